@@ -1,0 +1,1 @@
+"""Where baselines live, and reading and writing them."""

@@ -1,0 +1,104 @@
+"""Reading files as people save them, and writing them whole or not at all."""
+
+import codecs
+import os
+import re
+import stat
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from .errors import InputError
+
+T = TypeVar("T")
+
+FORMAT = 1
+"""The version of baselines and results that this release writes."""
+
+MAX_DEPTH = 64
+"""Deepest JSON nesting read from a baseline or results file. Ours nest 8 deep."""
+
+_NOT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', re.DOTALL)
+_CONFLICT = re.compile(rb"^(?:<{7}|={7}|>{7})(?: |\r?$)", re.MULTILINE)
+
+
+class NewerFormatError(InputError):
+    """The file comes from a later release, so this one must neither read nor replace it."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def to_utf8(data: bytes) -> bytes:
+    """Drop a byte-order mark, and convert the UTF-16 that PowerShell and spreadsheets save."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def read_bytes(path: Path, limit_mb: int) -> bytes:
+    """Read a regular file of at most `limit_mb` MiB."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is not a regular file; name a file")
+        if status.st_size > limit_mb << 20:
+            raise InputError(f"{path} is over the limit of {limit_mb} MiB; is it the right file?")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}; check the path") from None
+
+
+def decode_versioned(data: bytes, kind: type[T], source: object, remedy: str) -> T:
+    """Decode a baseline or a results file. `source` names it in errors."""
+    data = to_utf8(data)
+    try:
+        _check_text(data)
+        version = msgspec.json.decode(data, type=_Versioned).format
+        if version > FORMAT:
+            raise NewerFormatError(
+                f"{source} has format {version}, newer than the {FORMAT} this release reads; "
+                "upgrade pytest-spyre-perf"
+            )
+        if version < 1:
+            raise InputError(f"has format {version}, which no release wrote")
+        return msgspec.json.decode(data, type=kind)
+    except NewerFormatError:
+        raise
+    except InputError as error:
+        cause = str(error)
+    except msgspec.ValidationError as error:
+        cause = f"does not have the expected fields ({error})"
+    except (msgspec.DecodeError, UnicodeError) as error:
+        cause = "is cut short" if "truncated" in str(error) else f"is not valid JSON ({error})"
+    raise InputError(f"{source} {' '.join(cause.split())}; {remedy}")
+
+
+def _check_text(data: bytes) -> None:
+    if not data.strip():
+        raise InputError("is empty")
+    if _CONFLICT.search(data):
+        raise InputError("has merge conflict markers")
+    if data.startswith(b"version https://git-lfs"):
+        raise InputError("is a Git LFS pointer that was not fetched")
+    depth = 0
+    for bracket in _NOT_BRACKETS.sub(b"", data):
+        depth += 1 if bracket in b"[{" else -1
+        if depth > MAX_DEPTH:
+            raise InputError(f"nests deeper than the limit of {MAX_DEPTH}")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """After a crash at any point, `path` holds its old content or `data`. Raises OSError."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Warm-up, timing and the traced pass, in this process."""

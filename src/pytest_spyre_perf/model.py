@@ -1,0 +1,264 @@
+"""The frozen records that flow between layers.
+
+`Baseline` and `Results`, with all they contain, are stored formats: fields may be added with a
+default, never renamed or removed.
+"""
+
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+
+Verdict = Literal[
+    "error", "over-budget", "regressed", "not-compared", "inconclusive", "improved", "ok", "recorded"
+]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""Worst first. A measurement takes the first that any of its metrics has."""
+
+Kind = Literal["op", "kernel", "transfer", "python", "module", "span"]
+DeviceSource = Literal["traced", "estimated"]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """A field left at its default is absent from JSON."""
+
+
+class Entry(Record, frozen=True):
+    """One row of the op table, per call of the workload."""
+
+    name: str
+    kind: Kind
+    calls: Amount
+    self_ms: Amount
+    """Kernels and transfers: device time. Others: host time outside nested ops; for a module or
+    span that excludes nothing, so it equals `total_ms`."""
+    total_ms: Amount
+    device_ms: Amount | None = None
+    """Device time of the kernels launched inside it, where the trace links them."""
+    inputs: str = ""
+    """Shapes and dtypes of its costliest calls."""
+    source: str = ""
+    """`file:line` of the code that calls it, where stacks were recorded."""
+
+
+class Profile(Record, frozen=True):
+    """What a trace says about one call. None means that the trace cannot tell."""
+
+    calls: int
+    """How many calls the trace held."""
+    entries: tuple[Entry, ...] = ()
+    host_ms: Amount | None = None
+    """From the start of a call until the device is idle, with the profiler on."""
+    self_cpu_ms: Amount | None = None
+    device_samples_ms: tuple[Amount, ...] = ()
+    """Kernel time of each call, overlap counted once. Empty without kernel records."""
+    kernels: Amount | None = None
+    transfers: Amount | None = None
+    transfer_ms: Amount | None = None
+    idle_ms: Amount | None = None
+    """Gaps between a call's first and last kernel."""
+    waits: Amount | None = None
+    """How often the workload itself made the host wait for the device."""
+    memory_mb: Amount | None = None
+    """Peak of tensor memory above its level at the start of the call, in MiB."""
+    memory_growth_mb: float | None = None
+    """Tensor memory that each call leaves allocated."""
+    sequence_varies: bool = False
+    """Whether calls launched different sequences of kernels."""
+    loss: str | None = None
+    """Why device time cannot be trusted, such as lost records."""
+    warnings: tuple[str, ...] = ()
+
+
+class Bar(Record, frozen=True):
+    """One event on the timeline of a call."""
+
+    name: str
+    lane: Literal["host", "device"]
+    start_ms: float
+    duration_ms: float
+    depth: int = 0
+
+
+class Telemetry(Record, frozen=True):
+    """One aiu-smi row. A column with no data is absent from `values`."""
+
+    card: str
+    time_s: float
+    """Seconds since the epoch when read from a log; since the trace's start in a result."""
+    values: dict[str, float]
+    """Keys such as power_w, temperature_c, pt_active_percent, memory_gib, pcie_rx_gib_s."""
+
+
+class Series(Record, frozen=True):
+    """One metric in one process: milliseconds, but MiB for memory and seconds for compile."""
+
+    value: Amount
+    """The robust centre that the gate compares."""
+    error: Amount
+    """Relative standard error of `value` within the process."""
+    p50: Amount
+    p95: Amount
+    mean: Amount
+    count: int
+
+
+class Environment(Record, frozen=True):
+    """Where a measurement was taken."""
+
+    device: str
+    hardware: dict[str, str]
+    """Must match to compare, unless the user names the machine."""
+    settings: dict[str, str]
+    """Must always match."""
+    shown: dict[str, str]
+    """Versions and the card's address: reported when they differ, never matched."""
+    machine: str | None = None
+
+
+class Compilation(Record, frozen=True):
+    """What torch.compile did during warm-up."""
+
+    seconds: Amount
+    cached: bool
+    stages_s: dict[str, float] = {}
+    graph_breaks: tuple[str, ...] = ()
+    """Each as `file:line: reason`."""
+    recompiles: tuple[str, ...] = ()
+
+
+class Process(Record, frozen=True):
+    """The timings of one process: the unit of evidence."""
+
+    metrics: dict[str, Series]
+    canary_ms: Amount | None = None
+    """The canary's time beside the samples that were kept."""
+    disturbance: Amount = 0.0
+    """How much slower than its quiet self the machine ran during the kept samples."""
+    compile_cached: bool = False
+
+
+class Run(Record, frozen=True):
+    """Everything one process learnt about one measurement."""
+
+    process_id: str
+    timings: Process
+    environment: Environment
+    inputs: str
+    """Shapes and dtypes of the call's arguments."""
+    device_source: DeviceSource | None = None
+    profile: Profile | None = None
+    compilation: Compilation | None = None
+    fallbacks: dict[str, float] = {}
+    """CPU fallbacks per call, by op."""
+    items: float | None = None
+    first_call_ms: float | None = None
+    warmup_ms: tuple[float, ...] = ()
+    samples_ms: tuple[float, ...] = ()
+    """Wall samples in order, thinned to a few hundred."""
+    turns: dict[str, tuple[float, ...]] = {}
+    """By metric, the centre of each turn taken opposite another process."""
+    steady: bool = True
+    error: str | None = None
+    """Why the timings are not those of the intended code, such as a fall-back to eager."""
+    unfit: str | None = None
+    """Why the timings may neither be recorded nor compared, such as a debugger."""
+    notes: tuple[str, ...] = ()
+
+
+class Baseline(Record, frozen=True):
+    """What a measurement is compared with."""
+
+    format: int
+    test: str
+    name: str | None
+    inputs: str
+    environment: Environment
+    processes: Annotated[tuple[Process, ...], Meta(min_length=1)]
+    commit: str | None = None
+    device_source: DeviceSource | None = None
+    quantiles_ms: tuple[Amount, ...] = ()
+    """Wall time at 0%, 5%, ... 100% of the samples."""
+    compilation: Compilation | None = None
+    fallbacks: dict[str, float] = {}
+    profile: Profile | None = None
+
+
+class Metric(Record, frozen=True):
+    """One line of a result."""
+
+    value: float
+    unit: str
+    """`ms`, `s`, `MB`, `items/s`, `x` or `count`."""
+    verdict: Verdict
+    baseline: float | None = None
+    change: float | None = None
+    interval: tuple[float, float] | None = None
+    tolerance: float | None = None
+    """Absent where the metric is reported without being compared against a tolerance."""
+    limit: float | None = None
+    detectable: float | None = None
+    """The smallest slowdown that this run would have caught nine times in ten."""
+    source: DeviceSource | None = None
+
+
+class Cause(Record, frozen=True):
+    """Where time was added, per call."""
+
+    name: str
+    kind: Literal["op", "kernel", "python", "module", "span"]
+    change_ms: float
+    share: float | None = None
+    """Of all the time that the trace gained."""
+    calls: tuple[float, float] | None = None
+    """Before and after. Zero before is a new entry; zero after, a vanished one."""
+    inputs: tuple[str, str] | None = None
+    source: str | None = None
+
+
+class Charts(Record, frozen=True):
+    """What the HTML report draws."""
+
+    samples_ms: tuple[float, ...] = ()
+    baseline_quantiles_ms: tuple[float, ...] = ()
+    warmup_ms: tuple[float, ...] = ()
+    timeline: tuple[Bar, ...] = ()
+
+
+class Result(Record, frozen=True):
+    """The outcome of one measurement."""
+
+    test: str
+    name: str | None
+    verdict: Verdict
+    reason: str
+    metrics: dict[str, Metric]
+    causes: tuple[Cause, ...]
+    notes: tuple[str, ...]
+    artifacts: tuple[str, ...]
+    failed: bool
+    """Whether this result turned the run red."""
+    accepted: bool = False
+    """Whether --spyre-accept waived it."""
+    diagnosis: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    """Versions that differ from the baseline's, as `torch 2.13.0 -> 2.14.1`."""
+    processes: int = 0
+    device: str | None = None
+    command: str | None = None
+    """The shell command that records this measurement as the new baseline."""
+    telemetry: tuple[Telemetry, ...] = ()
+    charts: Charts | None = None
+    candidate: Baseline | None = None
+    """This measurement as a baseline, where it is fit to be one."""
+
+
+class Results(Record, frozen=True):
+    """The content of --spyre-json."""
+
+    format: int
+    results: tuple[Result, ...]
+    exit_code: int = 0
+    """pytest's exit status, which also counts tests that failed for other reasons."""
+    notes: tuple[str, ...] = ()
+    against: str | None = None

@@ -1,0 +1,91 @@
+"""Tolerances and limits as people type them, the same in a marker, option, ini file or variable."""
+
+import math
+import re
+from numbers import Real
+
+from .errors import InputError
+
+_NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "\N{MICRO SIGN}s": 1e-3, "ms": 1.0, "s": 1e3}
+
+
+def parse_tolerance(value: object) -> float:
+    """`0.05`, `"0.05"`, `"5%"` and `"5 %"` all give 0.05."""
+    number, unit = _split(value)
+    if number is None or unit not in ("", "%"):
+        raise InputError(f"{value!r} is not a tolerance; write 0.05 or '5%'")
+    if not 0 <= number < math.inf:
+        raise InputError(f"{value!r} is negative or not finite; write 0.05 or '5%'")
+    if unit == "%":
+        return number / 100
+    if number >= 1:
+        raise InputError(f"{value!r} is ambiguous; write '{number:g}%' or '{number * 100:g}%'")
+    return number
+
+
+def parse_duration_ms(value: object) -> float | None:
+    """`"3ms"`, `"3 us"` or `"1.5s"` in milliseconds; None where `value` has no unit of time."""
+    number, unit = _split(value)
+    if number is None or unit not in _MS_PER_UNIT:
+        return None
+    return parse_limit(number) * _MS_PER_UNIT[unit]
+
+
+def parse_limit(value: object) -> float:
+    """A finite number above zero."""
+    number, unit = _split(value)
+    if number is None or unit or not 0 < number < math.inf:
+        raise InputError(f"{value!r} is not a finite number above zero")
+    return number
+
+
+def parse_count(value: object, least: int = 0) -> int:
+    """A whole number of at least `least`."""
+    number, unit = _split(value)
+    if number is None or unit or not number.is_integer() or number < least:
+        raise InputError(f"{value!r} is not a whole number of {least} or more")
+    return int(number)
+
+
+def _split(value: object) -> tuple[float | None, str]:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        return float(value), ""
+    if not isinstance(value, str):
+        return None, ""
+    # An ini file keeps quotes. A comma is a decimal point unless it could group thousands.
+    text = re.sub(r"^(\d+),(\d{1,2})(?!\d)|^(0),(\d+)", _with_point, value.strip().strip("'\""))
+    match = re.fullmatch(rf"({_NUMBER})\s*(\S*)", text.strip().lower())
+    return (float(match[1]), match[2]) if match else (None, "")
+
+
+def _with_point(match: re.Match[str]) -> str:
+    return match[0].replace(",", ".")
+
+
+def format_ms(ms: float) -> str:
+    """Three significant digits, in the unit that suits the size."""
+    if abs(ms) >= 999.5:
+        return f"{format_number(ms / 1e3)} s"
+    if 0 < abs(ms) < 0.9995:
+        return f"{format_number(ms * 1e3)} us"
+    return f"{format_number(ms)} ms"
+
+
+def format_number(number: float) -> str:
+    """Three significant digits, never with an exponent."""
+    if number == 0:
+        return "0"
+    return f"{number:.{max(0, 2 - math.floor(math.log10(abs(number) * 1.0005)))}f}"
+
+
+def format_value(value: float, unit: str) -> str:
+    """A metric's value with its unit."""
+    if unit == "ms":
+        return format_ms(value)
+    return f"{round(value, 2):g}" if unit == "count" else f"{format_number(value)} {unit}"
+
+
+def format_change(change: float) -> str:
+    """0.048 as `+4.8%`."""
+    return f"{change:+.1%}"

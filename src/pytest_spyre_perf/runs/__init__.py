@@ -1,0 +1,1 @@
+"""Measuring in other processes and at other git revisions."""

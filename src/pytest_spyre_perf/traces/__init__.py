@@ -1,0 +1,1 @@
+"""Readers for recorded files. Nothing here imports torch."""
