@@ -1,0 +1,88 @@
+"""`spyre-perf diff`: whether one recorded file is slower than another, and where."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from ..quantities import format_ms, format_value, parse_tolerance
+from .trace import as_json, printable, table
+
+if TYPE_CHECKING:
+    from ..traces.comparison import Comparison
+
+_DEFAULT_TOLERANCE = "10%"
+_VARIABLE = "PERF_REGRESSION_THRESHOLD"
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Register the subcommand."""
+    summary = "compare one call of two Kineto traces or Tracy reports"
+    parser = commands.add_parser("diff", help=summary, description=summary)
+    parser.add_argument("old", type=Path, metavar="OLD")
+    parser.add_argument("new", type=Path, metavar="NEW")
+    parser.add_argument(
+        "--tolerance",
+        metavar="X",
+        help=f"allowed slowdown, as 0.02 or 2%% (default: ${_VARIABLE} or {_DEFAULT_TOLERANCE}%)",
+    )
+    parser.add_argument(
+        "--between",
+        nargs="+",
+        metavar="NAME",
+        help="what counts as a call: one span or zone, or a pair of signposts",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the verdict. Files that cannot be compared are bad input, never a pass."""
+    from ..traces.comparison import compare_files
+
+    comparison = compare_files(args.old, args.new, _tolerance(args), _window(args.between))
+    if args.json:
+        print(as_json(comparison))
+    if comparison.verdict == "not-compared":
+        raise InputError(f"not-compared: {printable(comparison.reason)}")
+    if not args.json:
+        print("\n\n".join(_sections(comparison)))
+    return int(comparison.verdict == "regressed")
+
+
+def _tolerance(args: argparse.Namespace) -> float:
+    origin, text = "--tolerance", args.tolerance
+    if text is None:
+        origin, text = _VARIABLE, os.environ.get(_VARIABLE) or _DEFAULT_TOLERANCE
+    try:
+        return parse_tolerance(text)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def _window(names: list[str] | None) -> str | tuple[str, str] | None:
+    if names is None:
+        return None
+    if len(names) > 2:
+        raise InputError(f"--between got {len(names)} names; give one span, or two signposts")
+    return names[0] if len(names) == 1 else (names[0], names[1])
+
+
+def _sections(comparison: "Comparison") -> Iterator[str]:
+    yield f"{comparison.verdict}: {comparison.reason}"
+    rows = [
+        (
+            cause.name,
+            cause.kind,
+            "+" * (cause.change_ms > 0) + format_ms(cause.change_ms),
+            "" if cause.share is None else f"{cause.share:.0%}",
+            " -> ".join(dict.fromkeys(format_value(n, "count") for n in cause.calls or ())),
+        )
+        for cause in comparison.causes
+    ]
+    if rows:
+        yield table(("where", "kind", "change", "of added time", "calls"), rows, names=2)
+    if comparison.notes:
+        yield "\n".join(f"note: {printable(note)}" for note in comparison.notes)

@@ -1,0 +1,117 @@
+"""The calls of a capture that has no step annotations."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby, pairwise
+from math import inf
+
+from ..quantities import format_ms
+from .events import (
+    NS_PER_MS,
+    OPS,
+    Call,
+    Capture,
+    Division,
+    Event,
+    Window,
+    enclosing,
+    outermost,
+    share_out,
+)
+from .loss import find_loss
+from .repetition import find_repetition
+
+
+def infer_calls(capture: Capture) -> list[Division]:
+    """The file as one call and, where its work repeats, as several: the likelier first."""
+    loss = find_loss(capture)
+    units = _units(capture)
+    first_ns = units[0].start_ns if units else 0
+    last_ns = max((unit.end_ns for unit in units), default=0)
+    lane = units[0].lane if units else None
+    if lane is None:
+        first_ns, last_ns = -inf, inf
+    whole = Division(
+        [Call(first_ns, last_ns, capture.kernels, capture.transfers, lane)],
+        loss,
+        ("the file has no step annotations, so all of it counts as one call",),
+        inferred=True,
+    )
+    items = [unit.item for unit in units]
+    found = find_repetition(items, [u.work_ns for u in units], [u.pause_ns for u in units])
+    if found is None:
+        return [whole]
+    parts = [units[start:stop] for start, stop in pairwise(found.bounds)]
+    starts = [part[0].start_ns for part in parts]
+    ends = [max(unit.end_ns for unit in part) for part in parts]
+    if lane is None:
+        ends[:-1] = starts[1:]
+    windows: list[Window] = [(start, end, lane) for start, end in zip(starts, ends, strict=True)]
+    calls = [
+        Call(start, end, [k for unit in part for k in unit.kernels], transfers, lane)
+        for part, (start, end, _), transfers in zip(
+            parts, windows, share_out(capture.transfers, windows), strict=True
+        )
+    ]
+    noun = "kernel" if capture.kernels else "op"
+    warning = (
+        f"the file has no step annotations; {len(calls)} calls were inferred from the "
+        f"repetition of its {noun} sequence"
+    )
+    if strays := [*units[: found.bounds[0]], *units[found.bounds[-1] :]]:
+        count = sum(len(unit.kernels) or 1 for unit in strays)
+        time = format_ms(sum(unit.work_ns for unit in strays) / NS_PER_MS)
+        warning += f", leaving out {count} {noun}{'s' * (count > 1)} ({time}) outside them"
+    repeated = Division(calls, loss, (warning,), inferred=True)
+    convincing = found.convincing or not capture.kernels
+    if capture.device == "tenstorrent":
+        # tt-metal gates on a report's total, so only plain repeats of a whole model are divided.
+        convincing = convincing and not strays and len(set(items)) > 1
+    return [repeated, whole] if convincing else [whole, repeated]
+
+
+@dataclass(frozen=True, slots=True)
+class _Unit:
+    """Work that belongs to one call for certain, such as all kernels of one compiled region."""
+
+    item: Hashable
+    start_ns: float
+    end_ns: float
+    work_ns: float
+    pause_ns: float
+    kernels: Sequence[Event] = ()
+    lane: int | None = None
+
+
+def _units(capture: Capture) -> list[_Unit]:
+    # A span that occurs once may well enclose the whole loop.
+    spans = Counter(event.name for event in capture.host if event.role in ("span", "module"))
+    tops = defaultdict(list)
+    for event in outermost([e for e in capture.host if e.role in OPS or spans[e.name] > 1]):
+        tops[event.lane].append(event)
+    if not capture.kernels:
+        main = max(tops.values(), key=len, default=[])
+        return [
+            _Unit(e.name, e.start_ns, e.end_ns, e.duration_ns, e.start_ns - last.end_ns, (), e.lane)
+            for last, e in pairwise(chain(main[:1], main))
+        ]
+
+    def owner(kernel: Event) -> Event:
+        launch = kernel.launch
+        return kernel if launch is None else enclosing(tops[launch.lane], launch.start_ns) or launch
+
+    timed = all(kernel.timed for kernel in capture.kernels)
+    shaped = capture.device == "tenstorrent"
+    units = []
+    last_end_ns = inf
+    for _, group in groupby(capture.kernels, key=lambda kernel: id(owner(kernel))):
+        kernels = list(group)
+        top = owner(kernels[0])
+        first, last = (kernels[0], kernels[-1]) if timed else (top, top)
+        pause_ns = max(0, first.start_ns - last_end_ns)
+        last_end_ns = last.end_ns
+        item = tuple((k.name, k.detail) if shaped else k.name for k in kernels)
+        work_ns = sum(kernel.duration_ns for kernel in kernels)
+        units.append(_Unit(item, top.start_ns, top.end_ns, work_ns, pause_ns, kernels))
+    return units
