@@ -1,6 +1,8 @@
 """`spyre-perf trace`: where the time in one recorded file went."""
 
 import argparse
+import json
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,7 +40,7 @@ def as_json(record: object) -> str:
     """A record as indented JSON."""
     import msgspec
 
-    return msgspec.json.format(msgspec.json.encode(record)).decode()
+    return json.dumps(msgspec.to_builtins(record), indent=2)
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> str:
@@ -51,7 +53,9 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1)
 
 
 def printable(text: str) -> str:
-    """Text from a file without the control characters that a terminal would obey."""
+    """Text from a file, without what a terminal would obey or could not encode."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "replace").decode(encoding)
     return "".join(character if character.isprintable() else "?" for character in text)
 
 

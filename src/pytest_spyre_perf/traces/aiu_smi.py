@@ -10,6 +10,7 @@ from .sheets import Row, Sheet, find_sheet
 
 MAX_MB = 256
 
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
 _HEADER = ("ID", "Date", "Time")
 _TEXT_HEADER = re.compile(rb"^[ \t#]*ID[ \t]+Date +Time\b", re.IGNORECASE | re.MULTILINE)
 # Old releases label the same figures GB/s, so only the name is matched. The first match wins.
@@ -35,6 +36,7 @@ def read_telemetry(data: bytes, source: str) -> tuple[Telemetry, ...]:
     if len(data) > MAX_MB << 20:
         raise InputError(f"{source} is over the limit of {MAX_MB} MiB; sample less often")
     data = to_utf8(data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = _COLOUR.sub(b"", data).replace("\N{NO-BREAK SPACE}".encode(), b" ")
     is_text = bool(_TEXT_HEADER.search(data))
     if is_text:
         data = re.sub(rb"[ \t]+", b"\t", re.sub(rb"(?m)^[ \t]+|[ \t]+$", b"", data))
@@ -67,7 +69,11 @@ def read_telemetry(data: bytes, source: str) -> tuple[Telemetry, ...]:
             for key, (index, scale) in columns.items()
             if (value := row.number(index, whole=False)) is not None
         }
-        records.append(Telemetry(row.text(card), _time_s(row, date, time), values))
+        records.append(
+            Telemetry(
+                re.sub(r"^(\d+)[.,]0+$", r"\1", row.text(card)), _time_s(row, date, time), values
+            )
+        )
     return tuple(records if is_text else _without_placeholders(records))
 
 
@@ -91,7 +97,8 @@ def _is_cut_off(rows: list[Row], last_line: int) -> bool:
 
 
 def _time_s(row: Row, date: int | None, time: int | None) -> float:
-    day = re.fullmatch(r"(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?:[.,]0+)?", row.text(date))
+    digits = re.sub(r"[.,]0$|[,\s]|(?<=^\d\d)\.|\.(?=\d{3}$)", "", row.text(date))
+    day = re.fullmatch(r"(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)", digits)
     clock = re.fullmatch(r"(\d\d?):(\d\d):(\d\d)([.,]\d+)?\s*([ap]m)?", row.text(time).lower())
     try:
         if day and clock:

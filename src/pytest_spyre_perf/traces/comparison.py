@@ -10,15 +10,12 @@ from msgspec.structs import replace
 
 from ..model import Cause, Entry, Metric, Record, Verdict
 from ..quantities import format_change, format_ms
-from ..stats.interval import KERNEL_SPREAD, between
+from ..stats.interval import HOST_SPREAD, KERNEL_SPREAD, between
 from ..stats.series import summarise
 from ..stats.verdict import decide
 from .calls import Between
 from .overview import no_kernels
 from .recording import Recording, read_calls, record
-
-HOST_SPREAD = 0.03
-"""Least spread assumed between two processes for host time, which offsets of 2-8% move."""
 
 _CauseKind = Literal["op", "python", "kernel", "span"]
 _MOST_CAUSES = 20
@@ -164,7 +161,12 @@ def _causes(before: Recording, after: Recording, gain: bool) -> tuple[Cause, ...
         for kind, name, change_ms, was, now in changes[:_MOST_CAUSES]
     ]
     sign = 1 if gain else -1
-    return tuple(sorted(causes, key=lambda cause: (cause.kind == "span", sign * cause.change_ms)))
+
+    def rank(cause: Cause) -> tuple[bool, bool, float]:
+        # The verdict is on the median call, which a one-off such as a warm-up kernel is not in.
+        return cause.kind == "span", max(cause.calls or ()) < 0.5, sign * cause.change_ms
+
+    return tuple(sorted(causes, key=rank))
 
 
 def _notes(before: Recording, after: Recording) -> tuple[str, ...]:

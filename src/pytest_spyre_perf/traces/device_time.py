@@ -30,12 +30,12 @@ def busy_ns(events: Sequence[Event], device: str) -> float:
 def gaps(events: Sequence[Event]) -> Iterator[tuple[float, Event, Event]]:
     """Each idle stretch in nanoseconds, with the events before and after it."""
     for timeline in _timelines(events):
-        last = timeline[0]
+        last, until_ns = timeline[0], timeline[0].start_ns
         for event in timeline:
-            if event.start_ns > last.end_ns:
-                yield event.start_ns - last.end_ns, last, event
-            if event.end_ns > last.end_ns:
-                last = event
+            if event.start_ns > until_ns:
+                yield event.start_ns - until_ns, last, event
+            if (end_ns := event.start_ns + event.duration_ns) >= until_ns:
+                last, until_ns = event, end_ns
 
 
 def idle_ns(events: Sequence[Event]) -> float | None:

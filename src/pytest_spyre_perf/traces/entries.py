@@ -28,12 +28,14 @@ class _Row:
 
     tallies: list[_Tally] = field(default_factory=list)
     last_call: Call | None = None
+    open_until_ns: dict[int, float] = field(default_factory=dict)
     ns_by_inputs: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     ns_by_source: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def tally(self, call: Call) -> _Tally:
         if self.last_call is not call:
             self.last_call = call
+            self.open_until_ns.clear()
             self.tallies.append(_Tally())
         return self.tallies[-1]
 
@@ -45,9 +47,11 @@ class _Launched:
     """Kernel time by the moment of its launch."""
 
     def __init__(self, kernels: Sequence[Event]) -> None:
-        launches = sorted((k.launch.start_ns, k.duration_ns) for k in kernels if k.launch)
-        self._times = [launch[0] for launch in launches]
-        self._sums = [0, *accumulate(launch[1] for launch in launches)]
+        self._times = [kernel.launch.start_ns for kernel in kernels if kernel.launch]
+        durations = [kernel.duration_ns for kernel in kernels if kernel.launch]
+        order = sorted(range(len(durations)), key=self._times.__getitem__)
+        self._times.sort()
+        self._sums = [0, *accumulate(map(durations.__getitem__, order))]
 
     def within(self, start_ns: float, end_ns: float) -> float:
         first, last = bisect_left(self._times, start_ns), bisect_left(self._times, end_ns)
@@ -92,15 +96,16 @@ def _add_host(rows: _Rows, call: Call, events: Sequence[Event], stacks: Stacks |
             by_lane[kernel.launch.lane].append(kernel)
     # An op launches on its own thread. A span also covers others, such as autograd's.
     launched_on = {lane: _Launched(kernels) for lane, kernels in by_lane.items()}
-    launched_anywhere = _Launched(call.kernels) if by_lane else None
+    launched_anywhere = (
+        _Launched(call.kernels) if len(by_lane) > 1 else next(iter(launched_on.values()), None)
+    )
     open_ops: defaultdict[int, list[tuple[float, _Tally]]] = defaultdict(list)
-    open_until: dict[tuple[int, int], float] = {}
     for event in events:
         role, start_ns, duration_ns = event.role, event.start_ns, event.duration_ns
         end_ns = start_ns + duration_ns
         if role in OPS:
             row = rows["op", event.name]
-            tally = row.tally(call)
+            tally = row.tallies[-1] if row.last_call is call else row.tally(call)
             launched = launched_on.get(event.lane)
             stack = open_ops[event.lane]
             while stack and stack[-1][0] <= start_ns:
@@ -122,9 +127,8 @@ def _add_host(rows: _Rows, call: Call, events: Sequence[Event], stacks: Stacks |
         if stacks:
             row.ns_by_source[stacks.at(event.lane, start_ns)] += duration_ns
         # An entry nested in itself is already in its own total.
-        key = (event.lane, id(row))
-        if start_ns >= open_until.get(key, start_ns):
-            open_until[key] = end_ns
+        if start_ns >= row.open_until_ns.get(event.lane, start_ns):
+            row.open_until_ns[event.lane] = end_ns
             tally.total_ns += duration_ns
             if launched:
                 tally.device_ns += launched.within(start_ns, end_ns)

@@ -119,11 +119,12 @@ Window = tuple[float, float, int | None]
 
 T = TypeVar("T", Event, Allocation)
 START = attrgetter("start_ns")
+DURATION = attrgetter("duration_ns")
 
 
 def in_order(events: list[Event]) -> list[Event]:
     """Sort in place by start, outer events first. Two passes need no key tuples."""
-    events.sort(key=attrgetter("duration_ns"), reverse=True)
+    events.sort(key=DURATION, reverse=True)
     events.sort(key=START)
     return events
 

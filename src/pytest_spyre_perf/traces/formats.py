@@ -16,17 +16,21 @@ from .tracy_ops import OPS_COLUMNS, read_ops_report
 _JSON = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|$))')
 
 
-def read_capture(path: Path, between: Between = None) -> Capture:
+def read_capture(path: Path, between: Between = None, shapes: bool = True) -> Capture:
     """Read any supported file. `between` matters to device logs, where it picks the zone."""
     content, source = read_content(path), str(path)
     if _JSON.match(content):
-        capture = read_kineto(content, source)
+        capture = read_kineto(content, source, shapes)
         del content  # the largest thing in memory
         return linked(capture)
     if sheet := find_sheet(content, source, OPS_COLUMNS):
         return read_ops_report(sheet)
     if sheet := find_sheet(content, source, LOG_COLUMNS):
         return read_device_log(sheet, between)
+    if find_sheet(content, source, ("DEVICE KERNEL DURATION",)):
+        raise InputError(f"{path} is an ops report without OP CODE or OP TYPE; restore the column")
+    if b"chip_freq" in content[:200].lower():
+        raise InputError(f"{path} is a device log whose header lacks a column; restore line 2")
     if b"hostcpu" in content[:65536].lower():
         raise InputError(f"{path} is an aiu-smi log, which holds no kernels; name a trace")
     raise InputError(

@@ -1,13 +1,17 @@
 """The calls of a capture that has no step annotations."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from itertools import chain, groupby, pairwise
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, pairwise
 from math import inf
+from operator import attrgetter
+
+from msgspec import Struct
 
 from ..quantities import format_ms
 from .events import (
+    DURATION,
     NS_PER_MS,
     OPS,
     Call,
@@ -15,7 +19,6 @@ from .events import (
     Division,
     Event,
     Window,
-    enclosing,
     outermost,
     share_out,
 )
@@ -71,8 +74,7 @@ def infer_calls(capture: Capture) -> list[Division]:
     return [repeated, whole] if convincing else [whole, repeated]
 
 
-@dataclass(frozen=True, slots=True)
-class _Unit:
+class _Unit(Struct, frozen=True, gc=False):
     """Work that belongs to one call for certain, such as all kernels of one compiled region."""
 
     item: Hashable
@@ -97,21 +99,34 @@ def _units(capture: Capture) -> list[_Unit]:
             for last, e in pairwise(chain(main[:1], main))
         ]
 
-    def owner(kernel: Event) -> Event:
-        launch = kernel.launch
-        return kernel if launch is None else enclosing(tops[launch.lane], launch.start_ns) or launch
-
     timed = all(kernel.timed for kernel in capture.kernels)
-    shaped = capture.device == "tenstorrent"
+    name = attrgetter("name", "detail") if capture.device == "tenstorrent" else attrgetter("name")
+    numbers: dict[Hashable, int] = {}
     units = []
     last_end_ns = inf
-    for _, group in groupby(capture.kernels, key=lambda kernel: id(owner(kernel))):
-        kernels = list(group)
-        top = owner(kernels[0])
+    for top, kernels in _by_owner(capture.kernels, tops):
         first, last = (kernels[0], kernels[-1]) if timed else (top, top)
         pause_ns = max(0, first.start_ns - last_end_ns)
-        last_end_ns = last.end_ns
-        item = tuple((k.name, k.detail) if shaped else k.name for k in kernels)
-        work_ns = sum(kernel.duration_ns for kernel in kernels)
+        last_end_ns = last.start_ns + last.duration_ns
+        item = numbers.setdefault(tuple(map(name, kernels)), len(numbers))
+        work_ns = sum(map(DURATION, kernels))
         units.append(_Unit(item, top.start_ns, top.end_ns, work_ns, pause_ns, kernels))
     return units
+
+
+def _by_owner(
+    kernels: Sequence[Event], tops: defaultdict[int, list[Event]]
+) -> Iterator[tuple[Event, Sequence[Event]]]:
+    """Runs of kernels that the same outermost host event launched."""
+    starts = {lane: [top.start_ns for top in events] for lane, events in tops.items()}
+    last, first = kernels[0], 0
+    for index, kernel in enumerate(kernels):
+        owner = kernel.launch or kernel
+        if kernel.launch and (before := bisect_right(starts.get(owner.lane, ()), owner.start_ns)):
+            top = tops[owner.lane][before - 1]
+            owner = top if owner.start_ns < top.start_ns + top.duration_ns else owner
+        if index and owner is not last:
+            yield last, tuple(kernels[first:index])
+            first = index
+        last = owner
+    yield last, tuple(kernels[first:])

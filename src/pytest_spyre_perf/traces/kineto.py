@@ -2,22 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct, field
 
 from ..errors import InputError
 from .events import START, Allocation, Capture, Event, Role, in_order
+from .kineto_json import Arguments, Envelope, Written, decode
 from .names import host_name, kernel_name, user_frame
 from .repair import mend, repaired, too_deep
 from .shapes import describe_inputs
 
 __all__ = ["read_kineto", "repaired"]
 
-_BATCH = 4096
+_MAX_INTEGER = 2**64
+_ROUNDER = 1.5 * 2**52
+_ON_DEVICE = ("kernel", "transfer", "fill")
 _MAX_US = 1e17
 _ROLES: dict[str, Role] = {
     "cpu_op": "op",
@@ -55,55 +56,16 @@ _SPYRE_NAME = re.compile(
 _MTIA_JOBS = ("pe_exe", "merge", "remote")
 
 
-class _Arguments(Struct, frozen=True, gc=False):
-    correlation: Any = None
-    device: Any = None
-    labels: Any = None
-    dimensions: Raw = field(default=Raw(), name="Input Dims")
-    types: Raw = field(default=Raw(), name="Input type")
-    size: Any = field(default=None, name="Bytes")
-    address: Any = field(default=None, name="Addr")
-    total: Any = field(default=None, name="Total Allocated")
-    device_type: Any = field(default=None, name="Device Type")
-    sycl_queue: Any = field(default=None, name="sycl queue")
+_NO_ARGUMENTS = Arguments()
 
 
-class _Written(Struct, gc=False):
-    ph: str = ""
-    cat: str | None = None
-    name: str | int | None = None
-    pid: int | float | str | None = None
-    tid: int | float | str | None = None
-    ts: float | None = None
-    dur: float | None = None
-    args: _Arguments | None = None
-
-
-class _Envelope(Struct):
-    events: list[Raw] | None = field(default=None, name="traceEvents")
-    devices: Any = field(default=None, name="deviceProperties")
-    roctracer_version: Any = None
-    hip_runtime_version: Any = None
-    profile_memory: Any = None
-
-
-_NO_ARGUMENTS = _Arguments()
-_decode_envelope = msgspec.json.Decoder(_Envelope | list[Raw]).decode
-_decode_events = msgspec.json.Decoder(list[_Written], strict=False).decode
-
-
-def read_kineto(content: bytearray, source: str) -> Capture:
-    """Decode a trace. `content` may be repaired in place."""
+def read_kineto(content: bytearray, source: str, shapes: bool = True) -> Capture:
+    """Decode a trace. `content` may be repaired in place. `shapes=False` saves time."""
     try:
-        envelope = _envelope(content, source)
-        if envelope.events is None:
-            raise InputError(
-                f"{source} is JSON without traceEvents, so it is no Kineto trace; "
-                "use the file that export_chrome_trace() writes"
-            )
-        collector = _Collector(source)
-        for batch in _batches(envelope.events):
-            collector.add(batch)
+        with suppress(msgspec.DecodeError, UnicodeError):
+            return _read(content, source, shapes)
+        mend(content, source)
+        return _read(content, source, shapes)
     except RecursionError:
         raise too_deep(source) from None
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -112,44 +74,32 @@ def read_kineto(content: bytearray, source: str) -> Capture:
             f"{source} is not laid out as a Kineto trace ({cause}); "
             "use the file that export_chrome_trace() writes"
         ) from None
+
+
+def _read(content: bytearray, source: str, shapes: bool) -> Capture:
+    collector, envelope = _Collector(source, shapes), Envelope()
+    for part in decode(content, source):
+        if isinstance(part, Envelope):
+            envelope = part
+        else:
+            collector.add(part)
     return collector.capture(envelope)
 
 
-def _envelope(content: bytearray, source: str) -> _Envelope:
-    decoded = None
-    if content.isascii():
-        try:
-            decoded = _decode_envelope(content)
-        except msgspec.ValidationError:
-            raise
-        except msgspec.DecodeError:
-            pass
-    if decoded is None:
-        mend(content, source)
-        decoded = _decode_envelope(content)
-    return decoded if isinstance(decoded, _Envelope) else _Envelope(decoded)
-
-
-def _batches(events: list[Raw]) -> Iterator[list[_Written]]:
-    # Decoding all events at once would take several times the file's size.
-    events.reverse()
-    while events:
-        batch = events[: -_BATCH - 1 : -1]
-        del events[-_BATCH:]
-        yield _decode_events(b"[" + b",".join(batch) + b"]")
-
-
 def _whole(value: object) -> int | None:
-    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value):
+    if value is None or (type(value) is int and -_MAX_INTEGER < value < _MAX_INTEGER):
+        return value
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,19}", value):
         return int(value)
-    return int(value) if isinstance(value, int | float) and abs(value) < 2**64 else None
+    return int(value) if isinstance(value, float) and abs(value) < _MAX_INTEGER else None
 
 
 class _Collector:
     """Turns written events into compact ones that share their names."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, shapes: bool) -> None:
         self.source = source
+        self.shapes = shapes
         self.lists: defaultdict[str, list[Event]] = defaultdict(list)
         self.memory: defaultdict[int | None, list[Allocation]] = defaultdict(list)
         self.vendors: set[str] = set()
@@ -160,62 +110,72 @@ class _Collector:
         self.devices: dict[str, int] = {}
         self.describe_inputs = cache(describe_inputs)
 
-    def add(self, batch: list[_Written]) -> None:
+    def add(self, batch: list[Written]) -> None:
         if self.origin_us is None:
             # Subtracted first, because a double cannot hold such timestamps in nanoseconds.
-            times = (e.ts // 1 for e in batch if e.ph == "X" and e.ts and 0 < e.ts < _MAX_US)
-            self.origin_us = next(times, None)
-        if self.origin_us is None and any(e.ph in ("X", "i") for e in batch):
-            self.origin_us = 0.0
+            used = [e.ts for e in batch if e.ph == "X" or e.name == "[memory]"]
+            times = (ts // 1 for ts in used if ts and 0 < ts < _MAX_US)
+            self.origin_us = next(times, 0.0 if used else None)
+        # This loop runs for every event, so it keeps to locals and makes no avoidable call.
         origin_us, kinds, lanes = self.origin_us or 0.0, self.kinds, self.lanes
+        pid: object = self
+        tid: object = self
+        lane = 0
         for written in batch:
             if written.ph != "X":
-                self._add_other(written, origin_us)
+                if written.ph != "f" and written.ph != "s":
+                    self._add_other(written, origin_us)
                 continue
-            key = (written.cat, written.name)
-            if key not in kinds:
-                kinds[key] = self._classify(written)
-            kind = kinds[key]
+            try:
+                kind = kinds[written.cat, written.name]
+            except KeyError:
+                kind = kinds[written.cat, written.name] = self._classify(written)
             if kind is None:
                 continue
             role, name, detail, target = kind
             start_us, duration_us = written.ts, written.dur
-            on_host = role not in ("kernel", "transfer", "fill")
-            if duration_us is None or not 0 <= duration_us < _MAX_US:
+            if duration_us is None or not 0.0 <= duration_us < _MAX_US:
                 duration_us = 0.0
-            if start_us is None or not -_MAX_US < start_us < _MAX_US:
-                if on_host:
+            if start_us is None or not abs(start_us) < _MAX_US:
+                if role not in _ON_DEVICE:
                     raise InputError(
                         f"{self.source} has an event {name!r} with no usable ts; record it again"
                     )
                 start_us = 0.0
-            lane = lanes.setdefault((written.pid, written.tid), len(lanes))
-            start_ns = round((start_us - origin_us) * 1000)
-            event = Event(role, name, start_ns, round(duration_us * 1000), lane, detail)
+            if written.tid != tid or written.pid != pid:
+                pid, tid = written.pid, written.tid
+                lane = lanes.setdefault((str(pid), str(tid)), len(lanes))
+            # Whole nanoseconds make nesting exact. This is round(), at a third of its cost.
+            start_ns = (start_us - origin_us) * 1000.0 + _ROUNDER - _ROUNDER
+            event = Event(
+                role, name, start_ns, duration_us * 1000.0 + _ROUNDER - _ROUNDER, lane, detail
+            )
             target.append(event)
-            arguments = written.args or _NO_ARGUMENTS
             if role == "op":
-                if arguments.dimensions:
-                    event.detail = self.describe_inputs(
-                        bytes(arguments.dimensions), bytes(arguments.types)
-                    )
-            elif role == "runtime" or not on_host:
-                event.correlation = _whole(arguments.correlation) or 0
-                if not on_host:
-                    device = written.pid if arguments.device is None else arguments.device
-                    event.device = self.devices.setdefault(str(device), len(self.devices))
-                    event.timed = start_us > 0
-                    if arguments.sycl_queue is not None:
-                        self.vendors.add("xpu")
+                if self.shapes and (given := written.args) and given.dimensions:
+                    event.detail = self.describe_inputs(bytes(given.dimensions), bytes(given.types))
+            elif role == "runtime":
+                event.correlation = _whole((written.args or _NO_ARGUMENTS).correlation) or 0
+            elif role in _ON_DEVICE:
+                event.timed = start_us > 0
+                self._place(event, written)
 
-    def _add_other(self, written: _Written, origin_us: float) -> None:
+    def _place(self, event: Event, written: Written) -> None:
+        arguments = written.args or _NO_ARGUMENTS
+        event.correlation = _whole(arguments.correlation) or 0
+        device = written.pid if arguments.device is None else arguments.device
+        event.device = self.devices.setdefault(str(device), len(self.devices))
+        if arguments.sycl_queue is not None:
+            self.vendors.add("xpu")
+
+    def _add_other(self, written: Written, origin_us: float) -> None:
         arguments = written.args or _NO_ARGUMENTS
         if written.name == "[memory]":
             size = _whole(arguments.size)
             if size is not None and written.ts is not None and abs(written.ts) < _MAX_US:
                 self.memory[_whole(arguments.device_type)].append(
                     Allocation(
-                        round((written.ts - origin_us) * 1000),
+                        (written.ts - origin_us) * 1000.0 + _ROUNDER - _ROUNDER,
                         size,
                         _whole(arguments.address) or 0,
                         _whole(arguments.total),
@@ -224,7 +184,7 @@ class _Collector:
         elif isinstance(arguments.labels, str) and _SPYRE_NAME.search(arguments.labels):
             self.vendors.add("spyre")
 
-    def _classify(self, written: _Written) -> tuple[Role, str, str, list[Event]] | None:
+    def _classify(self, written: Written) -> tuple[Role, str, str, list[Event]] | None:
         category, name = (written.cat or "").strip().lower(), str(written.name or "unnamed")
         role = _ROLES.get(category)
         if role == "frame":
@@ -251,7 +211,7 @@ class _Collector:
             self.vendors.add("rocm" if name.startswith("hip") else "cuda")
         return None if role is None else (role, name, "", self.lists[role])
 
-    def capture(self, envelope: _Envelope) -> Capture:
+    def capture(self, envelope: Envelope) -> Capture:
         lists = self.lists
         if not any(lists.values()) and self.length_ns is None:
             raise InputError(
@@ -284,7 +244,7 @@ class _Collector:
             length_ns=self.length_ns,
         )
 
-    def _device(self, envelope: _Envelope, has_device_work: bool) -> str:
+    def _device(self, envelope: Envelope, has_device_work: bool) -> str:
         for vendor in ("spyre", "xpu", "mtia", "rocm"):
             if vendor in self.vendors:
                 return vendor
@@ -296,7 +256,7 @@ class _Collector:
         listed = properties if isinstance(properties, list) else []
         cards = [card for card in listed if isinstance(card, dict)]
         used = [card for card in cards if str(card.get("id")) in self.devices] or cards
-        name = str(used[0].get("name") or "") if used else ""
+        name = " ".join(str(used[0].get("name") or "").split()) if used else ""
         # "AIU 0" is a card's number, which must not make two cards look like different hardware.
         return re.sub(r"^AIU \d+$", "AIU", name)
 

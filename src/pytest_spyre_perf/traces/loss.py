@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from math import inf
 from statistics import median
 
 from ..quantities import format_ms
 from .device_time import busy_ns
-from .events import NS_PER_MS, Call, Capture, Event, enclosing, outermost, starting_in
+from .events import NS_PER_MS, Call, Capture, Event, outermost, starting_in
 
 _LAUNCH = re.compile(
     r"(?:cuda|cu|hip)\w*(?:Launch(?:Cooperative)?Kernel|GraphLaunch)"
@@ -46,7 +47,7 @@ def _unmeasured(capture: Capture, calls: Sequence[Call]) -> str | None:
 def _missing(capture: Capture, calls: Sequence[Call]) -> str | None:
     launches = _runtime_launches(capture)
     spans = [event for event in capture.host if event.role == "launch"]
-    answered = _answered(capture, launches) if capture.device != "spyre" else None
+    unanswered = _unanswered(capture, launches) if capture.device != "spyre" else None
     launched = lost = 0
     counts_by_launches = defaultdict(list)
     for call in calls:
@@ -54,11 +55,11 @@ def _missing(capture: Capture, calls: Sequence[Call]) -> str | None:
         own_spans = starting_in(spans, call.start_ns, call.end_ns)
         count = max(len(own), len(own_spans))
         launched += count
-        if answered is None:
+        if unanswered is None:
             lost += max(0, count - len(call.kernels))
         else:
             # A graph replay is one launch for many kernels, so counts alone would hide a loss.
-            lost += sum(id(launch) not in answered for launch in own)
+            lost += len(starting_in(unanswered, call.start_ns, call.end_ns))
         if own_spans:
             counts_by_launches[tuple(span.name for span in own_spans)].append(len(call.kernels))
     if lost and not capture.kernels:
@@ -88,21 +89,22 @@ def _runtime_launches(capture: Capture) -> list[Event]:
     return outermost(launches)
 
 
-def _answered(capture: Capture, launches: Sequence[Event]) -> set[int] | None:
-    """The ids of the launches that led to device work, or None where nothing is correlated."""
+def _unanswered(capture: Capture, launches: Sequence[Event]) -> list[Event] | None:
+    """The launches that led to no device work, or None where nothing is correlated."""
     if not any(kernel.launch for kernel in capture.kernels):
         return None
-    by_lane = defaultdict(list)
-    for launch in launches:
-        by_lane[launch.lane].append(launch)
-    work = (*capture.kernels, *capture.transfers, *capture.fills)
+    work = chain(capture.kernels, capture.transfers, capture.fills)
     correlations = {event.correlation for event in work}
     # The record may be tied to a driver call inside the runtime's launch.
-    return {
-        id(enclosing(by_lane[call.lane], call.start_ns))
-        for call in capture.runtime
-        if call.correlation in correlations
-    }
+    return [
+        launch
+        for launch in launches
+        if launch.correlation not in correlations
+        and not any(
+            inner.lane == launch.lane and inner.correlation in correlations
+            for inner in starting_in(capture.runtime, launch.start_ns, launch.end_ns)
+        )
+    ]
 
 
 def _zero_durations(capture: Capture, calls: Sequence[Call]) -> str | None:

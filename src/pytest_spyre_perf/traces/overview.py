@@ -60,7 +60,7 @@ class Overview(Record, frozen=True):
 
 def read_overview(path: Path) -> Overview:
     """Raises InputError."""
-    capture = read_capture(path)
+    capture = read_capture(path, shapes=False)
     everything = Call(-inf, inf, capture.kernels, capture.transfers)
     entries = tabulate_entries(capture, [everything])
     work = [*capture.kernels, *capture.transfers, *capture.fills]
@@ -68,11 +68,14 @@ def read_overview(path: Path) -> Overview:
     largest = heapq.nlargest(_GAPS, gaps(work), key=lambda gap: gap[0]) if idle else []
     warnings = [*capture.warnings, *late_compiles(capture, [everything])]
     calls: Sequence[Call] = ()
-    loss = find_loss(capture)
     if capture.kernels or any(event.role == "step" for event in capture.host):
         division = divide(capture)[0]
-        calls, loss = division.calls, loss or division.loss
+        calls, loss = division.calls, division.loss
         warnings += division.warnings if len(calls) > 1 else ()
+        if not (loss or division.inferred):
+            loss = find_loss(capture)  # the totals also cover what lies outside the steps
+    else:
+        loss = find_loss(capture)
     if loss:
         warnings.insert(0, loss)
     elif not capture.kernels:

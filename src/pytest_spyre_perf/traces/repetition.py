@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
+from statistics import median, median_low
 
 _MOST_TRAILING_STRAYS = 3
 _MOST_REPEATS_IN_A_CALL = 64
@@ -43,12 +43,13 @@ def find_repetition(
     bounds = bounds[:: _repeats_per_call(bounds, durations, pauses)]
 
     totals = [sum(durations[start:stop]) for start, stop in pairwise(bounds)]
-    later = sorted(totals[1:])  # the first call may be cold
-    alike = later[len(later) * 3 // 4 - (len(later) > 3)] <= _UNLIKE * later[len(later) // 4]
+    later = totals[1:]  # the first call may be cold
+    usual = median_low(later)
+    alike = 2 * sum(usual / _UNLIKE <= total <= usual * _UNLIKE for total in later) > len(later)
     short_lead = bounds[0] <= max(3, bounds[1] - bounds[0], len(items) // 10)
     light_tail = sum(durations[run[-1] + 1 :]) <= 0.02 * sum(totals)
     convincing = _pauses_agree(bounds, pauses) or (alike and short_lead and light_tail)
-    return Repetition(tuple(bounds), convincing and alike)
+    return Repetition(tuple(bounds), convincing)
 
 
 def _longest_run(items: list[int]) -> tuple[int, int, int]:

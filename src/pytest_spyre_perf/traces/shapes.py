@@ -1,5 +1,7 @@
 """An op's recorded inputs as text, such as `float32[64,128], float32[128,128]`."""
 
+import re
+
 import msgspec
 
 _MAX_CHARACTERS = 160
@@ -34,6 +36,8 @@ def describe_inputs(dimensions_json: bytes, types_json: bytes) -> str:
     for shape, written in zip(dimensions, map(str, types), strict=True):
         if written not in _NOT_TENSORS and isinstance(shape, list):
             dtype = _DTYPES.get(written, written.removeprefix("c10::").lower())
-            parts.append(("" if written == "TensorList" else dtype) + str(shape).replace(" ", ""))
+            parts.append(
+                ("" if written == "TensorList" else dtype) + re.sub(r"[ ']|\.0\b", "", str(shape))
+            )
     text = ", ".join(parts)
     return text if len(text) <= _MAX_CHARACTERS else text[: _MAX_CHARACTERS - 3] + "..."

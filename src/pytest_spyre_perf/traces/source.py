@@ -11,6 +11,7 @@ from ..files import to_utf8
 MAX_MB = 2048
 """Largest file read, after gzip is expanded: about five million events with shapes."""
 
+_UNMEASURED_MB = 128
 _BLOCK_BYTES = 1 << 20
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save the sheet as CSV",
@@ -48,23 +49,26 @@ def _read(path: Path) -> bytearray:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is not a regular file; name a trace or a Tracy report")
-    oversized = InputError(f"{path} is over the limit of {MAX_MB} MiB; record fewer steps")
+    over_limit = f"over the limit of {MAX_MB} MiB; record fewer steps"
     if status.st_size > MAX_MB << 20:
-        raise oversized
+        raise InputError(f"{path} is {over_limit}")
     with path.open("rb") as file:
         if file.peek(2)[:2] != b"\x1f\x8b":
             content = bytearray(status.st_size)
             del content[file.readinto(content) :]
             return content
-        # Deflate expands at most 1032 times. A file that could pass the limit is measured
-        # first, so that refusing it takes no memory.
         with gzip.open(file) as expanded:
-            if status.st_size * 1032 > MAX_MB << 20:
-                while expanded.read(_BLOCK_BYTES):
-                    if expanded.tell() > MAX_MB << 20:
-                        raise InputError(str(oversized).replace(" is over ", " expands to over "))
-                expanded.seek(0)
             content = bytearray()
+            while len(content) <= min(_UNMEASURED_MB, MAX_MB) << 20:
+                if not (block := expanded.read(_BLOCK_BYTES)):
+                    return content
+                content += block
+            # The rest is measured before it is kept, so that a refusal takes little memory.
+            while expanded.tell() <= MAX_MB << 20 and expanded.read(_BLOCK_BYTES):
+                pass
+            if expanded.tell() > MAX_MB << 20:
+                raise InputError(f"{path} expands to {over_limit}")
+            expanded.seek(len(content))
             while block := expanded.read(_BLOCK_BYTES):
                 content += block
             return content

@@ -41,12 +41,16 @@ def read_device_log(sheet: Sheet, between: str | tuple[str, str] | None) -> Capt
     def events(name: str, passes: list[list[_Zone]]) -> list[Event]:
         return _across_chips(name, passes, origins, ns_per_cycle)
 
+    warnings: tuple[str, ...] = ()
     if between is None:
         spans = [
             event
             for name in dict.fromkeys(zone.name for zone in custom)
             for event in events(name, _passes([zone for zone in custom if zone.name == name]))
         ]
+        if any(zone.end_cycle is None for zone in custom):
+            warnings = ("zones with an unpaired marker were left out; the buffer may be full",)
+        spans = [span for span in spans if span.timed]
         work = events(_KERNEL, _programs(programs or custom))
         host = [Event("span", e.name, e.start_ns, e.duration_ns, n) for n, e in enumerate(spans)]
     elif isinstance(between, str):
@@ -68,6 +72,7 @@ def read_device_log(sheet: Sheet, between: str | tuple[str, str] | None) -> Capt
         host=in_order(host),
         kernels=[event for event in work if event.timed],
         unmeasured=[event for event in work if not event.timed],
+        warnings=warnings,
     )
 
 
@@ -104,6 +109,8 @@ def _zones(sheet: Sheet) -> list[_Zone]:
                 f"has {row.text(time)!r} for its cycle count, which a spreadsheet may have rounded",
                 "use the log as it was written",
             )
+        if not row.text(name):
+            raise row.error("has a marker with no zone name", "use the log as it was written")
         key = (row.text(name), row.text(chip), tuple(map(row.text, run)))
         markers[*key, tuple(row.text(column).upper() for column in place)].append(
             (cycle, kind in _STARTS)

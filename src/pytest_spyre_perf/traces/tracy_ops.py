@@ -69,6 +69,8 @@ def read_ops_report(sheet: Sheet) -> Capture:
     for row in sheet.rows():
         last = row
         op_type = column_key(row.text(kind))
+        if op_type and not row.text(name):
+            raise row.error("has no OP CODE", "use the report as it was written")
         if op_type == "signpost":
             timeline.add_ops(pending)
             timeline.host.append(Event("signpost", row.text(name), timeline.now_ns, 0))
@@ -148,6 +150,6 @@ def _inputs(row: Row, columns: list[list[int | None]]) -> str:
     for dtype, *axes in columns:
         if sizes := [text for axis in axes if (text := row.text(axis)).lower() not in _NO_SIZE]:
             # "32[2]" is the padded size with the logical one in brackets.
-            logical = (re.sub(r".*\[|\]|[.,]0+$|\W", "", size) for size in sizes)
+            logical = (re.sub(r".*\[|\]|[.,]0+$|\D", "", size) for size in sizes)
             parts.append(f"{row.text(dtype).lower()}[{','.join(logical)}]")
     return ", ".join(parts)
