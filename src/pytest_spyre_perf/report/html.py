@@ -1,0 +1,169 @@
+"""Results as one page that needs neither a network nor scripts."""
+
+import math
+import os
+import statistics
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+import jinja2
+from markupsafe import Markup
+
+from .. import quantities
+from ..model import VERDICTS, Charts, Metric, Result, Results
+from . import markdown, text
+
+CHARTED = 24
+"""How many results get charts, worst first. Each costs about 0.1 s and up to 100 KB."""
+
+_UNFOLDED = 5
+_TELEMETRY_CHARTED = 6
+"""Telemetry takes a chart for each counter, so fewer results get them; all get its figures."""
+
+_COUNTERS = {
+    "pt_active_percent": "PT array active, %",
+    "busy_percent": "Busy, %",
+    "power_w": "Power, W",
+    "temperature_c": "Temperature, \N{DEGREE SIGN}C",
+    "memory_gib": "Memory, GiB",
+    "mem_read_gib_s": "Memory reads, GiB/s",
+    "mem_write_gib_s": "Memory writes, GiB/s",
+    "pcie_rx_gib_s": "PCIe received, GiB/s",
+    "pcie_tx_gib_s": "PCIe sent, GiB/s",
+}
+
+
+@dataclass(frozen=True)
+class _Gauge:
+    """A change and its interval against the tolerance, as percentages of a cell's width."""
+
+    zero: float
+    change: float
+    low: float
+    high: float
+    tolerance: float | None
+
+
+@dataclass(frozen=True)
+class _Counter:
+    """One telemetry column."""
+
+    title: str
+    cards: dict[str, list[tuple[float, float]]]
+    mean: float
+    peak: float
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """The charts of one result."""
+
+    distributions: Markup | None = None
+    warm_up: Markup | None = None
+    timeline: Markup | None = None
+    telemetry: dict[str, Markup] = field(default_factory=dict)
+
+
+def render(results: Results, *, page: Path, start: Path) -> str:
+    """The page to be saved at `page`. Relative artifact paths are relative to `start`."""
+    ordered = text.worst_first(results.results)
+    drawable = [i for i, r in enumerate(ordered) if r.telemetry or r.charts not in (None, Charts())]
+    drawn = _draw([ordered[index] for index in drawable[:CHARTED]])
+    found = Counter(result.verdict for result in ordered)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.globals.update(
+        text=text,
+        wording=markdown,
+        quantities=quantities,
+        gauge=_gauge,
+        counters=_counters,
+        link=lambda artifact: _link(artifact, page, start),
+    )
+    return environment.get_template("report.html").render(
+        run=results,
+        outcome=markdown.outcome(results),
+        counts={verdict: found[verdict] for verdict in VERDICTS if found[verdict]},
+        entries=list(zip(markdown.titles(ordered), ordered, strict=True)),
+        drawn=dict(zip(drawable, drawn, strict=False)),
+        undrawn=len(drawable) - len(drawn),
+        unfolded=_UNFOLDED,
+    )
+
+
+def _visible(value: object) -> object:
+    return text.printable(value) if type(value) is str else value
+
+
+def _draw(results: Sequence[Result]) -> list[_Drawn]:
+    if not results:
+        return []
+    with warnings.catch_warnings():  # A suite's `-W error` is not meant for matplotlib's imports.
+        warnings.simplefilter("ignore")
+        from . import charts
+
+    drawn = []
+    with_telemetry = 0
+    with charts.styled():
+        for result in results:
+            data = result.charts or Charts()
+            with_telemetry += bool(result.telemetry)
+            counters = _counters(result) if with_telemetry <= _TELEMETRY_CHARTED else []
+            drawn.append(
+                _Drawn(
+                    charts.distributions(data.samples_ms, data.baseline_quantiles_ms),
+                    charts.warm_up(data.warmup_ms, data.samples_ms),
+                    charts.timeline(data.timeline, [cause.name for cause in result.causes[:1]]),
+                    {c.title: charts.telemetry(c.title, c.cards) for c in counters},
+                )
+            )
+    return drawn
+
+
+def _counters(result: Result) -> list[_Counter]:
+    columns: dict[str, dict[str, list[tuple[float, float]]]] = {key: {} for key in _COUNTERS}
+    for row in result.telemetry:
+        for key, value in row.values.items():
+            if math.isfinite(value):
+                columns.setdefault(key, {}).setdefault(row.card, []).append((row.time_s, value))
+    return [
+        _Counter(_COUNTERS.get(key, key), cards, statistics.fmean(values), max(values))
+        for key, cards in columns.items()
+        if (values := [value for points in cards.values() for _, value in points])
+    ]
+
+
+def _gauge(metric: Metric) -> _Gauge | None:
+    """Every gauge has no change at the same place, and a scale of its own that fits its row."""
+    if metric.change is None or metric.interval is None or metric.unit == "x":
+        return None
+    low, high = metric.interval
+    zero = 35.0
+    reach = [
+        change / (96 - zero) if change > 0 else -change / (zero - 4)
+        for change in (low, high, metric.change, 2 * (metric.tolerance or 0.05))
+        if math.isfinite(change)
+    ]
+
+    def place(change: float) -> float:
+        return round(min(100.0, max(0.0, zero + change / max(reach))), 1)
+
+    tolerance = None if metric.tolerance is None else place(metric.tolerance)
+    return _Gauge(zero, place(metric.change), place(low), place(high), tolerance)
+
+
+def _link(artifact: str, page: Path, start: Path) -> str:
+    """Always a relative path, so the page and its artifacts can be moved together."""
+    path = os.path.relpath(start / artifact, page.parent)
+    # Quoting takes the colon out of anything that could be read as a scheme.
+    return quote(os.fsencode(path))
