@@ -1,0 +1,98 @@
+"""`spyre-perf report`: saved results, merged and rendered with the verdicts of their runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..model import Result, Results
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Register the subcommand."""
+    summary = "merge and render results saved by --spyre-json"
+    parser = commands.add_parser("report", help=summary, description=summary)
+    parser.add_argument("results", type=Path, nargs="+", metavar="RESULTS")
+    parser.add_argument("--json", type=Path, metavar="PATH", help="write the merged results")
+    parser.add_argument(
+        "--markdown", type=Path, metavar="PATH", help="write a pull-request comment"
+    )
+    parser.add_argument("--html", type=Path, metavar="PATH", help="write a self-contained page")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Nothing is judged again: a result fails here exactly if it failed in its run."""
+    from msgspec.structs import replace
+
+    from ..report import markdown, output, text
+
+    start = Path.cwd()
+    merged = _merge([(path, output.read_results(path)) for path in args.results], start)
+    # Reports come first, so that a closed pipe cannot cost them.
+    problems = output.write_reports(
+        merged, output.Targets(args.json, args.markdown, args.html), start
+    )
+    ordered = text.worst_first(merged.results)
+    titled = list(zip(markdown.titles(ordered), ordered, strict=True))
+    for title, result in titled:
+        if result.failed:
+            print(f"___ {text.printable(title)} ___\n{text.failure(result)}\n")
+    # The summary has no column for the device, which a title names where there are several.
+    rows = [replace(result, test=title, name=None) for title, result in titled]
+    print(*text.summary(rows, merged.notes), sep="\n")
+    for problem in problems:
+        print("spyre-perf:", text.printable(problem), file=sys.stderr)
+    return 2 if problems else int(merged.exit_code not in (0, markdown.NO_TESTS))
+
+
+def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
+    from msgspec.json import encode
+    from msgspec.structs import replace
+
+    from ..files import FORMAT
+    from ..model import Results
+    from ..report.markdown import NO_TESTS
+
+    results: dict[bytes, Result] = {}
+    notes: dict[bytes | str, str] = {}
+    codes = []
+    for path, shard in shards:
+        for result in shard.results:
+            # By content, so a copy counts once and one test on two devices counts twice.
+            artifacts = tuple(_locate(artifact, path, start) for artifact in result.artifacts)
+            key = encode(replace(result, artifacts=()))
+            results.setdefault(key, replace(result, artifacts=artifacts))
+        notes |= {note: note for note in shard.notes}
+        failed = any(result.failed for result in shard.results)
+        if shard.exit_code not in (0, NO_TESTS):
+            codes.append(shard.exit_code)
+            if shard.exit_code != 1 or not failed:
+                note = f"{path}: pytest exited with status {shard.exit_code}; see that run's log"
+                notes.setdefault(os.fsencode(path.resolve()), note)
+        elif failed:
+            codes.append(1)
+    against = ", ".join(dict.fromkeys(shard.against for _, shard in shards if shard.against))
+    return Results(
+        FORMAT,
+        tuple(results.values()),
+        max(codes, default=0),
+        tuple(dict.fromkeys(notes.values())),
+        against or None,
+    )
+
+
+def _locate(artifact: str, results_file: Path, start: Path) -> str:
+    """An artifact's path from `start`. It was saved relative to wherever pytest ran."""
+    from ..paths import shown
+
+    beside = Path(os.path.abspath(results_file)).parent
+    # A downloaded shard keeps its layout, in which the results may lie in a subfolder.
+    between = [folder for folder in beside.parents if folder.is_relative_to(start)]
+    for folder in (beside, *between, start):
+        if os.path.exists(folder / artifact):
+            return shown(folder / artifact, start)
+    return artifact
