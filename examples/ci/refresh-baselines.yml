@@ -1,0 +1,93 @@
+# Records baselines on a Spyre card and proposes them in a pull request. Start it by hand.
+# Copy to .github/workflows/. Your requirements.txt must install pytest-spyre-perf, and the
+# repository's Actions settings must allow workflows to create pull requests.
+name: Refresh baselines
+
+on:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+
+jobs:
+  record:
+    # One process holds a card until it exits. A runner takes one job at a time, so register one
+    # runner for each card. A shared concurrency group would cancel waiting jobs, not queue them.
+    runs-on: [self-hosted, "${{ vars.SPYRE_RUNNER_LABEL || 'spyre' }}"]
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - name: Install
+        # The runner's own torch and torch-spyre stay in use.
+        run: |
+          python3 -m venv --clear --system-site-packages "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/python" -m pip install -r requirements.txt
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+
+      - name: Measure
+        run: |
+          python -m pytest --spyre-only --spyre-device=spyre --spyre-baseline-update \
+            --spyre-json=spyre-results.json \
+            --spyre-markdown=spyre-report.md --spyre-html=spyre-report.html
+          git add baselines
+          git diff --cached --binary > baselines.patch
+
+      - name: Upload the reports and traces
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: baselines
+          overwrite: true
+          path: |
+            spyre-results.json
+            spyre-report.*
+            spyre-artifacts/
+            baselines.patch
+
+  # A job of its own, so that the machine that runs the tests never holds a token that can push.
+  propose:
+    needs: record
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions:
+      contents: write
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v5
+
+      - uses: actions/download-artifact@v4
+        with:
+          name: baselines
+          path: ${{ runner.temp }}/recorded
+
+      - name: Propose
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          recorded="$RUNNER_TEMP/recorded"
+          if [ ! -s "$recorded/baselines.patch" ]; then
+            echo "::notice::The baselines did not change."
+            exit 0
+          fi
+          branch="refresh-baselines/$GITHUB_REF_NAME"
+          git apply --index --include='baselines/*' "$recorded/baselines.patch"
+          git -c user.name='github-actions[bot]' \
+            -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
+            commit -m 'Refresh performance baselines'
+          git push --force origin "HEAD:refs/heads/$branch"
+
+          # One pull request for each branch, whose description is the latest report.
+          open=$(gh pr list --head "$branch" --json number,isCrossRepository \
+            --jq 'map(select(.isCrossRepository | not))[0].number // empty')
+          if [ -n "$open" ]; then
+            gh pr edit "$open" --body-file "$recorded/spyre-report.md"
+          else
+            gh pr create --head "$branch" --base "$GITHUB_REF_NAME" \
+              --title 'Refresh performance baselines' --body-file "$recorded/spyre-report.md"
+          fi

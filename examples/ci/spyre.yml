@@ -1,0 +1,90 @@
+# Gates pull requests and main on a Spyre card, against the committed baselines.
+# Copy to .github/workflows/. Your requirements.txt must install pytest-spyre-perf.
+name: Performance on Spyre
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+    # Adding or removing the accept-slowdown label runs the gate again.
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  spyre:
+    # A fork's code stays off your machine. A fork can edit this file too, so also require approval
+    # for workflows from all outside contributors, in the repository's Actions settings.
+    if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
+    # One process holds a card until it exits. A runner takes one job at a time, so register one
+    # runner for each card. A shared concurrency group would cancel waiting jobs, not queue them.
+    runs-on: [self-hosted, "${{ vars.SPYRE_RUNNER_LABEL || 'spyre' }}"]
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - name: Install
+        # The runner's own torch and torch-spyre stay in use.
+        run: |
+          python3 -m venv --clear --system-site-packages "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/python" -m pip install -r requirements.txt
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+
+      - name: Measure
+        env:
+          ACCEPT: ${{ contains(github.event.pull_request.labels.*.name, 'accept-slowdown') }}
+        run: |
+          accept=()
+          if [ "$ACCEPT" = true ]; then accept=(--spyre-accept='*'); fi
+          python -m pytest --spyre-only --spyre-device=spyre "${accept[@]}" \
+            --spyre-json=spyre-results.json \
+            --spyre-markdown=spyre-report.md --spyre-html=spyre-report.html
+
+      - name: Upload the reports and traces
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: performance-spyre
+          overwrite: true
+          path: |
+            spyre-results.json
+            spyre-report.*
+            spyre-artifacts/
+
+      - name: Comment
+        if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        # The verdict is the Measure step's alone.
+        continue-on-error: true
+        env:
+          GH_TOKEN: ${{ github.token }}
+          PR: ${{ github.event.pull_request.number }}
+        run: |
+          # The tag keeps this job's comment apart from those of other performance jobs.
+          export MARKER='<!-- pytest-spyre-perf -->' TAG="<!-- job: $GITHUB_JOB -->"
+          body="$RUNNER_TEMP/comment.md"
+          run="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
+          # Without a report, the comment of an earlier green run must not stay up.
+          cp spyre-report.md "$body" ||
+            printf '%s\n### :x: The performance run wrote no report\n' "$MARKER" > "$body"
+          printf '\n[Log, HTML report and traces](%s)\n\n%s\n' "$run" "$TAG" >> "$body"
+
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          post() {
+            ids=$(gh api --paginate "$issues/$PR/comments" --jq '.[]
+              | select(.user.login == "github-actions[bot]")
+              | select(.body | startswith(env.MARKER) and contains(env.TAG)) | .id') || return
+            if [ -n "$ids" ]; then
+              gh api --silent -X PATCH "$issues/comments/${ids##*$'\n'}" -F "body=@$body"
+            else
+              gh api --silent -X POST "$issues/$PR/comments" -F "body=@$body"
+            fi
+          }
+          post || echo "::notice::Could not comment (a fork's token is read-only); see the job summary."
