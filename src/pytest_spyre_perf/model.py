@@ -127,14 +127,26 @@ class Compilation(Record, frozen=True):
     recompiles: tuple[str, ...] = ()
 
 
+class Level(Record, frozen=True):
+    """The workload's times while the machine ran at one speed."""
+
+    canary_ms: Amount
+    """A fixed piece of work on the calling thread, timed beside the samples."""
+    values: dict[str, Amount]
+    """The centre of each host metric."""
+    parallel_canary_ms: Amount | None = None
+    """The same on all of torch's threads, for a workload that uses them."""
+    waiting: Amount = 0.0
+    """Time that its threads spent queueing for a CPU, as a share of wall time."""
+
+
 class Process(Record, frozen=True):
     """The timings of one process: the unit of evidence."""
 
     metrics: dict[str, Series]
-    canary_ms: Amount | None = None
-    """The canary's time beside the samples that were kept."""
-    disturbance: Amount = 0.0
-    """How much slower than its quiet self the machine ran during the kept samples."""
+    """Host metrics are those of the first level."""
+    levels: tuple[Level, ...] = ()
+    """Quietest first."""
     compile_cached: bool = False
 
 
@@ -156,8 +168,8 @@ class Run(Record, frozen=True):
     warmup_ms: tuple[float, ...] = ()
     samples_ms: tuple[float, ...] = ()
     """Wall samples in order, thinned to a few hundred."""
-    turns: dict[str, tuple[float, ...]] = {}
-    """By metric, the centre of each turn taken opposite another process."""
+    turns: tuple[Level, ...] = ()
+    """Each turn taken opposite another process, in order."""
     steady: bool = True
     error: str | None = None
     """Why the timings are not those of the intended code, such as a fall-back to eager."""

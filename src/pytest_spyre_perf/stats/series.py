@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..model import Series
 
@@ -14,20 +15,40 @@ MEDIAN = 0.5
 """The centre of kernel timings, whose noise is two-sided."""
 
 _BLOCKS = 8
+_LONGEST_GROUP = 12
 
 
 def summarise(samples: Sequence[float], centre: float = MEDIAN) -> Series:
     """Summarise samples given in the order they were taken."""
     values = np.asarray(samples, dtype=float)
-    value, p50, p95 = (float(q) for q in np.quantile(values, [centre, 0.5, 0.95]))
-    return Series(value, _error(values, centre, value), p50, p95, float(values.mean()), len(values))
+    groups = _grouped(values)
+    value = float(np.quantile(groups, centre))
+    p50, p95 = (float(q) for q in np.quantile(values, [0.5, 0.95]))
+    return Series(value, _error(groups, value), p50, p95, float(values.mean()), len(values))
 
 
-def _error(values: "np.typing.NDArray[np.float64]", centre: float, value: float) -> float:
+def centre_of(samples: Sequence[float], centre: float = LOWER_QUARTILE) -> float:
+    """The `value` of `summarise` alone."""
+    return float(np.quantile(_grouped(np.asarray(samples, dtype=float)), centre))
+
+
+def robust_deviation(values: NDArray[np.float64]) -> float:
+    """The standard deviation, estimated from the median absolute deviation."""
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
+def _grouped(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    # A quantile of single calls is blind to a cost paid on every tenth call. Means of short groups
+    # are not, and a quantile of those still ignores the rare stall.
+    size = max(1, min(_LONGEST_GROUP, len(values) // _BLOCKS))
+    means: NDArray[np.float64] = values[len(values) % size :].reshape(-1, size).mean(axis=1)
+    return means
+
+
+def _error(values: NDArray[np.float64], value: float) -> float:
     # Neighbouring samples are correlated, so the spread is taken between consecutive blocks.
     blocks = min(_BLOCKS, len(values))
     if blocks < 2 or value <= 0:
         return 0.0
-    centres = np.array([np.quantile(block, centre) for block in np.array_split(values, blocks)])
-    deviation = 1.4826 * float(np.median(np.abs(centres - np.median(centres))))
-    return 1.25 * deviation / value / math.sqrt(blocks)
+    centres = np.array([np.median(block) for block in np.array_split(values, blocks)])
+    return 1.25 * robust_deviation(centres) / value / math.sqrt(blocks)

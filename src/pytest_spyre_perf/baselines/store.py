@@ -1,0 +1,134 @@
+"""Reading and writing the baseline folder."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..errors import InputError
+from ..files import NewerFormatError, decode_versioned, read_bytes, write_atomically
+from ..model import Baseline, Environment
+from . import keys
+
+_LIMIT_MB = 4
+_REMEDY = "restore it from git, or record it again with --spyre-baseline-update"
+_LINE = 220
+
+
+class Store:
+    """`shipped` stands in for the disk on a worker that does not share the controller's."""
+
+    def __init__(self, root: Path, shipped: Mapping[str, bytes] | None = None) -> None:
+        self.root = root
+        self._shipped = shipped
+
+    def path(self, test: str, name: str | None, environment: Environment) -> Path:
+        """Where this measurement's baseline belongs."""
+        return self.root / keys.folder(environment) / keys.file(test, name)
+
+    def find(self, test: str, name: str | None, environment: Environment) -> Baseline | str:
+        """The baseline, or why there is none. A file that cannot be read is an InputError."""
+        own = self.path(test, name, environment)
+        others = []
+        if self._exists(own):
+            others.append(self.read(own))
+            if not keys.differences(others[0].environment, environment):
+                return others[0]
+        for folder in self._folders():
+            with suppress(InputError):
+                if self._exists(path := folder / keys.file(test, name)):
+                    others.append(self.read(path))
+        unlike = [keys.differences(other.environment, environment) for other in others]
+        if closest := min(filter(None, unlike), key=len, default=None):
+            return f"no baseline for this machine and configuration: {'; '.join(closest)}"
+        return "no baseline"
+
+    def read(self, path: Path) -> Baseline:
+        """One file."""
+        if self._shipped is None:
+            data = read_bytes(path, _LIMIT_MB)
+        else:
+            data = self._shipped[path.relative_to(self.root).as_posix()]
+        baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
+        for process in baseline.processes:
+            gated = [process.metrics[m] for m in ("wall", "device") if m in process.metrics]
+            if not gated or gated[0].value <= 0:
+                raise InputError(f"the baseline {path} has a process with no time; {_REMEDY}")
+        return baseline
+
+    def save(self, baseline: Baseline) -> Path:
+        """Write one baseline whole. A damaged file is replaced; a newer one is refused."""
+        path = self.path(baseline.test, baseline.name, baseline.environment)
+        try:
+            self.read(path)
+        except NewerFormatError:
+            raise
+        except InputError:
+            pass
+        try:
+            write_atomically(path, (_layout(_rounded(msgspec.to_builtins(baseline))) + "\n").encode())
+        except OSError as error:
+            raise InputError(
+                f"the baseline {path} could not be written: {error.strerror}; the old one is "
+                "untouched, so make the folder writable or free some space, and record again"
+            ) from None
+        return path
+
+    def files(self) -> Iterator[Path]:
+        """Every baseline file, in order. Other things that share the folder are not ours."""
+        for folder in self._folders():
+            yield from sorted(folder.rglob("*.json"))
+
+    def ship(self) -> dict[str, bytes]:
+        """The content of the folder, for a remote worker."""
+        shipped = {}
+        for path in self.files():
+            try:
+                data = read_bytes(path, _LIMIT_MB)
+            except InputError:
+                data = b"unreadable"
+            shipped[path.relative_to(self.root).as_posix()] = data
+        return shipped
+
+    def _exists(self, path: Path) -> bool:
+        if self._shipped is not None:
+            return path.relative_to(self.root).as_posix() in self._shipped
+        try:
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError:  # Reading it will name the cause.
+            pass
+        return True
+
+    def _folders(self) -> list[Path]:
+        if self._shipped is not None:
+            return sorted({self.root / name.partition("/")[0] for name in self._shipped})
+        return sorted(self.root.glob("*-" + "[0-9a-f]" * 10))
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(inner) for inner in value]
+    return float(f"{value:.5g}") if isinstance(value, float) else value
+
+
+def _layout(value: Any, indent: str = "") -> str:
+    """JSON with one short record to a line, so that a diff in a pull request can be read."""
+    flat = json.dumps(value)
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    nested = any(isinstance(each, dict | list) for each in inner)
+    if not nested and (len(flat) <= _LINE or not isinstance(value, dict) or "kind" in value):
+        return flat
+    deeper = indent + " "
+    if isinstance(value, list):
+        lines, brackets = [_layout(each, deeper) for each in value], "[]"
+    else:
+        lines = [f"{json.dumps(key)}: {_layout(each, deeper)}" for key, each in value.items()]
+        brackets = "{}"
+    return f"{brackets[0]}\n{deeper}" + f",\n{deeper}".join(lines) + f"\n{indent}{brackets[1]}"

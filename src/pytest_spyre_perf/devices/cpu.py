@@ -1,0 +1,83 @@
+"""The host, as a device and as the company of every other."""
+
+import os
+import platform
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.profiler import ProfilerActivity
+
+
+class Cpu:
+    """Calls are synchronous and there is no device metric."""
+
+    kind = "cpu"
+    label = "CPU"
+    shareable = True
+    activity: ProfilerActivity | None = None
+    synchronize: Callable[[], None] | None = None
+
+    def count(self) -> int:
+        return 1
+
+    def open(self) -> torch.device:
+        return torch.device("cpu")
+
+    def has_room(self) -> bool:
+        resident = _number("/proc/self/status", r"VmRSS:\s*(\d+)") or 0
+        free = _number("/proc/meminfo", r"MemAvailable:\s*(\d+)")
+        limit = _number("/sys/fs/cgroup/memory.max", r"(\d+)")
+        used = _number("/sys/fs/cgroup/memory.stat", r"anon (\d+)")
+        if limit and used and (limit - used) / 1024 < 1.2 * resident:
+            return False
+        return free is None or free > 1.2 * resident
+
+    def hardware(self) -> dict[str, str]:
+        return {"cpu": cpu_model(_read("/proc/cpuinfo"))}
+
+    def settings(self) -> dict[str, str]:
+        names = ("ATEN_CPU_CAPABILITY", "TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
+        return {name: os.environ[name] for name in names if os.environ.get(name) not in (None, "", "0")}
+
+    def shown(self) -> dict[str, str]:
+        versions = {"torch": str(torch.__version__), "numpy": np.__version__}
+        return versions | {"python": platform.python_version()}
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{name} is set, which slows compiled code or its compilation; unset it to measure"
+            for name in ("TORCH_LOGS", "TORCH_COMPILE_DEBUG", "TORCH_TRACE")
+            if os.environ.get(name) not in (None, "", "0")
+        ]
+
+    def unfit(self) -> str | None:
+        return None
+
+
+def cpu_model(cpuinfo: str) -> str:
+    """The processor's model on x86, Power, Z or Arm, without its clock speed."""
+
+    def field(name: str) -> str:
+        match = re.search(rf"^{name}\s*[:=]\s*([^\n,]+)", cpuinfo, re.MULTILINE)
+        return match[1].strip() if match else ""
+
+    name = field("model name") or field("cpu") or platform.machine()
+    name = re.sub(r"\((R|TM)\)|\bCPU\b|\bProcessor\b|@.*", "", name)
+    # Hypervisors give many generations one name, so the model number is part of it.
+    number = field("model") if field("cpu family") else field("CPU part") or field(".*machine")
+    return " ".join(name.split()) + (f" model {number}" if number else "")
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _number(path: str, pattern: str) -> int | None:
+    match = re.search(pattern, _read(path))
+    return int(match[1]) if match else None

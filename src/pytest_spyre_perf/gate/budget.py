@@ -1,0 +1,127 @@
+"""What a measurement is allowed: the keywords of @perf_budget, checked and merged."""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import InputError
+from ..quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
+
+TIMES = ("wall", "cpu", "device")
+"""The metrics that a plain tolerance applies to."""
+
+_TOLERATED = (*TIMES, "memory", "compile")
+_LIMITS: dict[str, tuple[str, Callable[[object], float]]] = {
+    "wall_ms": ("wall", parse_limit),
+    "cpu_ms": ("cpu", parse_limit),
+    "device_ms": ("device", parse_limit),
+    "p95_ms": ("p95", parse_limit),
+    "memory_mb": ("memory", parse_limit),
+    "compile_s": ("compile", parse_limit),
+    "min_throughput": ("throughput", parse_limit),
+    "graph_breaks": ("graph_breaks", parse_count),
+    "fallbacks": ("fallbacks", parse_count),
+    "kernels": ("kernels", parse_count),
+}
+PART = "part:"
+"""The prefix of a `parts` pattern among the metrics."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Both by metric. None reports a metric without gating it, and overrides a wider marker."""
+
+    tolerances: dict[str, float | None] = field(default_factory=dict)
+    limits: dict[str, float | None] = field(default_factory=dict)
+    limits_only: bool | None = None
+    """`tolerance=None`: there is nothing to record."""
+    name: str | None = None
+
+    @property
+    def compares(self) -> bool:
+        """Whether any verdict depends on a baseline."""
+        return any(tolerance is not None for tolerance in self.tolerances.values())
+
+    @property
+    def parts(self) -> list[str]:
+        """The patterns of `parts`."""
+        names = dict.fromkeys([*self.tolerances, *self.limits])
+        return [name.removeprefix(PART) for name in names if name.startswith(PART)]
+
+
+def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
+    """Check one marker."""
+    if args:
+        raise InputError(f"perf_budget takes keywords only; write tolerance={args[0]!r}")
+    tolerances: dict[str, float | None] = {}
+    limits: dict[str, float | None] = {}
+    for key, value in keywords.items():
+        try:
+            if key == "tolerance":
+                tolerances |= _tolerances(value)
+            elif key == "parts":
+                for pattern, (tolerance, limit) in _parts(value).items():
+                    tolerances[PART + pattern], limits[PART + pattern] = tolerance, limit
+            elif key == "name":
+                check_name(value)
+            else:
+                _require(key, [*_LIMITS, "tolerance", "parts", "name"], "keyword")
+                metric, parse = _LIMITS[key]
+                limits[metric] = None if value is None else parse(value)
+        except InputError as error:
+            raise InputError(f"perf_budget({key}=...): {error}") from None
+    limits_only = keywords["tolerance"] is None if "tolerance" in keywords else None
+    return Budget(tolerances, limits, limits_only, keywords.get("name"))
+
+
+def merge(closest_first: Iterable[Budget], name: str | None, tolerance: float) -> Budget:
+    """The budget of the measurement called `name`. `tolerance` is the run's default."""
+    tolerances: dict[str, float | None] = dict.fromkeys(TIMES, tolerance)
+    limits: dict[str, float | None] = {}
+    limits_only = False
+    for budget in reversed([b for b in closest_first if b.name in (None, name)]):
+        tolerances |= budget.tolerances
+        limits |= budget.limits
+        limits_only = limits_only if budget.limits_only is None else budget.limits_only
+    compares = any(value is not None for value in tolerances.values())
+    return Budget(tolerances, limits, limits_only and not compares, name)
+
+
+def check_name(name: object) -> None:
+    """A measurement's name is text, or None."""
+    if name is not None and not (isinstance(name, str) and name and name.isprintable()):
+        raise InputError(f"{name!r} is not a name; give a short string")
+
+
+def _tolerances(value: object) -> dict[str, float | None]:
+    if value is None:
+        return dict.fromkeys(_TOLERATED)
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(TIMES, parse_tolerance(value))
+    for metric in value:
+        _require(metric, _TOLERATED, "metric")
+    return {m: None if each is None else parse_tolerance(each) for m, each in value.items()}
+
+
+def _parts(value: object) -> dict[str, tuple[float | None, float | None]]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) and key for key in value):
+        raise InputError(f"{value!r} does not map patterns to budgets, as {{'aten::mm': '5%'}} does")
+    parts: dict[str, tuple[float | None, float | None]] = {}
+    for pattern, budget in value.items():
+        limit_ms = parse_duration_ms(budget)
+        relative = budget is not None and limit_ms is None
+        try:
+            parts[pattern] = (parse_tolerance(budget) if relative else None, limit_ms)
+        except InputError as error:
+            raise InputError(f"{pattern}: {error}, or a time such as '3ms'") from None
+    return parts
+
+
+def _require(word: object, known: Sequence[str], what: str) -> None:
+    if word not in known:
+        near = difflib.get_close_matches(str(word), known, 1)
+        hint = f"did you mean {near[0]}?" if near else f"choose from {', '.join(known)}"
+        raise InputError(f"unknown {what} {word!r}; {hint}")

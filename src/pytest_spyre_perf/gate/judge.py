@@ -1,0 +1,194 @@
+"""The result of one measurement."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ..model import Bar, Charts, Metric, Result, Telemetry, Verdict
+from ..quantities import format_ms, format_value
+from ..stats.interval import HOST_SPREAD
+from ..traces.causes import rank
+from .budget import Budget
+from .diagnosis import diagnose, structural_changes, upgrades
+from .evidence import Evidence
+from .metrics import Assessment, assess, worst
+from .recording import as_baseline, disturbance, quiet_canary_ms
+
+SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
+_NEVER_STEADY = "the timings never became steady"
+
+
+@dataclass(frozen=True)
+class Case:
+    """Everything that a verdict depends on."""
+
+    test: str
+    """The id under which baselines are stored."""
+    budget: Budget
+    evidence: Evidence
+    recording: bool = False
+    problems: Sequence[tuple[Verdict, str]] = ()
+    """Found outside the timings: a missing or unreadable baseline, a crashed process."""
+    notes: Sequence[str] = ()
+    commit: str | None = None
+    quiet_canary_ms: float = math.inf
+    timeline: tuple[Bar, ...] = ()
+    telemetry: tuple[Telemetry, ...] = ()
+
+
+def wants_more(evidence: Evidence, budget: Budget) -> bool:
+    """Whether measuring again could change the verdict."""
+    if any(run.error or run.unfit for run in evidence.runs):
+        return False
+    found = assess(comparable(evidence)[0], budget)
+    return not found.settled and all(verdict != "error" for verdict, _ in found.findings)
+
+
+def comparable(evidence: Evidence) -> tuple[Evidence, str | None]:
+    """Drop a baseline that describes something else, and say why."""
+    baseline, run = evidence.baseline, evidence.runs[0]
+    why = None
+    if baseline and baseline.inputs != run.inputs:
+        now, before = (inputs or "no tensors" for inputs in (run.inputs, baseline.inputs))
+        why = f"workload changed: the inputs are {now}, were {before}"
+    elif baseline and baseline.device_source != run.device_source:
+        now, before = (source or "absent" for source in (run.device_source, baseline.device_source))
+        why = f"device time is {now} now, but {before} in the baseline"
+    return (Evidence(evidence.runs), why) if why or run.unfit else (evidence, None)
+
+
+def judge(case: Case) -> Result:
+    """Decide, and explain. Whether the result fails its test is for the caller to say."""
+    evidence, mismatch = comparable(case.evidence)
+    run, baseline, profile = evidence.runs[0], evidence.baseline, evidence.profile
+    records = case.recording and not case.budget.limits_only
+    found = assess(evidence, case.budget)
+    findings = [*case.problems, *_faults(case, evidence, records)]
+    if mismatch and case.budget.compares:
+        findings.append(("not-compared", mismatch))
+    # A metric that was lost cannot be recorded either.
+    findings += [("error" if records and v == "not-compared" else v, t) for v, t in found.findings]
+    verdict = worst([verdict for verdict, _ in findings])
+    if records and verdict in ("ok", "inconclusive"):
+        verdict = "recorded"
+    reasons = list(dict.fromkeys(text for v, text in findings if v == verdict))
+    metrics = _finished(found, baseline is not None, verdict)
+
+    slow = verdict in SLOW
+    causes = []
+    if slow and baseline and baseline.profile and profile:
+        device = metrics.get("device")
+        only_device = device is not None and device.verdict == "regressed" != metrics.get("wall", device).verdict
+        causes = rank(baseline.profile, profile, device_first=only_device)
+    fit = run.steady and not any(r.error or r.unfit for r in evidence.runs) and verdict != "error"
+    lost = run.device_source == "traced" and (profile is None or profile.loss is not None)
+    notes = [
+        *(f"{v}: {text}" for v, text in findings if v != verdict and v != "improved"),
+        *case.notes,
+        *run.notes,
+        *found.notes,
+        *structural_changes(baseline, run, profile),
+        *_remarks(case, evidence, metrics, verdict),
+    ]
+    return Result(
+        case.test,
+        case.budget.name,
+        verdict,
+        _reason(verdict, reasons, metrics, len(evidence.runs)),
+        metrics,
+        tuple(causes),
+        tuple(dict.fromkeys(notes)),
+        artifacts=(),
+        failed=False,
+        diagnosis=tuple(diagnose(run, profile, baseline, metrics, causes, case.telemetry) if slow else ()),
+        changed=tuple(upgrades(baseline.environment, run.environment) if baseline else ()),
+        processes=len(evidence.runs),
+        device=run.environment.device,
+        telemetry=case.telemetry,
+        charts=Charts(
+            run.samples_ms, baseline.quantiles_ms if baseline else (), run.warmup_ms, case.timeline
+        ),
+        candidate=as_baseline(case.test, case.budget.name, evidence.runs, case.commit)
+        if fit and not lost and not case.budget.limits_only and not _swamped(case)
+        else None,
+    )
+
+
+def _faults(case: Case, evidence: Evidence, records: bool) -> list[tuple[Verdict, str]]:
+    """What is wrong with the runs themselves."""
+    runs = evidence.runs
+    faults: list[tuple[Verdict, str]] = [("error", run.error) for run in runs if run.error]
+    if unfit := runs[0].unfit:
+        faults.append(("error" if records else "not-compared", unfit))
+    if 2 * sum(run.steady for run in runs) <= len(runs):
+        drifting = next(run for run in runs if not run.steady)
+        first, last = drifting.samples_ms[:1] or (0,), drifting.samples_ms[-1:] or (0,)
+        text = (
+            f"{_NEVER_STEADY}: not steady from {format_ms(first[0])} to {format_ms(last[0])} a call "
+            "at the time cap; reset state that grows with setup=, or raise --spyre-max-time"
+        )
+        faults.append(("error" if records else "inconclusive", text))
+    if other := next((run for run in runs if run.inputs != runs[0].inputs), None):
+        text = f"the inputs differ between processes ({runs[0].inputs}; {other.inputs}); fix their shapes"
+        faults.append(("error", text))
+    if records and (swamped := _swamped(case)):
+        faults.append(("error", f"{swamped}; record when it is quiet, or with fewer threads"))
+    return faults
+
+
+def _swamped(case: Case) -> str | None:
+    text, beyond_use = disturbance(case.evidence.processes, case.quiet_canary_ms)
+    return text if beyond_use else None
+
+
+def _finished(found: Assessment, compared: bool, verdict: Verdict) -> dict[str, Metric]:
+    """A metric with a tolerance and nothing to apply it to is not `ok`."""
+    instead: Verdict = "recorded" if verdict == "recorded" else "not-compared"
+    return {
+        name: replace(metric, verdict=instead)
+        if not compared and metric.tolerance is not None and metric.verdict == "ok"
+        else metric
+        for name, metric in found.metrics.items()
+    }
+
+
+def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], runs: int) -> str:
+    if verdict == "improved":
+        return f"{reasons[0]}; record it with --spyre-baseline-update to keep the gain"
+    if verdict in ("regressed", "inconclusive") and len(reasons) > 1:
+        # The table shows the rest. Kernel time is the most exact, so it leads.
+        return next((text for text in reasons if text.startswith(("device", _NEVER_STEADY))), reasons[0])
+    if reasons:
+        return "; ".join(reasons)
+    times = [(name, metrics[name]) for name in ("wall", "device") if name in metrics]
+    shown = ", ".join(f"{name} {format_value(m.value, m.unit)}" for name, m in times)
+    return f"{shown} in {runs} process{'es' if runs > 1 else ''}"
+
+
+def _remarks(case: Case, evidence: Evidence, metrics: dict[str, Metric], verdict: Verdict) -> list[str]:
+    remarks = []
+    budget, baseline = case.budget, evidence.baseline
+    if not budget.compares and all(limit is None for limit in budget.limits.values()):
+        remarks.append("no tolerance and no limit applies, so this is reported and cannot fail")
+    busy, _ = disturbance(evidence.processes, case.quiet_canary_ms)
+    if busy and verdict == "recorded":
+        remarks.append(f"{busy}, so this baseline may be too slow; record again when it is quiet")
+    elif busy and verdict in SLOW:
+        remarks.append(busy)
+    if baseline and evidence.same_canary and not evidence.turns:
+        stale, _ = disturbance(baseline.processes, quiet_canary_ms(evidence.processes))
+        if stale:
+            remarks.append(f"when the baseline was recorded {stale}; record again to gate tightly")
+    few = len(baseline.processes) if baseline else len(evidence.runs)
+    if few < 3 and not evidence.turns and (verdict == "recorded" or (baseline and verdict in SLOW)):
+        if evidence.runs[0].first_call_ms is not None:
+            remarks.append(
+                f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
+                f"spread, so {HOST_SPREAD:.1%} is assumed; --spyre-runs=5 measures it"
+            )
+    compiled = metrics.get("compile")
+    if compiled and (compiled.limit is not None or compiled.tolerance is not None):
+        remarks.append(f"the compile was {'cached' if evidence.cached else 'cold'}")
+    return remarks

@@ -1,0 +1,72 @@
+"""Keeping coverage, debuggers and other profilers out of the timings."""
+
+import sys
+import threading
+import tracemalloc
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+
+from ..errors import InputError
+
+
+@contextmanager
+def tracers_paused() -> Iterator[None]:
+    """Switch off Python-level tracing and profiling, and put them back afterwards."""
+    with ExitStack() as restore:
+        if (tracer := sys.gettrace()) is not None:
+            restore.callback(sys.settrace, tracer)
+            sys.settrace(None)
+        if (for_threads := threading.gettrace()) is not None:
+            restore.callback(threading.settrace, for_threads)
+            threading.settrace(None)
+        profiler: Any = sys.getprofile()
+        if hasattr(profiler, "disable"):  # cProfile cannot be put back with setprofile.
+            restore.callback(profiler.enable)
+            profiler.disable()
+        elif callable(profiler):
+            restore.callback(sys.setprofile, profiler)
+            sys.setprofile(None)
+        if monitoring := getattr(sys, "monitoring", None):
+            for tool in range(6):
+                if monitoring.get_tool(tool) and (events := monitoring.get_events(tool)):
+                    restore.callback(monitoring.set_events, tool, events)
+                    monitoring.set_events(tool, 0)
+        yield
+
+
+def unpausable() -> str | None:
+    """What slows this process and cannot be paused without losing its data."""
+    if tracemalloc.is_tracing():
+        return "tracemalloc is on, which slows every allocation; run without it to measure"
+    return None
+
+
+def refuse_outer_profiler() -> None:
+    """torch has one profiler, and starting a second silently empties the first."""
+    if torch.autograd._profiler_enabled():
+        raise InputError(
+            "a torch profiler is already running, and would both slow the workload and lose its "
+            "trace; call spyre_profile outside `with profile()`, or use --spyre-traces=all"
+        )
+
+
+@contextmanager
+def inner_profiler_refused() -> Iterator[None]:
+    """Stop a workload that starts a profiler of its own."""
+
+    def refuse(*_: object) -> None:
+        raise InputError(
+            "the workload starts a torch profiler of its own, which would be timed and would "
+            "empty the trace; measure the code inside it, and use --spyre-traces=all for a trace"
+        )
+
+    profile: Any = torch.autograd.profiler.profile
+    original = profile._prepare_trace
+    profile._prepare_trace = refuse
+    try:
+        yield
+    finally:
+        profile._prepare_trace = original

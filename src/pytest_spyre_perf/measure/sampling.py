@@ -1,0 +1,180 @@
+"""Deciding how long to sample, and getting out of the way of disturbances."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ..clock import CLOCK
+from ..model import Level, Process
+from ..stats import windows as sorting
+from ..stats.series import LOWER_QUARTILE, summarise
+from ..stats.steady import drift
+from ..stats.windows import LITTLE_WAITING, SAME_SPEED, Window
+from .compile_watch import CompileWatch
+from .host import Scheduler
+from .timer import Timer
+
+_LOOK_EVERY_S = 0.3
+_PATIENCE_S = 3.0
+"""How long to wait for a quiet machine, or for a drift to end, unless --spyre-max-time says."""
+
+_LEAST_SAMPLES = 5
+_MOST_RECOMPILES = 64
+_DISTURBED = 1.3
+_MOVE_AFTER_S = 0.02
+_TURN_S = 0.015
+_LONGEST_TURN_S = 0.08
+
+
+class Turns(Protocol):
+    """Taking turns with another process."""
+
+    def wait(self, cpu: int | None) -> tuple[bool, int | None]:
+        """Hand over, naming our CPU. Return whether a turn follows, and the CPU to take it on."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When sampling has done its job."""
+
+    quiet_s: float
+    """Enough time on an undisturbed machine."""
+    quiet_canary_ms: float = math.inf
+    """The canary's time on an undisturbed machine, as far as it is known."""
+    fine: Callable[[Process], bool] | None = None
+    """Whether these timings already settle the matter."""
+    iterations: int | None = None
+    max_time_s: float | None = None
+
+
+@dataclass
+class Sampler:
+    """Collects windows, leaving out any in which something compiled."""
+
+    timer: Timer
+    watch: CompileWatch
+    scheduler: Scheduler
+    progress: Callable[[str], None]
+    windows: list[Window] = field(default_factory=list)
+    recompiles: list[str] = field(default_factory=list)
+    drift: float = 0.0
+    """The change across the samples, where they never stopped moving."""
+
+    def until(self, goal: Goal) -> None:
+        """Sample until the goal is met or time is up."""
+        start = calm = CLOCK.seconds()
+        cap_s = goal.max_time_s or _PATIENCE_S
+        look_s, count, quiet_ms = min(_LOOK_EVERY_S, cap_s), 0, goal.quiet_canary_ms
+        while len(self.recompiles) < _MOST_RECOMPILES:
+            window = self._take(goal.iterations - count if goal.iterations else math.inf)
+            now = CLOCK.seconds()
+            if window is None:
+                start = calm = now if not self.windows else start
+                continue
+            self.windows.append(window)
+            count += len(window.samples_ms["wall"])
+            self.progress(f"sampling: {count} so far")
+            quiet_ms = min(quiet_ms, max(window.canary_ms))
+            if not self._should_move(window, quiet_ms):
+                calm = now
+            elif now - calm > _MOVE_AFTER_S:
+                self._move()
+                calm = now
+            spent_s = now - start
+            if goal.iterations:
+                if count >= goal.iterations or spent_s > (goal.max_time_s or math.inf):
+                    self.drift = self._drift()
+                    return
+            elif spent_s >= look_s and (count >= _LEAST_SAMPLES or spent_s > (goal.max_time_s or math.inf)):
+                look_s = min(cap_s, spent_s + _LOOK_EVERY_S)
+                # A few slow calls can line up by chance, so a drift gets twice as many to end.
+                out_of_time = spent_s >= cap_s
+                if self._met(goal, quiet_ms, out_of_time) or (
+                    out_of_time and (goal.max_time_s or not self.drift or count >= 2 * _LEAST_SAMPLES)
+                ):
+                    return
+
+    def in_turns(self, turns: Turns) -> list[Level]:
+        """Sample in short turns, for as many as are granted."""
+        taken: list[Level] = []
+        while (turn := turns.wait(self.scheduler.cpu()))[0]:
+            if turn[1] is not None and not self.timer.parallel:
+                self.scheduler.move(turn[1])
+            if windows := self.turn():
+                taken.append(sorting.level(windows))
+        self.drift = self._drift()
+        return taken
+
+    def turn(self) -> list[Window]:
+        """One short turn; return its least disturbed windows."""
+        self.timer.interrupted()
+        windows: list[Window] = []
+        start = calm = CLOCK.seconds()
+        while len(self.recompiles) < _MOST_RECOMPILES:
+            if (window := self._take(math.inf)) is None:
+                continue
+            windows.append(window)
+            now = CLOCK.seconds()
+            least = min(w.waiting for w in windows)
+            best = [w for w in windows if w.waiting <= least + LITTLE_WAITING]
+            clean_s = sum(w.duration_s for w in best) if least <= 2 * LITTLE_WAITING else 0
+            if clean_s >= _TURN_S or now - start >= _LONGEST_TURN_S:
+                self.windows += best
+                return best
+            if window.waiting <= 0.5:
+                calm = now
+            elif now - calm > _MOVE_AFTER_S:
+                self._move()
+                calm = now
+        return []
+
+    def timings(self) -> tuple[Process, list[float]]:
+        """The summary so far, and the wall samples behind it."""
+        groups = sorting.by_level(self.windows)
+        metrics = {
+            metric: summarise(sorting.samples(groups[0], metric), LOWER_QUARTILE)
+            for metric in groups[0][0].samples_ms
+        }
+        levels = tuple(sorting.level(group) for group in groups)
+        return Process(metrics, levels), sorting.samples(groups[0], "wall")
+
+    def _take(self, most_samples: float) -> Window | None:
+        window = self.timer.window(most_samples)
+        compiled = self.watch.poll()
+        self.recompiles += compiled[:1]
+        return None if compiled else window
+
+    def _should_move(self, window: Window, quiet_ms: float) -> bool:
+        # A parallel workload already has the other cores, so only queueing is a reason to move.
+        slow = min(window.canary_ms) > _DISTURBED * quiet_ms and not self.timer.parallel
+        return slow or window.waiting > 0.3
+
+    def _move(self) -> None:
+        self.scheduler.move()
+        self.timer.interrupted()
+
+    def _drift(self) -> float:
+        if not self.windows:
+            return 0.0
+        # Within one level, so that a machine that is slowing down is not taken for the workload.
+        fullest = max(sorting.by_level(self.windows), key=len)
+        return drift(sorting.samples(fullest, "wall"))
+
+    def _met(self, goal: Goal, quiet_ms: float, out_of_time: bool) -> bool:
+        self.drift = self._drift()
+        if self.drift < 0 and not out_of_time:  # It was still warming up.
+            del self.windows[: len(self.windows) // 2]
+        if self.drift:
+            return False
+        if goal.fine and goal.fine(self.timings()[0]):
+            return True
+        best = sorting.by_level(self.windows)[0]
+        level = sorting.level(best)
+        quiet = level.canary_ms <= SAME_SPEED * _DISTURBED * quiet_ms and level.waiting < 0.15
+        # Setup and canaries take time too, so the share of windows counts and not their length.
+        total_s = max(sum(w.duration_s for w in self.windows), 1e-9)
+        enough = sum(w.duration_s for w in best) >= goal.quiet_s or (
+            len(best) >= 200 and total_s < goal.quiet_s
+        )
+        return quiet and enough

@@ -1,0 +1,114 @@
+"""Timing calls, with the profiler off."""
+
+import math
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any
+
+from ..clock import CLOCK
+from ..stats.windows import Window
+from .host import Canary, Scheduler
+from .workload import Arguments, Workload
+
+_SAMPLE_MS = 0.2
+"""Shorter calls are batched, which keeps the clocks' own cost under half a percent."""
+
+_WINDOW_NS = 1_500_000
+_MOST_BATCHED = 10_000
+
+
+class Timer:
+    """Takes samples of one workload."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        synchronize: Callable[[], None] | None,
+        canary: Canary,
+        scheduler: Scheduler,
+    ) -> None:
+        self._workload = workload
+        self._synchronize = synchronize
+        self._canary = canary
+        self._scheduler = scheduler
+        self._before: tuple[float, float | None] | None = None
+        self._window_ns = _WINDOW_NS
+        self.batch = 1
+        self.parallel = False
+        """Whether to run the parallel canary too."""
+        self.spread_over_threads = False
+        """Whether the last window kept several threads busy at once."""
+
+    def once(self, arguments: Arguments) -> tuple[Any, float]:
+        """One call's output and wall milliseconds."""
+        args, kwargs = arguments
+        self._idle()
+        start = CLOCK.wall_ns()
+        output = self._workload.fn(*args, **kwargs)
+        self._idle()
+        return output, (CLOCK.wall_ns() - start) / 1e6
+
+    def calibrate(self, call_ms: float) -> None:
+        """Batch short calls, unless each needs its own setup or its own wait for the device."""
+        if self._workload.setup is None and self._synchronize is None:
+            self.batch = min(_MOST_BATCHED, math.ceil(_SAMPLE_MS / max(call_ms, 1e-6)))
+
+    def interrupted(self) -> None:
+        """Something else ran, so the last canary no longer describes the machine."""
+        self._before = None
+
+    def window(self, most_samples: float = math.inf) -> Window:
+        """Take consecutive samples for a millisecond or two, between two runs of the canary."""
+        before = self._before or self._canaries()
+        arguments = self._workload.prepare()
+        if self._workload.setup:
+            most_samples = 1
+        self._idle()
+        queued, start = self._scheduler.queued_ns(), CLOCK.wall_ns()
+        process, thread = CLOCK.process_ns(), CLOCK.thread_ns()
+        taken = [self._sample(arguments)]
+        while len(taken) < most_samples and CLOCK.wall_ns() - start < self._window_ns:
+            taken.append(self._sample(arguments))
+        queued = max(0, self._scheduler.queued_ns() - queued)
+        thread, process = CLOCK.thread_ns() - thread, CLOCK.process_ns() - process
+        end = CLOCK.wall_ns()
+        elapsed = max(1, end - start)
+        after = self._before = self._canaries()
+        # With many threads, watching them is slow: keep it to a tenth of the time.
+        self._window_ns = max(_WINDOW_NS, min(10 * (CLOCK.wall_ns() - end), 2 * self._window_ns))
+
+        others = max(0, process - thread) / elapsed
+        self.spread_over_threads = others > 0.2 and process + queued > 1.3 * elapsed
+        # Threads that queue behind each other are the workload's own doing.
+        foreign = min(queued, max(0, self._scheduler.cores * elapsed - process))
+        scale = 1e-6 / self.batch
+        times = {
+            "wall": [wall * scale for wall, _, _ in taken],
+            "cpu": [(own + others * returned) * scale for _, returned, own in taken],
+        }
+        if self._synchronize:
+            times["device"] = [max(0, wall - own) * scale for wall, _, own in taken]
+        both = (before[1], after[1]) if before[1] and after[1] else None
+        return Window(times, elapsed / 1e9, (before[0], after[0]), both, foreign / elapsed)
+
+    def _sample(self, arguments: Arguments) -> tuple[int, int, int]:
+        """Nanoseconds until the device is idle, until the call returns, and on this thread."""
+        fn, (args, kwargs), calls = self._workload.fn, arguments, repeat(None, self.batch)
+        wall_ns, thread_ns, synchronize = CLOCK.wall_ns, CLOCK.thread_ns, self._synchronize
+        thread = thread_ns()
+        start = wall_ns()
+        for _ in calls:
+            fn(*args, **kwargs)
+        end = returned = wall_ns()
+        thread = thread_ns() - thread
+        if synchronize:
+            synchronize()
+            end = wall_ns()
+        return end - start, returned - start, min(thread, returned - start)
+
+    def _canaries(self) -> tuple[float, float | None]:
+        return self._canary.serial_ms(), self._canary.parallel_ms() if self.parallel else None
+
+    def _idle(self) -> None:
+        if self._synchronize:
+            self._synchronize()

@@ -1,0 +1,64 @@
+"""Calling a workload until nothing compiles and its timings have settled."""
+
+import statistics
+from collections.abc import Callable
+
+from ..clock import CLOCK
+from ..quantities import format_ms
+from ..stats.steady import settled
+from .compile_watch import CompileWatch
+from .timer import Timer
+
+_LEAST_S = 0.08
+_CAP_S = 2.0
+_MOST_COMPILING_CALLS = 64
+_SLOW_CALL_MS = 1000.0
+"""Caches and clocks settle well within a call this long, so one clean call is enough."""
+
+
+def warm_up(
+    timer: Timer,
+    watch: CompileWatch,
+    calls: int | None,
+    max_time_s: float | None,
+    progress: Callable[[str], None],
+) -> list[float]:
+    """Return the time of each call or batch. `calls` replaces the rule with a count.
+
+    A trend that outlasts the cap is left to sampling, which tests for drift with more evidence.
+    """
+    curve: list[float] = []
+    clean: list[float] = []
+    threaded: list[bool] = []
+    compiling = 0
+    watch.poll()
+    since = CLOCK.seconds()
+    while calls is None or len(curve) < calls:
+        # One sample a window at first, until it is known how many calls make a sample.
+        window = timer.window(1 if calls is not None or len(clean) < 8 else 8)
+        times = window.samples_ms["wall"]
+        curve += times
+        if watch.poll():
+            compiling += 1
+            clean, threaded, since = [], [], CLOCK.seconds()
+            timer.batch = 1
+            progress(f"warming up: call {len(curve) + 1} compiled")
+            if compiling >= _MOST_COMPILING_CALLS:
+                break
+            continue
+        clean += times
+        threaded.append(timer.spread_over_threads)
+        progress(f"warming up: {format_ms(clean[-1])} a call")
+        if calls is not None:
+            continue
+        timer.calibrate(min(clean[-8:]))
+        spent_s = CLOCK.seconds() - since
+        if min(clean) > _SLOW_CALL_MS or spent_s > min(_CAP_S, max_time_s or _CAP_S):
+            break
+        if spent_s > _LEAST_S and settled(clean):
+            break
+    if clean:
+        timer.calibrate(statistics.median(clean[-8:]))
+        # Idle OpenMP threads spin for a while after the test's own set-up, so only the end counts.
+        timer.parallel = statistics.mean(threaded[len(threaded) // 2 :]) > 0.3
+    return curve

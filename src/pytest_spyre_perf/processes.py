@@ -1,0 +1,57 @@
+"""Child processes that cannot outlive us."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+# A watcher in the child's process group kills the group when our end of a pipe closes, which the
+# kernel does even if we are killed. Ignoring TERM lets it outlast a polite stop.
+_GUARDED = """
+(trap '' TERM; read -r _ <"/dev/fd/$0"; kill -KILL 0) >/dev/null 2>&1 &
+exec "$@"
+"""
+
+
+class Child(subprocess.Popen[bytes]):
+    """A process in a group of its own."""
+
+    lifeline = -1
+
+
+def start(command: Sequence[str], *, pass_fds: Sequence[int] = (), **options: Any) -> Child:
+    """Start `command`. It and all that it starts end with `stop`, or with this process."""
+    theirs, ours = os.pipe()
+    try:
+        child = Child(
+            ["/bin/sh", "-c", _GUARDED, str(theirs), *command],
+            pass_fds=(*pass_fds, theirs),
+            start_new_session=True,
+            **options,
+        )
+    except BaseException:
+        os.close(ours)
+        raise
+    finally:
+        os.close(theirs)
+    child.lifeline = ours
+    return child
+
+
+def stop(child: Child, grace_s: float = 0) -> None:
+    """End the child's whole group, after asking politely for `grace_s` seconds."""
+    if child.lifeline < 0:
+        return
+    try:
+        if grace_s:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(child.pid, signal.SIGTERM)
+                child.wait(grace_s)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+        os.close(child.lifeline)
+        child.lifeline = -1

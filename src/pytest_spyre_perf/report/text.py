@@ -1,0 +1,181 @@
+"""Results as plain text: the failure, the summary and the op table."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from tabulate import tabulate
+
+from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Result
+from ..quantities import format_change, format_ms, format_value
+
+_CAUSES_SHOWN = 3
+_QUIET = ("ok", "recorded")
+_ASIDES = ("first_call", "self_cpu", "p95", "memory", "transfer", "kernels", "compile")
+"""Metrics that a failure shows only where they are gated."""
+
+
+def label(result: Result) -> str:
+    """The test's id, and the measurement's name where it has one."""
+    return result.test if result.name is None else f"{result.test} ({result.name})"
+
+
+def worst_first(results: Sequence[Result]) -> list[Result]:
+    """Failures, then by verdict, then by the size of the change."""
+
+    def rank(result: Result) -> tuple[bool, int, float]:
+        changes = [m.change or 0 for m in result.metrics.values() if m.tolerance is not None]
+        return not result.failed, VERDICTS.index(result.verdict), -max(changes, default=0)
+
+    return sorted(results, key=rank)
+
+
+def counts(results: Sequence[Result]) -> str:
+    """`1 regressed, 4 ok`."""
+    found = Counter(result.verdict for result in results)
+    return ", ".join(f"{found[v]} {v}" for v in VERDICTS if found[v]) or "nothing measured"
+
+
+def metric_label(name: str, metric: Metric) -> str:
+    """An estimate is never shown without saying so."""
+    return f"{name} (estimated)" if metric.source == "estimated" else name
+
+
+def metric_cells(name: str, metric: Metric) -> tuple[str, str, str, str, str]:
+    """Label, value, baseline, change and verdict. An ungated metric shows no verdict."""
+    gated = metric.tolerance is not None or metric.limit is not None
+    limit = "" if metric.limit is None else f" (limit {format_value(metric.limit, metric.unit)})"
+    return (
+        metric_label(name, metric),
+        format_value(metric.value, metric.unit),
+        "" if metric.baseline is None else format_value(metric.baseline, metric.unit),
+        "" if metric.change is None else format_change(metric.change),
+        metric.verdict + limit if gated else "",
+    )
+
+
+def describe_cause(cause: Cause) -> str:
+    """`kernel bmm_mul_silu  +250 us (96% of the change), 1 call as before`."""
+    name = "python (outside any op)" if cause.kind == "python" else f"{cause.kind} {cause.name}"
+    text = f"{name}  {'+' if cause.change_ms >= 0 else ''}{format_ms(cause.change_ms)}"
+    if cause.share is not None:
+        text += f" ({cause.share:.0%} of the change)"
+    if cause.calls and cause.kind != "python":
+        before, after = (round(calls, 1) for calls in cause.calls)
+        calls = f"{after:g} call{'' if after == 1 else 's'}"
+        if not before or not after:
+            text += f", new, {calls}" if after else ", vanished"
+        else:
+            text += f", {calls} as before" if before == after else f", {calls}, was {before:g}"
+    if cause.inputs and cause.inputs[0] != cause.inputs[1] and cause.inputs[1]:
+        text += f"; {cause.inputs[1]}" + (f", was {cause.inputs[0]}" if cause.inputs[0] else "")
+    return text + (f"; at {cause.source}" if cause.source else "")
+
+
+def leading_causes(result: Result) -> list[Cause]:
+    """The few worth reading first: the top ops or kernels, and where in the model they are."""
+    places = [cause for cause in result.causes if cause.kind in ("module", "span")]
+    work = [cause for cause in result.causes if cause not in places]
+    large = [cause for cause in work[1:_CAUSES_SHOWN] if (cause.share or 0) >= 0.1]
+    return work[:1] + large + places[:1]
+
+
+def failure(result: Result, accept_from: str | None = None) -> str:
+    """The message of a failed test. `accept_from` is a command that stores a CI run's results."""
+    rows = [
+        metric_cells(name, metric)
+        for name, metric in result.metrics.items()
+        if name not in _ASIDES or metric.limit is not None or metric.tolerance is not None
+    ]
+    headers = ("", "now", "baseline", "change", "")
+    align = ("left", "right", "right", "right", "left")
+    table = tabulate(rows, headers, "plain", colalign=align, disable_numparse=True) if rows else ""
+    details = [("where", describe_cause(cause)) for cause in leading_causes(result)]
+    details += [("why", line) for line in result.diagnosis]
+    details += [("changed", line) for line in result.changed]
+    details += [("note", line) for line in result.notes]
+    for path in result.artifacts:
+        is_trace = path.endswith(".pt.trace.json")
+        details.append(("trace", f"{path} (open at ui.perfetto.dev)") if is_trace else ("file", path))
+    if result.command:
+        verb = "record" if result.verdict == "not-compared" else "accept"
+        details.append((verb, result.command))
+        if accept_from and result.candidate:
+            details.append(("or", accept_from))
+    name = label(result).partition("::")[2] or label(result)
+    blocks = [
+        printable(f"{name} {result.verdict}: {result.reason}"),
+        "\n".join(f"  {printable(line)}".rstrip() for line in table.splitlines()),
+        "\n".join(f"  {key + ':':<9} {printable(text)}" for key, text in details),
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def summary(results: Sequence[Result], notes: Sequence[str] = ()) -> list[str]:
+    """The table that ends a run, then all that a green test would otherwise keep to itself."""
+    ordered = worst_first(results)
+    columns = [n for n in ("wall", "cpu", "device") if any(n in r.metrics for r in results)]
+    rows = [
+        (
+            printable(label(result)),
+            *(_cell(result.metrics.get(name)) for name in columns),
+            _sensitivity(result),
+            result.verdict + (" (accepted)" if result.accepted else ""),
+        )
+        for result in ordered
+    ]
+    headers = ("test", *columns, "catches", "verdict")
+    lines = tabulate(rows, headers, disable_numparse=True).splitlines() if rows else []
+    remarks: dict[str, list[Result]] = {}
+    for result in ordered:
+        told = result.verdict not in _QUIET or "speedup" in result.metrics
+        said = [f"{result.verdict}: {result.reason}"] if told else []
+        said += [f"changed: {line}" for line in result.changed]
+        said += [f"note: {line}" for line in result.notes]
+        for remark in said:
+            remarks.setdefault(remark, []).append(result)
+    if remarks or notes:
+        lines.append("")
+    for remark, about in remarks.items():
+        more = f" and {len(about) - 1} more" if len(about) > 1 else ""
+        lines.append(printable(f"{label(about[0])}{more}: {remark}"))
+    return [*lines, *map(printable, notes), f"spyre-perf: {counts(results)}"]
+
+
+def op_table(profile: Profile) -> str:
+    """Every entry of a profile, per call, costliest first."""
+    rows = [
+        (e.kind, printable(e.name), e.calls, e.self_ms, e.total_ms, e.device_ms, e.inputs, e.source)
+        for e in sorted(profile.entries, key=lambda e: (e.kind in ("module", "span"), -e.self_ms))
+    ]
+    headers = ("kind", "name", "calls", "self ms", "total ms", "device ms", "inputs", "source")
+    table = tabulate(rows, headers, floatfmt=("", "", "g", ".4f", ".4f", ".4f"))
+    return f"Per call, over {profile.calls} traced calls, with the profiler on.\n\n{table}\n"
+
+
+def stage_table(now: Compilation, before: Compilation | None) -> str:
+    """Seconds in each Dynamo and Inductor stage."""
+    old = before.stages_s if before and before.cached == now.cached else {}
+    rows = [(stage, seconds, old.get(stage)) for stage, seconds in now.stages_s.items()]
+    table = tabulate(rows, ("stage", "seconds", "baseline"), floatfmt=".3f")
+    kind = "Cached" if now.cached else "Cold"
+    return f"{kind} compile, {now.seconds:.2f} s. Stages nest, so they do not add up.\n\n{table}\n"
+
+
+def printable(text: str) -> str:
+    """Control characters in an id or an op's name stay visible, and never reach a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
+
+
+def _cell(metric: Metric | None) -> str:
+    if metric is None:
+        return ""
+    change = "" if metric.change is None else f" {format_change(metric.change)}"
+    estimated = " (estimated)" if metric.source == "estimated" else ""
+    return format_value(metric.value, metric.unit) + change + estimated
+
+
+def _sensitivity(result: Result) -> str:
+    metrics = [result.metrics.get(name) for name in ("wall", "device")]
+    least = min((m.detectable for m in metrics if m and m.detectable is not None), default=None)
+    return "" if least is None else f"+{least:.0%}"

@@ -1,0 +1,39 @@
+"""Whether timings have stopped moving."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+_SETTLED = 0.05
+_DRIFT = 0.10
+_BLOCKS = 7
+
+
+def settled(times: Sequence[float]) -> bool:
+    """Whether the last third of a warm-up is no longer faster than the third before it."""
+    third = len(times) // 3
+    if third == 0:
+        return False
+    earlier, later = np.median(times[-2 * third : -third]), np.median(times[-third:])
+    return bool(later > earlier * (1 - _SETTLED))
+
+
+def drift(times: Sequence[float]) -> float:
+    """The relative change from first to last where it goes one way throughout; otherwise 0.
+
+    Noise wanders and a disturbance is a step, so neither puts seven blocks in order.
+    """
+    if len(times) < 5:
+        return 0.0
+    blocks = np.array_split(np.asarray(times), min(_BLOCKS, len(times)))
+    centres = np.array([np.quantile(block, 0.25) for block in blocks])
+    if centres.min() <= 0:
+        return 0.0
+    total = float(np.log(centres[-1] / centres[0]))
+    out_of_order = sum((b - a) * total <= 0 for a, b in itertools.combinations(centres, 2))
+    largest_step = float(np.abs(np.diff(np.log(centres))).max())
+    allowed = 1 if len(centres) == _BLOCKS else 0
+    if abs(total) < _DRIFT or out_of_order > allowed or largest_step > 0.6 * abs(total):
+        return 0.0
+    return float(np.expm1(total))

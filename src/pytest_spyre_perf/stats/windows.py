@@ -1,0 +1,78 @@
+"""Sorting a process's samples by how fast the machine was running when they were taken."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..model import Level
+from .series import centre_of
+
+SAME_SPEED = 1.15
+"""Canary times within this ratio are one level. A busy sibling hyperthread makes it about 2."""
+
+LITTLE_WAITING = 0.03
+_MOST_LEVELS = 3
+
+
+@dataclass(frozen=True)
+class Window:
+    """A few milliseconds of consecutive samples, with the canary's time before and after."""
+
+    samples_ms: dict[str, list[float]]
+    duration_s: float
+    canary_ms: tuple[float, float]
+    parallel_canary_ms: tuple[float, float] | None = None
+    waiting: float = 0.0
+
+    def slowness(self, side: int) -> float:
+        """Both canaries as one number, before (0) or after (1)."""
+        parallel = self.parallel_canary_ms
+        return slowness(self.canary_ms[side], parallel[side] if parallel else None)
+
+
+def slowness(canary_ms: float, parallel_canary_ms: float | None) -> float:
+    """The geometric mean of the canaries that were run."""
+    return math.sqrt(canary_ms * parallel_canary_ms) if parallel_canary_ms else canary_ms
+
+
+def by_level(windows: Sequence[Window]) -> list[list[Window]]:
+    """Group windows, quietest group first and each in its original order.
+
+    Windows in which a thread queued for a CPU, or the machine changed speed, are left out as long
+    as enough others remain.
+    """
+    enough = min(len(windows), max(5, min(20, len(windows) // 8)))
+    most_waiting = sorted(w.waiting for w in windows)[enough - 1] + LITTLE_WAITING
+    rest = [w for w in windows if w.waiting <= most_waiting]
+    even = [w for w in rest if 1 / SAME_SPEED < w.slowness(0) / w.slowness(1) < SAME_SPEED]
+    ranked = [(max(w.slowness(0), w.slowness(1)), w) for w in (even if len(even) >= enough else rest)]
+    groups: list[list[Window]] = []
+    while len(ranked) >= enough and len(groups) < _MOST_LEVELS:
+        speeds = sorted(speed for speed, _ in ranked)
+        # The lowest band that holds enough windows; a few stragglers below it are dropped.
+        bands = zip(speeds, speeds[enough - 1 :], strict=False)
+        band = next(((a, b * SAME_SPEED) for a, b in bands if b <= a * SAME_SPEED), None)
+        if band is None and groups:
+            break
+        low, high = band or (0.0, speeds[enough - 1])
+        groups.append([w for speed, w in ranked if low <= speed <= high])
+        ranked = [(speed, w) for speed, w in ranked if speed > high]
+    return groups
+
+
+def samples(windows: Sequence[Window], metric: str) -> list[float]:
+    """All samples of one metric, in order."""
+    return [sample for window in windows for sample in window.samples_ms[metric]]
+
+
+def level(windows: Sequence[Window]) -> Level:
+    """Summarise one group."""
+    parallel = [w.parallel_canary_ms for w in windows if w.parallel_canary_ms]
+    return Level(
+        canary_ms=float(np.median([w.canary_ms for w in windows])),
+        values={metric: centre_of(samples(windows, metric)) for metric in windows[0].samples_ms},
+        parallel_canary_ms=float(np.median(parallel)) if parallel else None,
+        waiting=float(np.median([w.waiting for w in windows])),
+    )
