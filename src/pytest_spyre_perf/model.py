@@ -9,7 +9,14 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 
 Verdict = Literal[
-    "error", "over-budget", "regressed", "not-compared", "inconclusive", "improved", "ok", "recorded"
+    "error",
+    "over-budget",
+    "regressed",
+    "not-compared",
+    "inconclusive",
+    "improved",
+    "ok",
+    "recorded",
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 """Worst first. A measurement takes the first that any of its metrics has."""
@@ -153,7 +160,6 @@ class Process(Record, frozen=True):
 class Run(Record, frozen=True):
     """Everything one process learnt about one measurement."""
 
-    process_id: str
     timings: Process
     environment: Environment
     inputs: str
@@ -176,6 +182,18 @@ class Run(Record, frozen=True):
     unfit: str | None = None
     """Why the timings may neither be recorded nor compared, such as a debugger."""
     notes: tuple[str, ...] = ()
+
+
+class Reading(Record, frozen=True):
+    """A run, with what only a report needs."""
+
+    run: Run
+    trace: str | None = None
+    """The path of the traced pass's export."""
+    files: tuple[str, ...] = ()
+    """Other files worth attaching to a failure."""
+    timeline: tuple[Bar, ...] = ()
+    telemetry: tuple[Telemetry, ...] = ()
 
 
 class Baseline(Record, frozen=True):

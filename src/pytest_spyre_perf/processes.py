@@ -1,10 +1,13 @@
 """Child processes that cannot outlive us."""
 
 import os
+import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 # A watcher in the child's process group kills the group when our end of a pipe closes, which the
@@ -55,3 +58,22 @@ def stop(child: Child, grace_s: float = 0) -> None:
         child.wait()
         os.close(child.lifeline)
         child.lifeline = -1
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that goes even if this process is killed."""
+    folder = tempfile.mkdtemp(prefix="spyre-perf-")
+    janitor = subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r _; sleep 1; rm -rf -- "$0"', folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    with janitor:
+        try:
+            yield Path(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            janitor.kill()

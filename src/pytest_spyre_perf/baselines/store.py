@@ -69,7 +69,9 @@ class Store:
         except InputError:
             pass
         try:
-            write_atomically(path, (_layout(_rounded(msgspec.to_builtins(baseline))) + "\n").encode())
+            write_atomically(
+                path, (_layout(_rounded(msgspec.to_builtins(baseline))) + "\n").encode()
+            )
         except OSError as error:
             raise InputError(
                 f"the baseline {path} could not be written: {error.strerror}; the old one is "
@@ -77,8 +79,21 @@ class Store:
             ) from None
         return path
 
+    def remove(self, path: Path) -> None:
+        """Delete one file, and the folders that it leaves empty."""
+        try:
+            path.unlink()
+        except OSError as error:
+            raise InputError(f"{path} could not be removed: {error.strerror}") from None
+        with suppress(OSError):
+            for folder in path.relative_to(self.root).parents[:-1]:
+                (self.root / folder).rmdir()
+
     def files(self) -> Iterator[Path]:
         """Every baseline file, in order. Other things that share the folder are not ours."""
+        if self._shipped is not None:
+            yield from (self.root / name for name in self._shipped)
+            return
         for folder in self._folders():
             yield from sorted(folder.rglob("*.json"))
 

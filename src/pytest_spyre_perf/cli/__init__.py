@@ -6,14 +6,14 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import InputError
-from . import diff, report, trace
+from . import baselines, diff, doctor, report, trace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return the exit status."""
     parser = argparse.ArgumentParser(prog="spyre-perf", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (trace, diff, report):
+    for command in (trace, diff, baselines, report, doctor):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     try:

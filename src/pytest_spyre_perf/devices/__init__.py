@@ -6,7 +6,7 @@ from .cpu import Cpu
 from .gpu import Gpu
 from .spyre import Spyre
 
-__all__ = ["Device", "select"]
+__all__ = ["Cpu", "Device", "Spyre", "select"]
 
 
 def select(name: str = "auto", index: int | None = None) -> Device:

@@ -40,7 +40,9 @@ class Cpu:
 
     def settings(self) -> dict[str, str]:
         names = ("ATEN_CPU_CAPABILITY", "TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
-        return {name: os.environ[name] for name in names if os.environ.get(name) not in (None, "", "0")}
+        return {
+            name: os.environ[name] for name in names if os.environ.get(name) not in (None, "", "0")
+        }
 
     def shown(self) -> dict[str, str]:
         versions = {"torch": str(torch.__version__), "numpy": np.__version__}

@@ -108,7 +108,9 @@ def _parts(value: object) -> dict[str, tuple[float | None, float | None]]:
     if value is None:
         return {}
     if not isinstance(value, Mapping) or not all(isinstance(key, str) and key for key in value):
-        raise InputError(f"{value!r} does not map patterns to budgets, as {{'aten::mm': '5%'}} does")
+        raise InputError(
+            f"{value!r} does not map patterns to budgets, as {{'aten::mm': '5%'}} does"
+        )
     parts: dict[str, tuple[float | None, float | None]] = {}
     for pattern, budget in value.items():
         limit_ms = parse_duration_ms(budget)

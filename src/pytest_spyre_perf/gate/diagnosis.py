@@ -22,7 +22,9 @@ def upgrades(before: Environment, after: Environment) -> list[str]:
     ]
 
 
-def structural_changes(baseline: Baseline | None, run: Run, profile: Profile | None) -> Iterator[str]:
+def structural_changes(
+    baseline: Baseline | None, run: Run, profile: Profile | None
+) -> Iterator[str]:
     """Counts that moved. They are reported on a green test too."""
     old_fallbacks = baseline.fallbacks if baseline else {}
     for op, count in run.fallbacks.items():
@@ -74,11 +76,14 @@ def diagnose(
             f"copies lead: {causes[0].name} added {format_ms(causes[0].change_ms)}; look for a new "
             ".to(), .cpu(), .contiguous() or cat, or a change of dtype or layout"
         )
-    active = [row.values["pt_active_percent"] for row in telemetry if "pt_active_percent" in row.values]
+    active = [
+        row.values["pt_active_percent"] for row in telemetry if "pt_active_percent" in row.values
+    ]
     if active and max(active) < 30:
         yield (
-            f"low PT-array utilisation: {statistics.median(active):.0f}%, at most {max(active):.0f}%; "
-            "check how work is divided over cores (SENCORES) and how much of each tile is padding"
+            f"low PT-array utilisation: {statistics.median(active):.0f}%, at most "
+            f"{max(active):.0f}%; check the work division over cores (SENCORES), and how much of "
+            "each tile is padding"
         )
     compiled = metrics.get("compile")
     if compiled and compiled.interval and compiled.interval[0] > 0.2 and compiled.baseline:
@@ -127,7 +132,7 @@ def _bound(run: Run, metrics: Mapping[str, Metric], causes: Sequence[Cause]) -> 
             "overhead, which --spyre-with-stack traces to a line"
         )
     elif run.environment.device == "cpu" and in_python and cpu.value < 0.7 * wall.value:
-        yield f"waiting: only {format_ms(cpu.value)} of CPU {of_wall}; look for a sleep, lock or I/O"
+        yield f"waiting: {format_ms(cpu.value)} of CPU {of_wall}; look for a sleep, lock or I/O"
 
 
 def _idle(
@@ -140,7 +145,8 @@ def _idle(
     text = f"idle gaps: the device waits {format_ms(idle_ms)} between kernels"
     text += f", was {format_ms(was_ms)}" if before else ""
     if (profile.waits or 0) > ((before.waits or 0) if before else 0):
-        yield f"{text}, with {profile.waits:g} host syncs a call; remove .item(), .cpu() or synchronize()"
+        syncs = f"{profile.waits:g} host syncs a call"
+        yield f"{text}, with {syncs}; remove .item(), .cpu() or synchronize()"
     else:
         stalls = ", then for tile staging, reconfiguration or DMA stalls" if on_spyre else ""
         yield f"{text}; look in the trace for host work or a sync in the gaps{stalls}"

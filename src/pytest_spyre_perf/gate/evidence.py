@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..model import Baseline, Level, Process, Profile, Run, Series
+from ..model import Baseline, Environment, Level, Process, Profile, Run, Series
 from ..stats import matching
 from ..stats.interval import HOST_SPREAD, KERNEL_SPREAD, Estimate, Observation, between
 from .budget import PART
@@ -38,7 +38,7 @@ class Evidence:
     @property
     def same_canary(self) -> bool:
         """Whether the canary's times here can be read against the baseline's."""
-        return self.baseline is not None and same_canary(self.baseline, self.runs[0])
+        return self.baseline is not None and same_canary(self.baseline, self.runs[0].environment)
 
     @property
     def cached(self) -> bool:
@@ -110,15 +110,21 @@ class Evidence:
         # one did, the machine was slower then.
         traced_before, traced_after = self.baseline.profile, profile
         doubt = wall.doubt if wall else 0.0
-        if wall and traced_before and traced_before.host_ms and traced_after and traced_after.host_ms:
+        if (
+            wall
+            and traced_before
+            and traced_before.host_ms
+            and traced_after
+            and traced_after.host_ms
+        ):
             slower = traced_after.host_ms / traced_before.host_ms
             doubt += max(0.0, math.log(slower / (1 + wall.change)))
         return estimate.widened(doubt, 0)
 
 
-def same_canary(baseline: Baseline, run: Run) -> bool:
+def same_canary(baseline: Baseline, new: Environment) -> bool:
     """Other hardware or an upgrade may change the canary's own speed."""
-    old, new = baseline.environment, run.environment
+    old = baseline.environment
     versions = all(old.shown.get(name) == new.shown.get(name) for name in _CANARY_DEPENDS_ON)
     return versions and old.hardware == new.hardware
 
@@ -130,7 +136,7 @@ def quietest_profile(runs: Sequence[Run]) -> Profile | None:
 
 
 def _as_far_as_wall(device: Estimate, wall: Estimate) -> Estimate:
-    """Estimated device time rises when the host gets faster, so only what wall time shows counts."""
+    """The estimate rises when the host gets faster, so only what wall time shows counts."""
     scale = wall.before / max(device.before, 1e-9)
     low, high = sorted((0.0, wall.change * scale))
     change = min(max(device.change, low), high)

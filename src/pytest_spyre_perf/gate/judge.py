@@ -17,7 +17,7 @@ from .metrics import Assessment, assess, worst
 from .recording import as_baseline, disturbance, quiet_canary_ms
 
 SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
-_NEVER_STEADY = "the timings never became steady"
+_NEVER_STEADY = "not steady"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,19 @@ def wants_more(evidence: Evidence, budget: Budget) -> bool:
         return False
     found = assess(comparable(evidence)[0], budget)
     return not found.settled and all(verdict != "error" for verdict, _ in found.findings)
+
+
+def host_plainly_fine(evidence: Evidence, budget: Budget) -> bool:
+    """Whether wall and CPU time already pass, so that sampling may stop."""
+    if budget.limits.get("p95") is not None:  # A tail needs all the samples it can get.
+        return False
+    sampled = {*evidence.processes[0].metrics, "throughput"}
+    tolerances, limits = (
+        {name: value for name, value in allowed.items() if name in sampled}
+        for allowed in (budget.tolerances, budget.limits)
+    )
+    found = assess(comparable(evidence)[0], Budget(tolerances, limits))
+    return found.settled and all(verdict == "improved" for verdict, _ in found.findings)
 
 
 def comparable(evidence: Evidence) -> tuple[Evidence, str | None]:
@@ -80,7 +93,10 @@ def judge(case: Case) -> Result:
     causes = []
     if slow and baseline and baseline.profile and profile:
         device = metrics.get("device")
-        only_device = device is not None and device.verdict == "regressed" != metrics.get("wall", device).verdict
+        only_device = (
+            device is not None
+            and device.verdict == "regressed" != metrics.get("wall", device).verdict
+        )
         causes = rank(baseline.profile, profile, device_first=only_device)
     fit = run.steady and not any(r.error or r.unfit for r in evidence.runs) and verdict != "error"
     lost = run.device_source == "traced" and (profile is None or profile.loss is not None)
@@ -102,7 +118,9 @@ def judge(case: Case) -> Result:
         tuple(dict.fromkeys(notes)),
         artifacts=(),
         failed=False,
-        diagnosis=tuple(diagnose(run, profile, baseline, metrics, causes, case.telemetry) if slow else ()),
+        diagnosis=tuple(
+            diagnose(run, profile, baseline, metrics, causes, case.telemetry) if slow else ()
+        ),
         changed=tuple(upgrades(baseline.environment, run.environment) if baseline else ()),
         processes=len(evidence.runs),
         device=run.environment.device,
@@ -126,12 +144,13 @@ def _faults(case: Case, evidence: Evidence, records: bool) -> list[tuple[Verdict
         drifting = next(run for run in runs if not run.steady)
         first, last = drifting.samples_ms[:1] or (0,), drifting.samples_ms[-1:] or (0,)
         text = (
-            f"{_NEVER_STEADY}: not steady from {format_ms(first[0])} to {format_ms(last[0])} a call "
-            "at the time cap; reset state that grows with setup=, or raise --spyre-max-time"
+            f"{_NEVER_STEADY}: a call went from {format_ms(first[0])} to {format_ms(last[0])} "
+            "by the time cap; reset state that grows with setup=, or raise --spyre-max-time"
         )
         faults.append(("error" if records else "inconclusive", text))
     if other := next((run for run in runs if run.inputs != runs[0].inputs), None):
-        text = f"the inputs differ between processes ({runs[0].inputs}; {other.inputs}); fix their shapes"
+        both = f"{runs[0].inputs}; {other.inputs}"
+        text = f"the inputs differ between processes ({both}); fix their shapes"
         faults.append(("error", text))
     if records and (swamped := _swamped(case)):
         faults.append(("error", f"{swamped}; record when it is quiet, or with fewer threads"))
@@ -159,7 +178,9 @@ def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], ru
         return f"{reasons[0]}; record it with --spyre-baseline-update to keep the gain"
     if verdict in ("regressed", "inconclusive") and len(reasons) > 1:
         # The table shows the rest. Kernel time is the most exact, so it leads.
-        return next((text for text in reasons if text.startswith(("device", _NEVER_STEADY))), reasons[0])
+        return next(
+            (text for text in reasons if text.startswith(("device", _NEVER_STEADY))), reasons[0]
+        )
     if reasons:
         return "; ".join(reasons)
     times = [(name, metrics[name]) for name in ("wall", "device") if name in metrics]
@@ -167,7 +188,9 @@ def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], ru
     return f"{shown} in {runs} process{'es' if runs > 1 else ''}"
 
 
-def _remarks(case: Case, evidence: Evidence, metrics: dict[str, Metric], verdict: Verdict) -> list[str]:
+def _remarks(
+    case: Case, evidence: Evidence, metrics: dict[str, Metric], verdict: Verdict
+) -> list[str]:
     remarks = []
     budget, baseline = case.budget, evidence.baseline
     if not budget.compares and all(limit is None for limit in budget.limits.values()):
@@ -182,12 +205,12 @@ def _remarks(case: Case, evidence: Evidence, metrics: dict[str, Metric], verdict
         if stale:
             remarks.append(f"when the baseline was recorded {stale}; record again to gate tightly")
     few = len(baseline.processes) if baseline else len(evidence.runs)
-    if few < 3 and not evidence.turns and (verdict == "recorded" or (baseline and verdict in SLOW)):
-        if evidence.runs[0].first_call_ms is not None:
-            remarks.append(
-                f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
-                f"spread, so {HOST_SPREAD:.1%} is assumed; --spyre-runs=5 measures it"
-            )
+    matters = verdict == "recorded" or (baseline and verdict in SLOW)
+    if few < 3 and matters and not evidence.turns and evidence.runs[0].first_call_ms is not None:
+        remarks.append(
+            f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
+            f"spread, so {HOST_SPREAD:.1%} is assumed; --spyre-runs=5 measures it"
+        )
     compiled = metrics.get("compile")
     if compiled and (compiled.limit is not None or compiled.tolerance is not None):
         remarks.append(f"the compile was {'cached' if evidence.cached else 'cold'}")

@@ -97,7 +97,10 @@ def _compared(
         verdict = rule.decide(estimate, tolerance)
         found.settled &= _settled(estimate, tolerance, evidence, name)
     metric = replace(
-        metric, verdict=verdict, tolerance=tolerance, detectable=rule.detectable(estimate, tolerance)
+        metric,
+        verdict=verdict,
+        tolerance=tolerance,
+        detectable=rule.detectable(estimate, tolerance),
     )
     if verdict != "ok":
         found.findings.append((verdict, _change(name, metric, estimate, evidence)))
@@ -152,10 +155,10 @@ def _plain(
         before = sum(baseline.fallbacks.values()) if baseline else None
         yield "fallbacks", sum(run.fallbacks.values()), before
     if profile:
-        yield "self_cpu", profile.self_cpu_ms, old and old.self_cpu_ms
+        yield "self_cpu", profile.self_cpu_ms, old.self_cpu_ms if old else None
         if run.device_source == "traced" and not profile.loss:
-            yield "kernels", profile.kernels or 0, old and old.kernels
-            yield "transfer", profile.transfer_ms, old and old.transfer_ms
+            yield "kernels", profile.kernels or 0, old.kernels if old else None
+            yield "transfer", profile.transfer_ms, old.transfer_ms if old else None
 
 
 def _limited(
@@ -176,7 +179,9 @@ def _limited(
         if explained > max(missed, 1.1):
             verdict = "inconclusive"
             text += ", but the machine was busy enough to explain it; run again when it is quiet"
-        found.settled &= missed > _WORST_DISTURBANCE * explained or len(evidence.runs) >= _TO_CONFIRM
+        found.settled &= (
+            missed > _WORST_DISTURBANCE * explained or len(evidence.runs) >= _TO_CONFIRM
+        )
     found.findings.append((verdict, text))
     return replace(metric, limit=limit, verdict=worst([verdict, metric.verdict]))
 

@@ -1,9 +1,12 @@
 """The time of the ops, kernels, spans or modules that a pattern names."""
 
 import difflib
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ..model import Entry, Profile
+from ..model import Entry, Profile, Series
+from ..stats.series import exactly
+from .budget import PART
 
 _NARROWEST_FIRST = ("kernel", "transfer", "span", "module", "op", "python")
 
@@ -25,6 +28,16 @@ def part_time(profile: Profile, pattern: str) -> tuple[float, bool] | None:
     if kind == "op" and len(entries) > 1:  # They may nest, as addmm does in linear.
         return sum(entry.self_ms for entry in entries), False
     return sum(entry.total_ms for entry in entries), False
+
+
+def part_series(profile: Profile, patterns: Sequence[str]) -> dict[str, Series]:
+    """Each pattern that matches, as a metric. Device time from a lossy trace is left out."""
+    times = {pattern: part_time(profile, pattern) for pattern in patterns}
+    return {
+        PART + pattern: exactly(found[0])
+        for pattern, found in times.items()
+        if found and not (found[1] and profile.loss)
+    }
 
 
 def no_match(profile: Profile, pattern: str) -> str:

@@ -3,7 +3,8 @@
 import cProfile
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,18 @@ class CompileWatch:
         self._frames += new
         self._given_up += [frame for frame in new if _gave_up(frame)]
         return [self._describe(frame) for frame in new]
+
+    @contextmanager
+    def looking_away(self) -> Iterator[None]:
+        """What compiles in here is ours, and not the test's."""
+        self.poll()
+        frames = list(self._frames)
+        yield
+        self.poll()
+        if frames:
+            self._frames = frames
+        else:
+            self._mark()
 
     def take(self) -> Compilation | None:
         """What compiled since the test began, or since its previous measurement."""
@@ -136,7 +149,9 @@ class CompileWatch:
     def _describe(self, frame: Any) -> str:
         if not frame.co_name:
             return "a backward graph"
-        place = f"{frame.co_name} ({portable(frame.co_filename, self._root)}:{frame.co_firstlineno})"
+        place = (
+            f"{frame.co_name} ({portable(frame.co_filename, self._root)}:{frame.co_firstlineno})"
+        )
         guard = getattr(frame, "recompile_reason", None)
         return f"{place}, guard {self._line(guard).partition(': ')[2] or guard}" if guard else place
 

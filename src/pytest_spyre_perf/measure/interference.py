@@ -1,5 +1,6 @@
 """Keeping coverage, debuggers and other profilers out of the timings."""
 
+import gc
 import sys
 import threading
 import tracemalloc
@@ -37,6 +38,19 @@ def tracers_paused() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def process_state_kept() -> Iterator[None]:
+    """Undo what a test did to the settings that would change the next test's timings."""
+    threads, grad, collecting = torch.get_num_threads(), torch.is_grad_enabled(), gc.isenabled()
+    try:
+        yield
+    finally:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
+        torch.set_grad_enabled(grad)
+        (gc.enable if collecting else gc.disable)()
+
+
 def unpausable() -> str | None:
     """What slows this process and cannot be paused without losing its data."""
     if tracemalloc.is_tracing():
@@ -46,7 +60,7 @@ def unpausable() -> str | None:
 
 def refuse_outer_profiler() -> None:
     """torch has one profiler, and starting a second silently empties the first."""
-    if torch.autograd._profiler_enabled():
+    if torch._C._autograd._profiler_enabled():
         raise InputError(
             "a torch profiler is already running, and would both slow the workload and lose its "
             "trace; call spyre_profile outside `with profile()`, or use --spyre-traces=all"

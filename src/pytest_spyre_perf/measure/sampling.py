@@ -15,6 +15,9 @@ from .compile_watch import CompileWatch
 from .host import Scheduler
 from .timer import Timer
 
+GATE_S, RECORD_S = 0.5, 1.0
+"""Quiet sampling time that a process gives to a verdict that is still open, and to a baseline."""
+
 _LOOK_EVERY_S = 0.3
 _PATIENCE_S = 3.0
 """How long to wait for a quiet machine, or for a drift to end, unless --spyre-max-time says."""
@@ -86,14 +89,22 @@ class Sampler:
                 if count >= goal.iterations or spent_s > (goal.max_time_s or math.inf):
                     self.drift = self._drift()
                     return
-            elif spent_s >= look_s and (count >= _LEAST_SAMPLES or spent_s > (goal.max_time_s or math.inf)):
+            elif spent_s >= look_s and (
+                count >= _LEAST_SAMPLES or spent_s > (goal.max_time_s or math.inf)
+            ):
                 look_s = min(cap_s, spent_s + _LOOK_EVERY_S)
                 # A few slow calls can line up by chance, so a drift gets twice as many to end.
                 out_of_time = spent_s >= cap_s
                 if self._met(goal, quiet_ms, out_of_time) or (
-                    out_of_time and (goal.max_time_s or not self.drift or count >= 2 * _LEAST_SAMPLES)
+                    out_of_time
+                    and (goal.max_time_s or not self.drift or count >= 2 * _LEAST_SAMPLES)
                 ):
                     return
+
+    def exactly(self, calls: int) -> None:
+        """Make this many calls, whatever happens: other ranks are making as many."""
+        self.windows += filter(None, [self._take(1) for _ in range(calls)])
+        self.drift = self._drift()
 
     def in_turns(self, turns: Turns) -> list[Level]:
         """Sample in short turns, for as many as are granted."""

@@ -18,7 +18,7 @@ from ..processes import start, stop
 from ..traces.aiu_smi import read_telemetry
 
 LOAD_S = 2.0
-"""How long to keep the card busy. aiu-smi stamps whole seconds, and a traced pass is far shorter."""
+"""How long to keep the card busy. aiu-smi stamps whole seconds; a traced pass is far shorter."""
 
 _START_S = 10.0
 

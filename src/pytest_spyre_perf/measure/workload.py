@@ -27,6 +27,11 @@ class Workload:
     kwargs: Mapping[str, Any]
     setup: Callable[[], Any] | None = None
 
+    def call(self) -> Any:
+        """One call, with its setup."""
+        args, kwargs = self.prepare()
+        return self.fn(*args, **kwargs)
+
     def prepare(self) -> Arguments:
         """The arguments of the next call."""
         fresh = self.setup() if self.setup else None

@@ -96,7 +96,9 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     details += [("note", line) for line in result.notes]
     for path in result.artifacts:
         is_trace = path.endswith(".pt.trace.json")
-        details.append(("trace", f"{path} (open at ui.perfetto.dev)") if is_trace else ("file", path))
+        details.append(
+            ("trace", f"{path} (open at ui.perfetto.dev)") if is_trace else ("file", path)
+        )
     if result.command:
         verb = "record" if result.verdict == "not-compared" else "accept"
         details.append((verb, result.command))

@@ -2,8 +2,8 @@
 
 Workloads differ in how much a slow machine slows them: a sleep not at all, dispatch about 1.7x.
 So the canary never rescales by a fixed rule. The baseline's own samples give this workload's
-response, which is used only across the speeds that the baseline saw. Beyond them, and for time spent
-queueing for a CPU, the interval is widened by the most that the machine could explain.
+response, which is used only across the speeds that the baseline saw. Beyond them, and for time
+spent queueing for a CPU, the interval is widened by the most that the machine could explain.
 """
 
 import math
@@ -61,13 +61,17 @@ def stored(
     return estimate.widened(float(doubts[clear].mean()), max(0.0, -float(beyond[clear].mean())))
 
 
-def in_turns(pairs: Sequence[tuple[Sequence[Level], Sequence[Level]]], metric: str) -> Estimate:
+def in_turns(
+    pairs: Sequence[tuple[Sequence[Level], Sequence[Level]]],
+    metric: str,
+    floor: float = PAIR_SPREAD,
+) -> Estimate:
     """Compare pairs of processes that took turns, each turn with the one opposite."""
     found = [_pair(before, after, metric) for before, after in pairs]
     least = min(doubt for _, _, doubt in found)
     found = [one for one in found if one[2] <= least + LITTLE_WAITING]
     before = float(np.median([before for before, _, _ in found]))
-    return paired(before, [ratio for _, ratio, _ in found], PAIR_SPREAD).widened(least, least)
+    return paired(before, [ratio for _, ratio, _ in found], floor).widened(least, least)
 
 
 def _pair(
@@ -98,7 +102,9 @@ def _speed(level: Level, parallel: bool) -> float:
     return math.log(max(both, 1e-9))
 
 
-def _response(speeds: "np.typing.NDArray[np.float64]", logs: "np.typing.NDArray[np.float64]") -> float:
+def _response(
+    speeds: "np.typing.NDArray[np.float64]", logs: "np.typing.NDArray[np.float64]"
+) -> float:
     # The ridge keeps a baseline that saw one speed only from fitting a slope to noise.
     x = speeds - speeds.mean()
     return float(np.clip(x @ (logs - logs.mean()) / (x @ x + 0.005), 0, 1.2))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..model import Series
 
 LOWER_QUARTILE = 0.25
-"""The centre of host timings. Interference only adds time, so the fast samples are the true ones."""
+"""The centre of host timings. Interference only adds time, so the fast samples are true."""
 
 MEDIAN = 0.5
 """The centre of kernel timings, whose noise is two-sided."""
@@ -25,6 +25,11 @@ def summarise(samples: Sequence[float], centre: float = MEDIAN) -> Series:
     value = float(np.quantile(groups, centre))
     p50, p95 = (float(q) for q in np.quantile(values, [0.5, 0.95]))
     return Series(value, _error(groups, value), p50, p95, float(values.mean()), len(values))
+
+
+def exactly(value: float) -> Series:
+    """A metric that a process yields once."""
+    return Series(value, 0, value, value, value, 1)
 
 
 def centre_of(samples: Sequence[float], centre: float = LOWER_QUARTILE) -> float:

@@ -47,7 +47,9 @@ def by_level(windows: Sequence[Window]) -> list[list[Window]]:
     most_waiting = sorted(w.waiting for w in windows)[enough - 1] + LITTLE_WAITING
     rest = [w for w in windows if w.waiting <= most_waiting]
     even = [w for w in rest if 1 / SAME_SPEED < w.slowness(0) / w.slowness(1) < SAME_SPEED]
-    ranked = [(max(w.slowness(0), w.slowness(1)), w) for w in (even if len(even) >= enough else rest)]
+    ranked = [
+        (max(w.slowness(0), w.slowness(1)), w) for w in (even if len(even) >= enough else rest)
+    ]
     groups: list[list[Window]] = []
     while len(ranked) >= enough and len(groups) < _MOST_LEVELS:
         speeds = sorted(speed for speed, _ in ranked)

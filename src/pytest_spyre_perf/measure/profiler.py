@@ -12,6 +12,7 @@ from ..devices import Device
 from ..errors import InputError
 from ..traces.recording import load_profile
 from .compile_watch import runs_user_code_compiled
+from .host import Canary
 from .interference import refuse_outer_profiler
 from .labels import cpu_kernels_labelled, modules_labelled
 from .workload import Workload
@@ -27,8 +28,10 @@ def steps_for(call_ms: float, device: Device) -> int:
     return max(least, min(most, int(_BUDGET_MS / max(call_ms, 1e-3))))
 
 
-def trace(workload: Workload, device: Device, steps: int, path: Path, *, stacks: bool) -> None:
-    """Profile `steps` calls and export them to `path`."""
+def trace(
+    workload: Workload, device: Device, steps: int, path: Path, canary: Canary, *, stacks: bool
+) -> float:
+    """Profile `steps` calls and export them to `path`. Return the canary's time beside them."""
     activities = [ProfilerActivity.CPU, *([] if device.activity is None else [device.activity])]
     with ExitStack() as stack:
         stack.enter_context(cpu_kernels_labelled())
@@ -39,9 +42,12 @@ def trace(workload: Workload, device: Device, steps: int, path: Path, *, stacks:
         with torch.profiler.profile(
             activities=activities, record_shapes=True, profile_memory=True, with_stack=stacks
         ) as profiler:
+            canary_ms = canary.serial_ms()
             for step in range(steps):
                 _step(workload, device, step)
+            canary_ms = max(canary_ms, canary.serial_ms())
     profiler.export_chrome_trace(str(path))
+    return canary_ms
 
 
 def _step(workload: Workload, device: Device, step: int) -> None:
@@ -68,7 +74,7 @@ def can_trace(device: Device, target: torch.device) -> bool:
         ones = torch.ones(64, 64, dtype=torch.float16).to(target)
         torch.add(ones, ones)  # Spyre compiles an eager op on its first use.
         path = Path(folder, "probe.json")
-        trace(Workload(torch.add, (ones, ones), {}), device, 3, path, stacks=False)
+        trace(Workload(torch.add, (ones, ones), {}), device, 3, path, Canary(), stacks=False)
         try:
             return bool(load_profile(path).profile.kernels)
         except InputError:

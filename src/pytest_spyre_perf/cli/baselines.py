@@ -1,0 +1,151 @@
+"""`spyre-perf baselines`: list what is stored, remove orphans, or store a CI run's results."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..baselines.store import Store
+    from ..model import Baseline, Result
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Register the subcommand."""
+    summary = "list, prune or accept stored baselines"
+    parser = commands.add_parser("baselines", help=summary, description=summary)
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    for name, run, text in (
+        ("list", _list, "show what is stored"),
+        ("prune", _prune, "remove the baselines of tests that are gone"),
+        ("accept", _accept, "store what a run with --spyre-json measured"),
+    ):
+        action = actions.add_parser(name, help=text, description=text)
+        action.add_argument("--dir", type=Path, help="default: where pytest would look from here")
+        action.set_defaults(run=run)
+    prune, accept = actions.choices["prune"], actions.choices["accept"]
+    prune.add_argument("--dry-run", action="store_true", help="only name them")
+    accept.add_argument("results", type=Path, nargs="+", metavar="RESULTS")
+    accept.add_argument("--all", action="store_true", help="also those that are ok or inconclusive")
+
+
+def _list(args: argparse.Namespace) -> int:
+    from statistics import median
+
+    from tabulate import tabulate
+
+    from ..quantities import format_ms
+    from ..report.text import printable
+
+    store, rows, problems = _store(args), [], list[str]()
+    for path, baseline in _read_all(store, problems):
+        times = (
+            [p.metrics[metric].value for p in baseline.processes if metric in p.metrics]
+            for metric in ("wall", "device")
+        )
+        cells = [format_ms(median(values)) if values else "" for values in times]
+        folder = path.relative_to(store.root).parts[0]
+        row = (_label(baseline), *cells, len(baseline.processes), baseline.commit or "", folder)
+        rows.append([printable(str(cell)) for cell in row])
+    headers = ("test", "wall", "device", "processes", "commit", "machine and configuration")
+    print(
+        tabulate(rows, headers, disable_numparse=True) if rows else f"no baselines in {store.root}"
+    )
+    return _finish(problems)
+
+
+def _prune(args: argparse.Namespace) -> int:
+    from ..baselines.orphans import is_orphan, lost_only_its_parameters
+    from ..baselines.store import Store
+    from ..devices.cpu import Cpu
+    from ..runs.inquiry import project
+
+    problems: list[str] = []
+    with project(args.dir) as found:
+        store = Store(found.baseline_dir)
+        stored = list(_read_all(store, problems))
+        files = {baseline.test.partition("::")[0] for _, baseline in stored}
+        there = sorted(file for file in files if (found.root / file).is_file())
+        if files and not there and not store.root.is_relative_to(found.root):
+            raise InputError(
+                f"no test of {store.root} is under {found.root}; run this in their project"
+            )
+        collected = found.collect(there)
+    problems += [f"{file} cannot be collected: {why}" for file, why in collected.errors.items()]
+    orphans = [(p, b) for p, b in stored if is_orphan(b.test, found.root, collected.tree)]
+    for path, baseline in orphans:
+        # Other hardware may give a test other parameters, which cannot be seen from here.
+        foreign = baseline.environment.hardware != Cpu().hardware()
+        if foreign and lost_only_its_parameters(baseline.test, collected.tree):
+            print(f"kept {_label(baseline)}: prune it on the hardware that recorded it")
+            continue
+        if not args.dry_run:
+            store.remove(path)
+        print(f"{'would remove' if args.dry_run else 'removed'} {_label(baseline)}: {path}")
+    if not orphans:
+        print("no orphaned baselines")
+    return _finish(problems)
+
+
+def _accept(args: argparse.Namespace) -> int:
+    from ..report.output import read_results
+    from ..report.text import label, printable
+
+    results = [result for path in args.results for result in read_results(path).results]
+    if not results:
+        raise InputError("these results hold no measurement; give a run of performance tests")
+    store, problems = _store(args), []
+    for result in results:
+        said = _why_not(result, everything=args.all)
+        try:
+            if result.candidate and not said:
+                said = f"stored in {store.save(result.candidate)}"
+        except InputError as error:
+            problems.append(str(error))
+        else:
+            print(printable(f"{label(result)}: {said}"))
+    if all(_why_not(result, everything=True) for result in results):
+        problems.append("nothing in these results is fit to be a baseline")
+    return _finish(problems)
+
+
+def _why_not(result: "Result", *, everything: bool) -> str | None:
+    if result.candidate is None or result.verdict in ("error", "over-budget"):
+        return f"not stored: it is {result.verdict}, with no timings fit for a baseline"
+    # Storing every passing run would let small slowdowns add up unseen.
+    if result.verdict in ("ok", "inconclusive") and not everything:
+        return f"left as it is: {result.verdict} (--all stores it)"
+    return None
+
+
+def _store(args: argparse.Namespace) -> "Store":
+    from ..baselines.store import Store
+    from ..runs.inquiry import project
+
+    if args.dir:
+        return Store(args.dir)
+    with project() as found:
+        return Store(found.baseline_dir)
+
+
+def _read_all(store: "Store", problems: list[str]) -> Iterator[tuple[Path, "Baseline"]]:
+    for path in store.files():
+        try:
+            yield path, store.read(path)
+        except InputError as error:
+            problems.append(str(error))
+
+
+def _label(baseline: "Baseline") -> str:
+    from ..report.text import printable
+
+    return printable(baseline.test + (f" ({baseline.name})" if baseline.name else ""))
+
+
+def _finish(problems: list[str]) -> int:
+    if problems:
+        more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
+        raise InputError(problems[0] + more)
+    return 0

@@ -1,0 +1,67 @@
+"""`spyre-perf doctor`: whether this machine can be measured on, and what to mend."""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+
+from ..errors import InputError
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Register the subcommand."""
+    summary = "check the device, tracing and the environment"
+    parser = commands.add_parser("doctor", help=summary, description=summary)
+    parser.add_argument("--device", choices=("auto", "spyre", "cuda", "xpu", "cpu"), default="auto")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Findings are advice, so only a device that cannot be had is an error."""
+    for key, text in _findings(args.device):
+        print(f"{key + ':':<14}{text}", flush=True)
+    return 0
+
+
+def _findings(name: str) -> Iterator[tuple[str, str]]:
+    import torch
+
+    from ..baselines import keys
+    from ..devices import select
+    from ..devices.environment import describe, harmful_settings
+    from ..devices.spyre import tracing_remedy
+    from ..measure.profiler import can_trace
+    from ..measure.telemetry import obstacle
+    from ..runs.inquiry import project
+
+    device = select(name)
+    yield "device", f"{device.label}, {device.count()} present"
+    with project() as found:
+        machine, variables, folder = found.machine, found.match_env, found.baseline_dir
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tracing = can_trace(device, device.open())
+    except RuntimeError as error:
+        raise InputError(
+            f"the {device.label} card cannot be used: {error}; one process holds a card until it "
+            "exits, so end that one or select another card"
+        ) from None
+    environment = describe(device, tracing=tracing, machine=machine, variables=variables)
+    yield from (environment.hardware | environment.shown).items()
+    if device.activity is None:
+        yield "tracing", "host ops only; the CPU has no device metric"
+    elif tracing:
+        yield "tracing", "works: a probe kernel reached the trace"
+    else:
+        on_spyre = device.kind == "spyre"
+        remedy = tracing_remedy(torch.__version__) if on_spyre else "check the driver's profiler"
+        yield "tracing", f"does not work, so device time will be estimated; {remedy}"
+    if device.kind == "spyre":
+        yield "telemetry", obstacle() or "aiu-smi can start"
+    yield "must match", ", ".join(f"{k}={v}" for k, v in keys.required(environment).items())
+    yield "baseline key", keys.folder(environment)
+    stored = len(list((folder / keys.folder(environment)).rglob("*.json")))
+    yield "baselines", f"{stored} for this key in {folder}"
+    problems = [*filter(None, [device.unfit()]), *harmful_settings(device)]
+    yield from (("warning", problem) for problem in problems)
+    if not problems:
+        yield "variables", "none that spoils timings"

@@ -1,0 +1,30 @@
+"""The result of `spyre_profile.compare`."""
+
+from collections.abc import Sequence
+
+from ..model import Metric, Result, Verdict
+from ..quantities import format_ms
+from ..stats.interval import Estimate
+
+
+def judge_speedup(
+    name: str, estimate: Estimate, least: float | None, problems: Sequence[tuple[Verdict, str]]
+) -> Result:
+    """`estimate` leads from the candidate's time to the reference's."""
+    speedup, low, high = (1 + change for change in (estimate.change, estimate.low, estimate.high))
+    reason = (
+        f"speed-up {speedup:.3f}x (interval {low:.3f}x to {high:.3f}x): the candidate takes "
+        f"{format_ms(estimate.before)}, the reference {format_ms(estimate.after)}"
+    )
+    verdict: Verdict = "ok"
+    if least is not None and speedup < least:
+        verdict = "over-budget" if high < least else "inconclusive"
+        reason += f"; min_speedup is {least:g}x"
+    metrics = {
+        "speedup": Metric(speedup, "x", verdict, interval=(low, high), limit=least),
+        "wall": Metric(estimate.before, "ms", "ok"),
+        "reference": Metric(estimate.after, "ms", "ok"),
+    }
+    if problems:
+        verdict, reason = problems[0]
+    return Result("", name, verdict, reason, metrics, (), (), (), failed=False, processes=1)

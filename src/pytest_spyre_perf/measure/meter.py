@@ -1,0 +1,88 @@
+"""One process's instruments."""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ..devices import Device
+from ..devices.environment import describe
+from ..model import DeviceSource, Environment
+from .compile_watch import CompileWatch
+from .host import Canary
+from .interference import inner_profiler_refused, refuse_outer_profiler, tracers_paused
+from .profiler import can_trace
+from .ranks import Ranks
+
+
+@dataclass
+class Meter:
+    """What all measurements of a process share. The device is opened on first use."""
+
+    device: Device
+    watch: CompileWatch
+    root: Path
+    """Source files are named from here."""
+    progress: Callable[[str], None]
+    machine: str | None = None
+    variables: Sequence[str] = ()
+    max_time_s: float | None = None
+    stacks: bool = False
+    telemetry: bool = False
+    ranks: Ranks | None = None
+    alone: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Keeps other workers off this host's CPUs."""
+    quiet_canary_ms: float = math.inf
+    """The canary's best time so far."""
+
+    @functools.cached_property
+    def canary(self) -> Canary:
+        """Its buffers last, because their place in memory affects its time."""
+        return Canary()
+
+    @functools.cached_property
+    def target(self) -> torch.device:
+        """The device, opened."""
+        return self.device.open()
+
+    @functools.cached_property
+    def device_source(self) -> DeviceSource | None:
+        """How device time is obtained here."""
+        if self.device.activity is None:
+            return None
+        with self.watch.looking_away():
+            return "traced" if can_trace(self.device, self.target) else "estimated"
+
+    def agreed(self, value: float) -> float:
+        """`value`, or under torchrun the largest of all ranks'. It keeps their calls in step."""
+        return self.ranks.most(value) if self.ranks else value
+
+    def environment(self) -> Environment:
+        """As it is now: a test may set its own thread count or compiler settings."""
+        return describe(
+            self.device,
+            tracing=self.device_source == "traced",
+            machine=self.machine,
+            variables=self.variables,
+            ranks=self.ranks.size if self.ranks else 1,
+        )
+
+
+@contextmanager
+def undisturbed(*, grad: bool) -> Iterator[None]:
+    """The conditions of every timed call."""
+    refuse_outer_profiler()
+    with tracers_paused(), torch.set_grad_enabled(grad):
+        yield
+
+
+@contextmanager
+def repeating() -> Iterator[None]:
+    """Around the calls after the first, which has already shown its warnings."""
+    with warnings.catch_warnings(action="ignore"), inner_profiler_refused():
+        yield

@@ -1,0 +1,118 @@
+"""Keeping torchrun's ranks in step, so that a workload with collectives cannot deadlock."""
+
+import os
+import statistics
+import time
+from collections import Counter
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ..errors import InputError
+from ..model import Run
+from ..quantities import format_ms
+from ..stats.steady import settled
+from .compile_watch import CompileWatch
+from .sampling import Goal
+from .timer import Timer
+
+_POLL_S = 0.001
+_MOST_ROUNDS = 8
+
+
+class Ranks:
+    """Talks through torchrun's own store, so the test's process groups are left alone."""
+
+    def __init__(self, patience_s: float) -> None:
+        from torch.distributed.rendezvous import rendezvous  # Some builds have none.
+
+        self.rank, self.size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+        self._patience_s = patience_s
+        self._store: Any = next(rendezvous("env://"))[0]
+        self._session = self._store.add(f"spyre_perf/sessions/{self.rank}", 1)
+        self._visits: Counter[str] = Counter()
+        self._scope, self._exchanges = "", 0
+
+    def enter(self, test: str) -> None:
+        """Exchanges are counted for each test, so one that goes wrong leaves the next alone."""
+        self._visits[test] += 1
+        self._scope = f"spyre_perf/{self._session}/{test!a}/{self._visits[test]}"
+        self._exchanges = 0
+
+    def leave(self, *, passed: bool) -> None:
+        """Release any rank that waits for this one. The first call counts."""
+        self._store.compare_set(f"{self._scope}/left/{self.rank}", "", str(int(passed)))
+
+    def failed(self) -> list[int]:
+        """The ranks on which this test did not pass."""
+        return [rank for rank in range(self.size) if self._wait("left", rank) != b"1"]
+
+    def most(self, value: float) -> float:
+        """The largest of every rank's `value`."""
+        return max(map(float, self._gather(repr(float(value)).encode())))
+
+    def warm_up(self, timer: Timer, watch: CompileWatch, calls: int | None) -> list[float]:
+        """Rounds of equal length, until no rank compiles or gets faster."""
+        curve: list[float] = []
+        length = 1 if calls is None else calls
+        for _ in range(_MOST_ROUNDS):
+            times = [timer.window(1).samples_ms["wall"][0] for _ in range(length)]
+            curve += times
+            if calls is not None:
+                break
+            call_ms = self.most(statistics.median(times))
+            if not self.most(bool(watch.poll()) or not (settled(times) or call_ms > 1000)):
+                break
+            length = max(3, min(300, int(150 / max(call_ms, 1e-3))))
+        return curve
+
+    def count(self, goal: Goal, call_ms: float) -> int:
+        """How many samples every rank takes."""
+        seconds = min(goal.quiet_s, goal.max_time_s or goal.quiet_s)
+        fitting = int(seconds * 1e3 / max(self.most(call_ms), 1e-3))
+        return goal.iterations or max(1 if goal.max_time_s else 5, min(2000, fitting))
+
+    def slowest(self, run: Run) -> Run:
+        """The same for every rank: each metric at its worst, with the slowest rank's trace."""
+        runs = [msgspec.json.decode(x, type=Run) for x in self._gather(msgspec.json.encode(run))]
+        if broken := next((one for one in runs if one.error), None):
+            return broken
+        walls = [one.timings.metrics["wall"].value for one in runs]
+        slowest = runs[walls.index(max(walls))]
+        metrics = {
+            name: max(
+                (one.timings.metrics.get(name, series) for one in runs), key=lambda s: s.value
+            )
+            for name, series in slowest.timings.metrics.items()
+        }
+        level = slowest.timings.levels[0]
+        level = replace(level, values={name: metrics[name].value for name in level.values})
+        each = ", ".join(f"rank {rank} {format_ms(ms)}" for rank, ms in enumerate(walls))
+        return replace(
+            slowest,
+            timings=replace(slowest.timings, metrics=metrics, levels=(level,)),
+            environment=runs[0].environment,
+            inputs=runs[0].inputs,
+            steady=all(one.steady for one in runs),
+            notes=(*slowest.notes, f"gated on the slowest rank: {each}"),
+        )
+
+    def _gather(self, data: bytes) -> list[bytes]:
+        self._exchanges += 1
+        self._store.set(f"{self._scope}/{self._exchanges}/{self.rank}", data)
+        return [self._wait(str(self._exchanges), rank) for rank in range(self.size)]
+
+    def _wait(self, step: str, rank: int) -> bytes:
+        key, left = (f"{self._scope}/{name}/{rank}" for name in (step, "left"))
+        for _ in range(int(self._patience_s / _POLL_S) + 1):
+            gone = self._store.check([left])
+            if self._store.check([key]):
+                return bytes(self._store.get(key))
+            if gone:
+                break
+            time.sleep(_POLL_S)
+        raise InputError(
+            f"rank {rank} did not reach this measurement: it failed, skipped or hung; every rank "
+            "must make the same spyre_profile calls"
+        )

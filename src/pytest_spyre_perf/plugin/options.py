@@ -1,0 +1,214 @@
+"""Options and ini keys. The command line wins, then the environment, then the ini file."""
+
+import os
+import shutil
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ..errors import InputError
+from ..paths import repository_root
+from ..quantities import parse_count, parse_limit, parse_tolerance
+
+_THRESHOLD = "PERF_REGRESSION_THRESHOLD"
+_CAN_FAIL = ("error", "over-budget", "regressed", "not-compared", "inconclusive", "improved", "ok")
+_FALSE = ("", "0", "false", "no", "off")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field but `root` is an option."""
+
+    root: Path
+    """Baselines are stored by a test's path from here, wherever pytest was started."""
+    baseline_dir: Path
+    artifacts: Path
+    fail_on: tuple[str, ...]
+    baseline_update: bool = False
+    tolerance: float = 0.10
+    device: str = "auto"
+    machine: str | None = None
+    match_env: tuple[str, ...] = ()
+    runs: int | None = None
+    against: str | None = None
+    base_setup: str | None = None
+    base_python: str | None = None
+    accept: tuple[str, ...] = ()
+    max_time: float | None = None
+    run_timeout: float = 900.0
+    compile_cache: str | None = None
+    keep_compiled: bool = False
+    with_stack: bool = False
+    only: bool = False
+    disable: bool = False
+    traces: str = "failed"
+    json: Path | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+    telemetry: bool = False
+
+
+def in_ci() -> bool:
+    """Whether the variable CI is set, and does not say no."""
+    return os.environ.get("CI", "").strip().lower() not in _FALSE
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in (*_FALSE, "1", "true", "yes", "on"):
+        raise InputError(f"{text!r} is neither true nor false")
+    return text.lower() not in _FALSE
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise InputError(f"{text!r} is not known; choose from {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def _verdicts(text: str) -> tuple[str, ...]:
+    words = tuple(map(_one_of(*_CAN_FAIL, "recorded", "none"), _words(text)))
+    if not words or ("none" in words and len(words) > 1):
+        raise InputError(f"{text!r} is not a list of verdicts; name some, or none alone")
+    return words
+
+
+def _lines(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.splitlines())))
+
+
+def _program(text: str) -> str:
+    if not (found := shutil.which(os.path.expanduser(text))):
+        raise InputError(f"{text!r} is not a program; name the environment's bin/python")
+    return os.path.abspath(found)
+
+
+_OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
+    "baseline_update": (None, _switch, "record baselines; no other run writes one"),
+    "baseline_dir": ("DIR", Path, "default: baselines/ beside the config file"),
+    "tolerance": ("X", parse_tolerance, f"allowed slowdown, as 0.05 or 5%; also {_THRESHOLD}"),
+    "device": (
+        "NAME",
+        _one_of("auto", "spyre", "cuda", "xpu", "cpu"),
+        "auto, spyre, cuda, xpu or cpu",
+    ),
+    "machine": ("LABEL", str, "name the baseline set, and allow its hardware to differ"),
+    "match_env": ("NAMES", _words, "more variables that must match to compare"),
+    "runs": ("N", lambda text: parse_count(text, 1), "fresh processes; an update takes 5"),
+    "against": ("REF", str, "compare with a git revision, measured now"),
+    "base_setup": ("CMD", str, "shell command that builds the base revision"),
+    "base_python": ("PATH", _program, "interpreter for the base revision"),
+    "accept": ("GLOB", _lines, "report these tests' regressions without failing; repeatable"),
+    "max_time": ("S", parse_limit, "cap on sampling, for each measurement"),
+    "run_timeout": ("S", parse_limit, "cap on one test in an extra process; default 900"),
+    "compile_cache": ("MODE", _one_of("shared", "private", "fresh"), "shared, private or fresh"),
+    "keep_compiled": (None, _switch, "do not reset Dynamo between tests"),
+    "with_stack": (None, _switch, "record Python stacks in the traced pass"),
+    "fail_on": ("LIST", _verdicts, "verdicts that fail a test, or none"),
+    "only": (None, _switch, "run only performance tests"),
+    "disable": (None, _switch, "call each workload once, unmeasured"),
+    "artifacts": ("DIR", Path, "where traces go; default spyre-artifacts/"),
+    "traces": ("WHICH", _one_of("failed", "all", "none"), "keep failed (default), all or none"),
+    "json": ("PATH", Path, "write the results as JSON"),
+    "markdown": ("PATH", Path, "write a pull-request comment"),
+    "html": ("PATH", Path, "write a self-contained page"),
+    "telemetry": (None, _switch, "run aiu-smi beside the traced pass"),
+}
+
+
+def register(parser: pytest.Parser) -> None:
+    """Nothing has a default here, or the ini file would never apply."""
+    group = parser.getgroup("spyre-perf", "performance gate (pytest-spyre-perf)")
+    for name, (metavar, _, text) in _OPTIONS.items():
+        kind: dict[str, Any] = {"metavar": metavar} if metavar else {"const": "true"}
+        action = "append" if metavar else "append_const"
+        group.addoption(_flag(name), action=action, help=text.replace("%", "%%"), **kind)
+        parser.addini(f"spyre_{name}", f"default for {_flag(name)}", default=None)
+
+
+def read(config: pytest.Config, given: Namespace) -> Settings:
+    """Raises UsageError. `given` may be what pytest knows before it loads any conftest."""
+    values: dict[str, Any] = {}
+    for name, (_, parse, _) in _OPTIONS.items():
+        # Every source is checked, so that a fault does not wait for the day that it applies.
+        for source, text, folder in _sources(config, given, name):
+            try:
+                value = parse(text.strip()) if text.strip() or parse is _verdicts else None
+            except InputError as error:
+                raise pytest.UsageError(f"{source}: {error}") from None
+            if value is None and source == "--spyre-against":
+                raise pytest.UsageError("--spyre-against is empty; is a variable unset?")
+            if isinstance(value, Path):
+                value = Path(os.path.abspath(folder / value.expanduser()))
+            if value is not None:
+                values.setdefault(name, value)
+    root = _root(config, given, values.get("baseline_dir"))
+    failing = _CAN_FAIL[: 4 if in_ci() else 3]
+    start = config.invocation_params.dir
+    values.setdefault("baseline_dir", root / "baselines")
+    values.setdefault("artifacts", start / "spyre-artifacts")
+    values.setdefault("fail_on", failing)
+    settings = Settings(root, **values)
+    _check(settings, given)
+    return settings
+
+
+def _flag(name: str) -> str:
+    return "--spyre-" + name.replace("_", "-")
+
+
+def _sources(config: pytest.Config, given: Namespace, name: str) -> Iterator[tuple[str, str, Path]]:
+    """Each place that sets `name`, with its text and the folder that a path there starts from."""
+    start = config.invocation_params.dir
+    if texts := getattr(given, f"spyre_{name}", None):
+        yield _flag(name), "\n".join(texts) if name in ("accept", "match_env") else texts[-1], start
+    if name == "tolerance":
+        yield _THRESHOLD, os.environ.get(_THRESHOLD, ""), start
+    if (value := _ini(config, f"spyre_{name}")) is not None:
+        text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+        yield f"the ini key spyre_{name}", text, config.inipath.parent if config.inipath else start
+
+
+def _ini(config: pytest.Config, key: str) -> object:
+    try:
+        return config.getini(key)
+    except TypeError:  # pytest's native TOML mode refuses 0.05 or true for a text key.
+        return config._inicfg[key].value
+
+
+def _root(config: pytest.Config, given: Namespace, baseline_dir: Path | None) -> Path:
+    if config.inipath:
+        return config.inipath.parent
+    here = config.invocation_params.dir
+    named = [here / arg.partition("::")[0] for arg in getattr(given, "file_or_dir", None) or ()]
+    start = Path(os.path.abspath(next(filter(os.path.exists, named), here)))
+    if repository := repository_root(start):
+        return repository
+    for folder in (start, *start.parents):
+        if any(folder.glob("baselines/*-" + "[0-9a-f]" * 10)) and not baseline_dir:
+            return folder
+        if baseline_dir and folder == baseline_dir.parent and here.is_relative_to(folder):
+            return folder
+    return here if start.is_relative_to(here) else config.rootpath
+
+
+def _check(settings: Settings, given: Namespace) -> None:
+    pairs = (("baseline_update", "against"), ("baseline_update", "disable"))
+    for one, other in pairs:
+        if getattr(settings, one) and getattr(settings, other):
+            raise pytest.UsageError(f"{_flag(one)} and {_flag(other)} exclude each other; drop one")
+    for name in ("base_setup", "base_python"):
+        if getattr(given, f"spyre_{name}", None) and not settings.against:
+            raise pytest.UsageError(f"{_flag(name)} applies to a base; add --spyre-against=REF")
+    if os.path.isfile(settings.baseline_dir):
+        raise pytest.UsageError(f"{settings.baseline_dir} is a file; baselines need a folder")

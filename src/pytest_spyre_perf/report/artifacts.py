@@ -1,0 +1,104 @@
+"""The files that are attached to a result."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from importlib import util
+from pathlib import Path
+from urllib.parse import quote
+
+from ..errors import InputError
+from ..files import write_atomically
+from ..gate.evidence import Evidence
+from ..model import Reading, Result
+from ..traces.repair import repaired
+from .text import op_table, stage_table
+
+_ACELYZER_S = 120
+_ACELYZER = "import sys; from acelyzer.acelyzer import main; sys.exit(main())"
+
+
+def save(
+    folder: Path,
+    result: Result,
+    reading: Reading,
+    evidence: Evidence,
+    base_trace: str | None,
+    rank: int | None,
+) -> tuple[list[Path], list[str]]:
+    """Return the paths written, and notes on what could not be. The verdict stands either way."""
+    paths: list[Path] = []
+    notes: list[str] = []
+    try:
+        for name, data in _contents(result, reading, evidence, base_trace, rank):
+            write_atomically(folder / name, data)
+            paths.append(folder / name)
+        if reading.trace and result.device == "spyre" and result.failed and not rank:
+            for name, data in _analysed(paths[0], notes):
+                write_atomically(folder / name, data)
+                paths.append(folder / name)
+    except OSError as error:
+        notes.append(
+            f"artifacts could not be saved in {folder}: {error.strerror}; choose a writable folder "
+            "with --spyre-artifacts"
+        )
+    except InputError as error:
+        notes.append(f"no trace is attached: {error}")
+    return paths, notes
+
+
+def traces_of_ranks(folder: Path, count: int) -> list[Path]:
+    """Where each of torchrun's ranks saves its own."""
+    return [folder / _trace_name(rank) for rank in range(count)]
+
+
+def link(path: Path, page: Path) -> str:
+    """The relative URL of `path` on `page`."""
+    return quote(os.path.relpath(path, page.parent))
+
+
+def _trace_name(rank: int | None) -> str:
+    return "steady.pt.trace.json" if rank is None else f"steady.rank{rank}.pt.trace.json"
+
+
+def _contents(
+    result: Result, reading: Reading, evidence: Evidence, base_trace: str | None, rank: int | None
+) -> Iterator[tuple[str, bytes]]:
+    if reading.trace:
+        yield _trace_name(rank), repaired(Path(reading.trace).read_bytes())
+    if rank:
+        return
+    if base_trace:
+        yield "base.pt.trace.json", repaired(Path(base_trace).read_bytes())
+    if evidence.profile:
+        yield "ops.txt", op_table(evidence.profile).encode()
+    compiled, metric = [run.compilation for run in evidence.runs], result.metrics.get("compile")
+    if metric and metric.verdict in ("regressed", "over-budget", "inconclusive"):
+        coldest = min(filter(None, compiled), key=lambda compilation: compilation.cached)
+        before = evidence.baseline.compilation if evidence.baseline else None
+        yield "compile.txt", stage_table(coldest, before).encode()
+    for file in map(Path, reading.files):
+        yield file.name, file.read_bytes()
+
+
+def _analysed(trace: Path, notes: list[str]) -> Iterator[tuple[str, bytes]]:
+    """acelyzer's version of a Spyre trace, and its checks of it, where it is installed."""
+    if not util.find_spec("acelyzer"):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name, flags in (("acelyzer.json", []), ("acelyzer-checks.json", ["-V"])):
+            command = [sys.executable, "-c", _ACELYZER, "-i", "trace.json", "-o", name, *flags]
+            if not flags:  # It reads commas and wildcards in a path as a list of files.
+                Path(folder, "trace.json").symlink_to(trace)
+            try:
+                done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_ACELYZER_S)
+            except subprocess.TimeoutExpired:
+                notes.append(f"acelyzer was stopped after {_ACELYZER_S} s")
+                return
+            if not Path(folder, name).exists():
+                said = (done.stdout + done.stderr).decode(errors="replace").strip()[-200:]
+                notes.append(f"acelyzer wrote no {name}; it ended with {said!r}")
+                return
+            yield name, Path(folder, name).read_bytes()
