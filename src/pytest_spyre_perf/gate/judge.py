@@ -98,7 +98,11 @@ def judge(case: Case) -> Result:
             and device.verdict == "regressed" != metrics.get("wall", device).verdict
         )
         causes = rank(baseline.profile, profile, device_first=only_device)
-    fit = run.steady and not any(r.error or r.unfit for r in evidence.runs) and verdict != "error"
+    fit = (
+        _steady(evidence)
+        and not any(r.error or r.unfit for r in evidence.runs)
+        and verdict != "error"
+    )
     lost = run.device_source == "traced" and (profile is None or profile.loss is not None)
     notes = [
         *(f"{v}: {text}" for v, text in findings if v != verdict and v != "improved"),
@@ -140,7 +144,7 @@ def _faults(case: Case, evidence: Evidence, records: bool) -> list[tuple[Verdict
     faults: list[tuple[Verdict, str]] = [("error", run.error) for run in runs if run.error]
     if unfit := runs[0].unfit:
         faults.append(("error" if records else "not-compared", unfit))
-    if 2 * sum(run.steady for run in runs) <= len(runs):
+    if not _steady(evidence):
         drifting = next(run for run in runs if not run.steady)
         first, last = drifting.samples_ms[:1] or (0,), drifting.samples_ms[-1:] or (0,)
         text = (
@@ -155,6 +159,10 @@ def _faults(case: Case, evidence: Evidence, records: bool) -> list[tuple[Verdict
     if records and (swamped := _swamped(case)):
         faults.append(("error", f"{swamped}; record when it is quiet, or with fewer threads"))
     return faults
+
+
+def _steady(evidence: Evidence) -> bool:
+    return 2 * sum(run.steady for run in evidence.runs) > len(evidence.runs)
 
 
 def _swamped(case: Case) -> str | None:

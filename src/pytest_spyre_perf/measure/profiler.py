@@ -2,7 +2,8 @@
 
 import tempfile
 import warnings
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import torch
@@ -39,15 +40,30 @@ def trace(
             stack.enter_context(modules_labelled(workload.fn))
         if device.synchronize:
             device.synchronize()
-        with torch.profiler.profile(
+        profiler = torch.profiler.profile(
             activities=activities, record_shapes=True, profile_memory=True, with_stack=stacks
-        ) as profiler:
+        )
+        with ExitStack() as running:
+            with _inductor_left_unloaded():
+                running.enter_context(profiler)
             canary_ms = canary.serial_ms()
             for step in range(steps):
                 _step(workload, device, step)
             canary_ms = max(canary_ms, canary.serial_ms())
     profiler.export_chrome_trace(str(path))
     return canary_ms
+
+
+@contextmanager
+def _inductor_left_unloaded() -> Iterator[None]:
+    """The profiler imports Inductor to read one setting, which costs an eager run 2 s."""
+    lazy: set[str] = vars(torch).get("_lazy_modules", set())
+    hidden = lazy & {"_inductor"}
+    lazy -= hidden
+    try:
+        yield
+    finally:
+        lazy |= hidden
 
 
 def _step(workload: Workload, device: Device, step: int) -> None:

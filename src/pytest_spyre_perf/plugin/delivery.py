@@ -26,6 +26,8 @@ _WORTH_A_TRACE = ("regressed", "over-budget", "inconclusive")
 class GateError(AssertionError):
     """A verdict that fails its test."""
 
+    __module__ = "builtins"  # So that pytest's one-line summary has room for the reason.
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -70,8 +72,10 @@ class Delivery:
         parcel, self._parcel = self._parcel, None
         if parcel and self._message and report.failed and report.longrepr:
             # The frames above a verdict are pytest's own, and explain nothing.
-            entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", [])
+            traceback: Any = getattr(report.longrepr, "reprtraceback", None)
+            entries = getattr(traceback, "reprentries", [])
             for entry in entries[-1:]:
+                traceback.extraline = None
                 entry.lines = [f"E   {line}".rstrip() for line in self._message.splitlines()]
                 entry.reprfileloc = entry.reprfuncargs = entry.reprlocals = None
             del entries[:-1]
@@ -136,7 +140,9 @@ class Delivery:
 
     def _command(self, result: Result) -> str | None:
         config, settings = self._item.config, self._settings
-        if result.verdict not in ("regressed", "not-compared", "improved") or not result.candidate:
+        if result.verdict not in ("regressed", "not-compared", "improved"):
+            return None
+        if result.verdict == "not-compared" and not result.candidate:
             return None
         if settings.against:
             words = [f"--spyre-against={settings.against}", f"--spyre-accept={self._test}"]

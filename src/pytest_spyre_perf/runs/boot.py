@@ -3,6 +3,7 @@
 It may run in another environment, so it uses only the standard library.
 """
 
+import gc
 import json
 import os
 import sys
@@ -129,7 +130,9 @@ def _main() -> int:
     sys.meta_path.insert(0, _SamePlugin())
     import pytest
 
-    return int(pytest.main())
+    status = int(pytest.main())
+    gc.freeze()  # Collecting torch's modules would only delay the exit.
+    return status
 
 
 if __name__ == "__main__":
