@@ -1,7 +1,7 @@
 """Granite for the example tests: small and random by default, so nothing is downloaded.
 
-GRANITE_CHECKPOINT=ibm-granite/granite-3.3-8b-instruct, or a folder, switches to real weights, loaded
-through Foundation Model Stack as in Spyre's profiling guide.
+GRANITE_CHECKPOINT=ibm-granite/granite-3.3-8b-instruct, or a folder, switches to real weights,
+loaded through Foundation Model Stack as in Spyre's profiling guide.
 """
 
 import os

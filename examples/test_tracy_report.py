@@ -1,7 +1,7 @@
 """Gating a Tracy report from tt-metal or Eagle-N.
 
-Record one with `python -m tracy -r your_model.py`, with signpost("start") and signpost("stop") around
-the steady state, and name it in TRACY_REPORT. The default is a made-up report of the same format.
+Record one with `python -m tracy -r your_model.py`, with signpost("start") and signpost("stop")
+around the steady state, and name it in TRACY_REPORT. The default is a made-up report.
 """
 
 import os

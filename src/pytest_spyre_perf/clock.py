@@ -13,6 +13,7 @@ class Clock:
     process_ns: Callable[[], int] = time.process_time_ns
     thread_ns: Callable[[], int] = time.thread_time_ns
     epoch_s: Callable[[], float] = time.time
+    sleep: Callable[[float], None] = time.sleep
 
     def seconds(self) -> float:
         """Wall time, for deadlines."""

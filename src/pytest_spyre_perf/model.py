@@ -155,6 +155,8 @@ class Process(Record, frozen=True):
     levels: tuple[Level, ...] = ()
     """Quietest first."""
     compile_cached: bool = False
+    blocks: dict[str, tuple[Amount, ...]] = {}
+    """For each stretch of samples, its host metrics and the time of each probe beside them."""
 
 
 class Run(Record, frozen=True):

@@ -18,7 +18,7 @@ _SPREADS = {"memory": 0.001, "compile": 0.08}
 _NEGLIGIBLE = 0.02
 """A change in CPU or estimated device time below this share of wall time counts as none."""
 
-_CANARY_DEPENDS_ON = ("torch", "numpy")
+_CANARY_DEPENDS_ON = ("torch", "numpy", "python")
 
 
 @dataclass(frozen=True)

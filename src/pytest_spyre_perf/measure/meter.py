@@ -13,8 +13,8 @@ import torch
 from ..devices import Device
 from ..devices.environment import describe
 from ..model import DeviceSource, Environment
+from .canary import Canary
 from .compile_watch import CompileWatch
-from .host import Canary
 from .interference import inner_profiler_refused, refuse_outer_profiler, tracers_paused
 from .profiler import can_trace
 from .ranks import Ranks

@@ -12,8 +12,8 @@ from torch.profiler import ProfilerActivity, record_function
 from ..devices import Device
 from ..errors import InputError
 from ..traces.recording import load_profile
+from .canary import Canary
 from .compile_watch import runs_user_code_compiled
-from .host import Canary
 from .interference import refuse_outer_profiler
 from .labels import cpu_kernels_labelled, modules_labelled
 from .workload import Workload

@@ -91,7 +91,7 @@ class Ranks:
         each = ", ".join(f"rank {rank} {format_ms(ms)}" for rank, ms in enumerate(walls))
         return replace(
             slowest,
-            timings=replace(slowest.timings, metrics=metrics, levels=(level,)),
+            timings=replace(slowest.timings, metrics=metrics, levels=(level,), blocks={}),
             environment=runs[0].environment,
             inputs=runs[0].inputs,
             steady=all(one.steady for one in runs),

@@ -12,7 +12,7 @@ from ..stats.series import LOWER_QUARTILE, summarise
 from ..stats.steady import drift
 from ..stats.windows import LITTLE_WAITING, SAME_SPEED, Window
 from .compile_watch import CompileWatch
-from .host import Scheduler
+from .scheduler import Scheduler
 from .timer import Timer
 
 GATE_S, RECORD_S = 0.5, 1.0
@@ -26,6 +26,11 @@ _LEAST_SAMPLES = 5
 _MOST_RECOMPILES = 64
 _DISTURBED = 1.3
 _MOVE_AFTER_S = 0.02
+_MOVE_EVERY_S = 0.06
+"""Where a thread runs, and beside whom, can last for seconds and be worth 30%. A process that keeps
+moving sees many placements, so that it agrees with the next process."""
+
+_REST_S = 0.012
 _TURN_S = 0.015
 _LONGEST_TURN_S = 0.08
 
@@ -63,10 +68,11 @@ class Sampler:
     recompiles: list[str] = field(default_factory=list)
     drift: float = 0.0
     """The change across the samples, where they never stopped moving."""
+    _threaded: int = 0
 
     def until(self, goal: Goal) -> None:
         """Sample until the goal is met or time is up."""
-        start = calm = CLOCK.seconds()
+        start = calm = moved = CLOCK.seconds()
         cap_s = goal.max_time_s or _PATIENCE_S
         look_s, count, quiet_ms = min(_LOOK_EVERY_S, cap_s), 0, goal.quiet_canary_ms
         while len(self.recompiles) < _MOST_RECOMPILES:
@@ -75,15 +81,19 @@ class Sampler:
             if window is None:
                 start = calm = now if not self.windows else start
                 continue
-            self.windows.append(window)
+            self._notice_threads()
+            self.windows += [window] * (self.timer.parallel == bool(window.parallel_canary_ms))
+            if not self.windows:
+                count = 0
+                continue
             count += len(window.samples_ms["wall"])
             self.progress(f"sampling: {count} so far")
             quiet_ms = min(quiet_ms, max(window.canary_ms))
             if not self._should_move(window, quiet_ms):
                 calm = now
-            elif now - calm > _MOVE_AFTER_S:
+            if now - calm > _MOVE_AFTER_S or now - moved > _MOVE_EVERY_S:
                 self._move()
-                calm = now
+                calm = moved = CLOCK.seconds()
             spent_s = now - start
             if goal.iterations:
                 if count >= goal.iterations or spent_s > (goal.max_time_s or math.inf):
@@ -148,7 +158,9 @@ class Sampler:
             for metric in groups[0][0].samples_ms
         }
         levels = tuple(sorting.level(group) for group in groups)
-        return Process(metrics, levels), sorting.samples(groups[0], "wall")
+        return Process(metrics, levels, blocks=sorting.blocks(groups)), sorting.samples(
+            groups[0], "wall"
+        )
 
     def _take(self, most_samples: float) -> Window | None:
         window = self.timer.window(most_samples)
@@ -163,7 +175,17 @@ class Sampler:
 
     def _move(self) -> None:
         self.scheduler.move()
+        if self.timer.parallel:
+            CLOCK.sleep(_REST_S)  # Spinning threads go to sleep, and are placed anew when woken.
         self.timer.interrupted()
+
+    def _notice_threads(self) -> None:
+        """Warm-up misses a workload's threads if they happened to be starved just then."""
+        self._threaded = self._threaded + 1 if self.timer.spread_over_threads else 0
+        if self._threaded >= _LEAST_SAMPLES and not self.timer.parallel:
+            self.timer.parallel = True
+            self.timer.interrupted()
+            self.windows.clear()
 
     def _drift(self) -> float:
         if not self.windows:

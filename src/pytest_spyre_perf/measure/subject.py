@@ -18,10 +18,10 @@ from ..model import Compilation, Level, Process, Reading, Run, Series
 from ..quantities import format_ms
 from ..stats.series import exactly, summarise
 from .device_warnings import DeviceWarnings
-from .host import Scheduler
 from .interference import inner_profiler_refused, unpausable
 from .meter import Meter, repeating, undisturbed
 from .sampling import Goal, Sampler, Turns
+from .scheduler import Scheduler
 from .timer import Timer
 from .tracing import Tracing
 from .warmup import warm_up
@@ -160,8 +160,10 @@ class Subject:
             structs.replace(level, values={name: level.values[name] for name in kept})
             for level in timings.levels
         )
+        metrics = {name: series for name, series in timings.metrics.items() if name in kept}
+        blocks = {n: b for n, b in timings.blocks.items() if n in kept or n not in timings.metrics}
         return Run(
-            Process({n: s for n, s in timings.metrics.items() if n in kept}, levels),
+            Process(metrics, levels, blocks=blocks),
             self.environment,
             self._inputs,
             source,
@@ -188,7 +190,7 @@ class Subject:
         cached = bool(self._compilation and self._compilation.cached)
         return structs.replace(
             run,
-            timings=Process(metrics, run.timings.levels, cached),
+            timings=structs.replace(run.timings, metrics=metrics, compile_cached=cached),
             profile=profile,
             compilation=compilation,
             fallbacks=self._warnings.fallbacks,

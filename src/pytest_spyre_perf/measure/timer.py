@@ -7,7 +7,8 @@ from typing import Any
 
 from ..clock import CLOCK
 from ..stats.windows import Window
-from .host import Canary, Scheduler
+from .canary import Canary
+from .scheduler import Scheduler
 from .workload import Arguments, Workload
 
 _SAMPLE_MS = 0.2
@@ -31,7 +32,7 @@ class Timer:
         self._synchronize = synchronize
         self._canary = canary
         self._scheduler = scheduler
-        self._before: tuple[float, float | None] | None = None
+        self._before: dict[str, float] | None = None
         self._window_ns = _WINDOW_NS
         self.batch = 1
         self.parallel = False
@@ -88,8 +89,8 @@ class Timer:
         }
         if self._synchronize:
             times["device"] = [max(0, wall - own) * scale for wall, _, own in taken]
-        both = (before[1], after[1]) if before[1] and after[1] else None
-        return Window(times, elapsed / 1e9, (before[0], after[0]), both, foreign / elapsed)
+        probes = {name: (before.get(name, ms), ms) for name, ms in after.items()}
+        return Window(times, elapsed / 1e9, probes, foreign / elapsed)
 
     def _sample(self, arguments: Arguments) -> tuple[int, int, int]:
         """Nanoseconds until the device is idle, until the call returns, and on this thread."""
@@ -106,8 +107,8 @@ class Timer:
             end = wall_ns()
         return end - start, returned - start, min(thread, returned - start)
 
-    def _canaries(self) -> tuple[float, float | None]:
-        return self._canary.serial_ms(), self._canary.parallel_ms() if self.parallel else None
+    def _canaries(self) -> dict[str, float]:
+        return self._canary.probes_ms(parallel=self.parallel)
 
     def _idle(self) -> None:
         if self._synchronize:

@@ -61,4 +61,5 @@ def warm_up(
         timer.calibrate(statistics.median(clean[-8:]))
         # Idle OpenMP threads spin for a while after the test's own set-up, so only the end counts.
         timer.parallel = statistics.mean(threaded[len(threaded) // 2 :]) > 0.3
+        timer.interrupted()
     return curve

@@ -52,7 +52,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from .controller import Controller
 
         plugins.append(Controller(launch, runner))
-    if config.pluginmanager.hasplugin("xdist") and not hasattr(config, "workerinput"):
+    if hasattr(config.hook, "pytest_configure_node") and not hasattr(config, "workerinput"):
         from .workers import Dispatcher
 
         plugins.append(Dispatcher(launch))

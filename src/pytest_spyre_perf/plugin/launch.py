@@ -92,7 +92,7 @@ class Launch:
         """Run the processes that must come before this one."""
         settings, given = self.settings, self._given
         idle = settings.disable or any(getattr(given, name, None) for name in _RUNS_NO_TEST)
-        if idle or self.is_child or self.seat:
+        if idle or self.is_child or workers.in_worker():
             return
         if settings.compile_cache:
             self.choose_compile_cache()

@@ -1,6 +1,7 @@
 """pytest-xdist: a card for each worker, and what a worker needs from its controller."""
 
 import os
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,12 @@ def take_seat(patch: pytest.MonkeyPatch) -> Seat | None:
     if variable and 1 < workers <= len(cards):
         patch.setenv(variable, cards[number])
     return Seat(number, workers, len(cards) or None)
+
+
+def in_worker() -> bool:
+    """Whether xdist started this pytest. Its variables cannot tell: a nested pytest has them too."""
+    stack = traceback.walk_stack(None)
+    return any(frame.f_globals.get("__name__") == "__channelexec__" for frame, _ in stack)
 
 
 def any_remote(gateways: Iterable[str]) -> bool:

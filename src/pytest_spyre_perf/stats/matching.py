@@ -7,12 +7,14 @@ spent queueing for a CPU, the interval is widened by the most that the machine c
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..model import Level, Process
 from .interval import HOST_SPREAD, PAIR_SPREAD, Estimate, Observation, between, paired
+from .response import Response, Table
 from .series import robust_deviation
 from .windows import LITTLE_WAITING, SAME_SPEED, slowness
 
@@ -23,6 +25,7 @@ _MATCHING_ERROR = 0.15
 """Relative error of a correction: disturbed samples are noisier than quiet ones."""
 
 _LEAST_TURNS = 4
+_METRICS = {"wall", "cpu", "device"}
 
 
 def stored(
@@ -34,15 +37,12 @@ def stored(
     if not all(p.levels and all(metric in x.values for x in p.levels) for p in everyone):
         return between(old, new, HOST_SPREAD)
     parallel = all(p.levels[0].parallel_canary_ms for p in everyone)
-    seen = [x for p in before for x in p.levels]
-    speeds = np.array([_speed(x, parallel) for x in seen])
-    response = _response(speeds, np.log([max(x.values[metric], 1e-9) for x in seen]))
+    speeds = np.array([_speed(x, parallel) for p in before for x in p.levels])
     old_speeds, new_speeds = (
         np.array([_speed(p.levels[0], parallel) for p in side]) for side in (before, after)
     )
     if not same_canary:
         new_speeds += old_speeds.min() - new_speeds.min()
-    usual = float(np.quantile(old_speeds, 0.25))
     matched = np.clip(new_speeds, speeds.min() - _MARGIN, speeds.max() + _MARGIN)
     beyond = new_speeds - matched
     queued = _queueing(after, metric) - _queueing(before, metric).min()
@@ -50,13 +50,7 @@ def stored(
     # A process that saw the machine well is not outvoted by those that did not.
     clear = doubts <= doubts.min() + LITTLE_WAITING
 
-    def observe(value: float, error: float, speed: float) -> Observation:
-        correction = response * (speed - usual)
-        error = math.hypot(error, _MATCHING_ERROR * correction)
-        return Observation(value / math.exp(correction), error)
-
-    was = [observe(s.value, s.error, x) for s, x in zip(old, old_speeds, strict=True)]
-    now = [observe(s.value, s.error, x) for s, x in zip(new, matched, strict=True)]
+    was, now = _observations(before, after, metric, same_canary=same_canary)
     estimate = between(was, [o for o, keep in zip(now, clear, strict=True) if keep], HOST_SPREAD)
     return estimate.widened(float(doubts[clear].mean()), max(0.0, -float(beyond[clear].mean())))
 
@@ -102,12 +96,45 @@ def _speed(level: Level, parallel: bool) -> float:
     return math.log(max(both, 1e-9))
 
 
-def _response(
-    speeds: "np.typing.NDArray[np.float64]", logs: "np.typing.NDArray[np.float64]"
-) -> float:
-    # The ridge keeps a baseline that saw one speed only from fitting a slope to noise.
-    x = speeds - speeds.mean()
-    return float(np.clip(x @ (logs - logs.mean()) / (x @ x + 0.005), 0, 1.2))
+def _observations(
+    before: Sequence[Process], after: Sequence[Process], metric: str, *, same_canary: bool
+) -> tuple[list[Observation], list[Observation]]:
+    """Each process's time under the baseline's usual conditions."""
+    columns = [_columns(process, metric) for process in (*before, *after)]
+    probes = sorted(set.intersection(*map(set, columns)) - _METRICS)
+    tables = [_table(each, metric, probes) for each in columns]
+    old, new = tables[: len(before)], tables[len(before) :]
+    usual = np.median(np.vstack([table.probes[table.quiet] for table in old]), axis=0)
+    if not same_canary:
+        shift = usual - np.median(np.vstack([table.probes[table.quiet] for table in new]), axis=0)
+        new = [replace(table, probes=table.probes + shift) for table in new]
+
+    def observe(process: Process, table: Table, fitted_to: list[Table]) -> Observation:
+        time, correction = Response(fitted_to).centre(table, usual)
+        error = math.hypot(process.metrics[metric].error, _MATCHING_ERROR * correction)
+        return Observation(math.exp(min(time, 50)), error)
+
+    # A process that helped to make the fit would look closer to the others than a new one will.
+    others = [old[:index] + old[index + 1 :] if len(old) > 2 else old for index in range(len(old))]
+    return (
+        [observe(*each) for each in zip(before, old, others, strict=True)],
+        [observe(process, table, old) for process, table in zip(after, new, strict=True)],
+    )
+
+
+def _columns(process: Process, metric: str) -> Mapping[str, Sequence[float]]:
+    blocks, levels = process.blocks, process.levels
+    lengths = set(map(len, blocks.values()))
+    if metric in blocks and "canary" in blocks and len(lengths) == 1 and 0 not in lengths:
+        return blocks
+    return {metric: [x.values[metric] for x in levels], "canary": [x.canary_ms for x in levels]}
+
+
+def _table(columns: Mapping[str, Sequence[float]], metric: str, probes: list[str]) -> Table:
+    logs = {name: np.log(np.maximum(column, 1e-9)) for name, column in columns.items()}
+    speeds = (logs["canary"] + logs.get("parallel", logs["canary"])) / 2
+    quiet = speeds <= speeds.min() + math.log(SAME_SPEED)
+    return Table(logs[metric], np.column_stack([logs[name] for name in probes]), quiet)
 
 
 def _queueing(processes: Sequence[Process], metric: str) -> "np.typing.NDArray[np.float64]":

@@ -21,7 +21,7 @@ _LONGEST_GROUP = 12
 def summarise(samples: Sequence[float], centre: float = MEDIAN) -> Series:
     """Summarise samples given in the order they were taken."""
     values = np.asarray(samples, dtype=float)
-    groups = _grouped(values)
+    groups = grouped(samples, group_size(len(samples)))
     value = float(np.quantile(groups, centre))
     p50, p95 = (float(q) for q in np.quantile(values, [0.5, 0.95]))
     return Series(value, _error(groups, value), p50, p95, float(values.mean()), len(values))
@@ -34,7 +34,7 @@ def exactly(value: float) -> Series:
 
 def centre_of(samples: Sequence[float], centre: float = LOWER_QUARTILE) -> float:
     """The `value` of `summarise` alone."""
-    return float(np.quantile(_grouped(np.asarray(samples, dtype=float)), centre))
+    return float(np.quantile(grouped(samples, group_size(len(samples))), centre))
 
 
 def robust_deviation(values: NDArray[np.float64]) -> float:
@@ -42,10 +42,18 @@ def robust_deviation(values: NDArray[np.float64]) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
 
 
-def _grouped(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    # A quantile of single calls is blind to a cost paid on every tenth call. Means of short groups
-    # are not, and a quantile of those still ignores the rare stall.
-    size = max(1, min(_LONGEST_GROUP, len(values) // _BLOCKS))
+def group_size(count: int) -> int:
+    """How many of `count` samples `grouped` should average."""
+    return max(1, min(_LONGEST_GROUP, count // _BLOCKS))
+
+
+def grouped(samples: Sequence[float], size: int) -> NDArray[np.float64]:
+    """Means of short groups.
+
+    A quantile of single calls is blind to a cost paid on every tenth call. A quantile of these is
+    not, and still ignores the rare stall.
+    """
+    values, size = np.asarray(samples, dtype=float), min(size, len(samples))
     means: NDArray[np.float64] = values[len(values) % size :].reshape(-1, size).mean(axis=1)
     return means
 

@@ -7,24 +7,35 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model import Level
-from .series import centre_of
+from .series import centre_of, group_size, grouped
 
 SAME_SPEED = 1.15
 """Canary times within this ratio are one level. A busy sibling hyperthread makes it about 2."""
 
 LITTLE_WAITING = 0.03
 _MOST_LEVELS = 3
+_BLOCKS = (8, 2, 2)
+"""How many stretches each level is cut into."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """A few milliseconds of consecutive samples, with the canary's time before and after."""
+    """A few milliseconds of consecutive samples, with each probe's time before and after."""
 
     samples_ms: dict[str, list[float]]
     duration_s: float
-    canary_ms: tuple[float, float]
-    parallel_canary_ms: tuple[float, float] | None = None
+    probes_ms: dict[str, tuple[float, float]]
     waiting: float = 0.0
+
+    @property
+    def canary_ms(self) -> tuple[float, float]:
+        """The probe that every window has."""
+        return self.probes_ms["canary"]
+
+    @property
+    def parallel_canary_ms(self) -> tuple[float, float] | None:
+        """Its like on all threads, for a workload that uses them."""
+        return self.probes_ms.get("parallel")
 
     def slowness(self, side: int) -> float:
         """Both canaries as one number, before (0) or after (1)."""
@@ -78,3 +89,19 @@ def level(windows: Sequence[Window]) -> Level:
         parallel_canary_ms=float(np.median(parallel)) if parallel else None,
         waiting=float(np.median([w.waiting for w in windows])),
     )
+
+
+def blocks(groups: Sequence[Sequence[Window]]) -> dict[str, tuple[float, ...]]:
+    """Columns of medians over stretches of each level: the metrics, and the probes beside them."""
+    first = groups[0][0]
+    columns: dict[str, list[float]] = {name: [] for name in (*first.samples_ms, *first.probes_ms)}
+    size = group_size(len(samples(groups[0], "wall")))
+    for group, most in zip(groups, _BLOCKS, strict=False):
+        count = max(1, min(most, len(group), len(samples(group, "wall")) // size))
+        for indices in np.array_split(np.arange(len(group)), count):
+            stretch = [group[index] for index in indices]
+            for name in first.samples_ms:
+                columns[name].append(float(np.median(grouped(samples(stretch, name), size))))
+            for name in first.probes_ms:
+                columns[name].append(float(np.median([w.probes_ms[name] for w in stretch])))
+    return {name: tuple(float(f"{x:.4g}") for x in column) for name, column in columns.items()}

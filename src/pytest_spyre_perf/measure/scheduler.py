@@ -1,56 +1,13 @@
-"""Watching the machine beside the samples: canaries, and what the scheduler does to our threads."""
+"""What the scheduler does to our threads."""
 
 import os
 import random
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from ..clock import CLOCK
-
 _MOST_THREADS = 128
-_GRAIN = 32768
-"""The elements that torch gives one thread."""
-
-
-class Canary:
-    """Fixed work whose time shows how fast the machine is running now."""
-
-    def __init__(self) -> None:
-        # Not torch, whose threads would spin through the next sample; and small enough to leave
-        # the workload's data in the cache.
-        self._angles, self._sines = np.linspace(0, 1, 2048), np.empty(2048)
-        self._wide: torch.Tensor | None = None
-
-    def serial_ms(self) -> float:
-        """On the calling thread."""
-        return _best_ms(self._serial)
-
-    def parallel_ms(self) -> float:
-        """On all of torch's threads, so as slow as the slowest of their cores."""
-        size = _GRAIN * torch.get_num_threads()
-        if self._wide is None or self._wide.shape[1] != size:
-            self._wide = torch.ones(2, size, dtype=torch.float32, device="cpu")
-        source, target = self._wide
-        return _best_ms(lambda: torch.sigmoid(source, out=target))
-
-    def _serial(self) -> None:
-        np.sin(self._angles, out=self._sines)
-        np.sin(self._angles, out=self._sines)
-
-
-def _best_ms(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        start = CLOCK.wall_ns()
-        work()
-        times.append(CLOCK.wall_ns() - start)
-    return max(min(times), 1) / 1e6
 
 
 class Scheduler:

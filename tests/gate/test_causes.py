@@ -1,0 +1,51 @@
+"""A red test names its cause."""
+
+import shutil
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+import torch
+from planted import KINDS
+
+
+@pytest.mark.parametrize("where", ["eager", "compiled", "card"])
+def test_the_planted_cause_comes_first(project, where):
+    if where != "eager" and not shutil.which("g++"):
+        pytest.skip("it needs g++")
+    if where == "card" and torch.__version__ < (2, 13):
+        pytest.skip("the stand-in card needs torch 2.13")
+    project.with_card() if where == "card" else project.real_time()
+    shutil.copy(Path(__file__).with_name("planted.py"), project.path / "test_planted.py")
+    project.write("[pytest]\nspyre_max_time = 0.15\nspyre_fail_on = none", "pytest.ini")
+    project.set(WHERE=where)
+    project.record()
+    run = project.gate(PLANT=1)
+    results = {name[13:-1]: result for name, result in run.results.items()}
+    assert set(results) == {kind for kind, (*_, place) in KINDS.items() if place == where}
+    first = {kind: result["causes"][0]["name"] for kind, result in results.items()}
+    assert not {k: name for k, name in first.items() if not fnmatchcase(name, KINDS[k][1])}
+    if where == "eager":
+        op, *rest = results["wider_layer"]["causes"]
+        assert "float32[160,8000]" in op["inputs"][1]
+        assert next(cause["name"] for cause in rest if cause["kind"] == "module") == "1.mlp.0"
+        assert "copies lead" in results["hidden_copy"]["diagnosis"][0]
+        assert "host-bound" in results["python_loop"]["diagnosis"][0]
+    if where == "compiled":
+        assert any("new graph break" in note for note in results["graph_break"]["notes"])
+    if where == "card":
+        assert any("idle gaps" in line for line in results["sync_per_step"]["diagnosis"])
+
+
+def test_stacks_add_the_file_and_line(project):
+    project.write("""
+        def step(x):
+            work()
+            return x @ x if os.environ.get("MS") else x
+
+        def test_it(spyre_profile): spyre_profile(step, torch.ones(600, 600))
+    """)
+    project.record()
+    cause = project.gate("--spyre-with-stack", MS=9).only["causes"][0]
+    assert cause["name"] == "aten::mm"
+    assert cause["source"].startswith("test_it.py:")

@@ -1,0 +1,33 @@
+"""A pytest plugin that gives measurements a clock which only `work` moves."""
+
+import os
+
+from pytest_spyre_perf.clock import CLOCK
+
+now = {"wall": 0, "cpu": 0}
+
+
+def work(ms=None, cpu=True):
+    """Take this long, or as long as the variable MS says."""
+    ns = round(1e6 * (float(os.environ.get("MS", 2)) if ms is None else ms))
+    now["wall"] += ns
+    now["cpu"] += ns * cpu
+    return ms
+
+
+def _wall_ns():
+    now["wall"] += 1  # Even a workload that does nothing must let time pass.
+    return now["wall"]
+
+
+def pytest_collection_finish():
+    import sys
+
+    if timer := sys.modules.get("pytest_spyre_perf.measure.timer"):
+        timer.Scheduler.queued_ns = timer.Scheduler.move = lambda *_: 0
+        timer.Canary.serial_ms = lambda _: now.get("canary", 0.02)
+        timer.Canary.probes_ms = lambda self, parallel: {"canary": self.serial_ms()}
+
+
+CLOCK.wall_ns = _wall_ns
+CLOCK.process_ns = CLOCK.thread_ns = lambda: now["cpu"]
