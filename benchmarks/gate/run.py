@@ -47,6 +47,7 @@ class Scenario:
     slowdown: float
     wanted: int
     verdicts: Counter[str] = field(default_factory=Counter)
+    misses: Counter[str] = field(default_factory=Counter)
     peer: list[bool] = field(default_factory=list)
     seconds: float = 0.0
     peer_seconds: float = 0.0
@@ -111,6 +112,9 @@ class Bench:
             options = against if scenario.mode == "against" else []
             found, seconds = self._ours(scenario.name, test, repeats, *options)
             scenario.verdicts.update(_verdict(result) for result in found)
+            right = ("regressed",) if scenario.slowdown else ("ok", "improved")
+            cases = (r["test"].partition("[")[2] for r in found if _verdict(r) not in right)
+            scenario.misses.update(case.rpartition("-")[0] for case in cases)
             scenario.seconds += seconds
             if scenario.mode == "stored":
                 medians, seconds = self._peer(repeats)
@@ -203,6 +207,8 @@ def main() -> None:
                     bench.play(row, wanted)
                     print(row.name, dict(row.verdicts), f"{row.seconds:.0f} s", flush=True)
     print(table(rows))
+    for row in rows:
+        print(f"Misses of {row.name}, by workload and threads:", dict(row.misses.most_common()))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Six kinds of millisecond workload, and a way to slow them without changing an op or a shape."""
+"""Seven kinds of millisecond workload, and a way to slow them without changing an op or a shape."""
 
 import time
 from collections.abc import Callable
@@ -14,10 +14,15 @@ def matmul() -> Workload:
     return lambda: a @ b
 
 
-def stream() -> Workload:
-    """Memory-bound: 24 MB pass through one add."""
-    a, b, out = (torch.randn(2_000_000) for _ in range(3))
+def stream(count: int = 10_000_000) -> Workload:
+    """Memory-bound: 120 MB pass through one add."""
+    a, b, out = (torch.ones(count) for _ in range(3))
     return lambda: torch.add(a, b, out=out)
+
+
+def cache() -> Workload:
+    """24 MB, which fit in a server's last cache only while its other tenants leave room."""
+    return stream(2_000_000)
 
 
 def dispatch() -> Workload:
@@ -65,7 +70,9 @@ def granite() -> Workload:
     return lambda: model(tokens, use_cache=False)
 
 
-KINDS = {kind.__name__: kind for kind in (matmul, stream, dispatch, encoder, convolution, granite)}
+KINDS = {
+    kind.__name__: kind for kind in (matmul, stream, cache, dispatch, encoder, convolution, granite)
+}
 
 
 def slowed(workload: Workload, slowdown: float) -> Workload:

@@ -157,6 +157,8 @@ class Process(Record, frozen=True):
     compile_cached: bool = False
     blocks: dict[str, tuple[Amount, ...]] = {}
     """For each stretch of samples, its host metrics and the time of each probe beside them."""
+    neighbours: Amount = 0.0
+    """Of the CPU time that this process left free, the share that others used."""
 
 
 class Run(Record, frozen=True):

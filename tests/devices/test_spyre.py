@@ -69,7 +69,7 @@ def test_cases_22_and_24_queued_work_annotations_transfers_and_allocations(card)
 
         @perf_budget(kernels=1, parts={"m*": "4ms"})
         def test_mixed(spyre_profile):
-            spyre_profile(lambda: (card.transfer("HtoD", 2), card.allocate(3), card.launch("mm", 5)))
+            spyre_profile(lambda: (card.transfer("HtoD", 2), card.allocate(3), card.launch("m", 5)))
 
         def test_elsewhere(spyre_profile): spyre_profile(torch.relu, torch.ones(4))
 

@@ -168,7 +168,8 @@ def test_case_27_inputs_are_released_and_a_tiny_workload_leaves_a_small_trace(pr
             spyre_profile(lambda x: work(50), x)
             peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
-        def test_tiny(spyre_profile): spyre_profile(lambda x: (work(0.001), x + 1)[1], torch.ones(1))
+        def test_tiny(spyre_profile):
+            spyre_profile(lambda x: (work(0.001), x + 1)[1], torch.ones(1))
 
         def test_released():
             gc.collect()

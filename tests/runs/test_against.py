@@ -108,7 +108,8 @@ def test_an_installed_project_is_led_to_the_base(repo, install):
             "import sys, importlib.machinery as m\n"
             "class Finder:\n"
             "    def find_spec(self, name, *_):\n"
-            f"        return m.PathFinder.find_spec(name, [{str(source)!r}]) if name == 'model' else None\n"
+            "        if name == 'model':\n"
+            f"            return m.PathFinder.find_spec(name, [{str(source)!r}])\n"
             "sys.meta_path.append(Finder())\n"
         )
     command = [python, "-m", "pytest", "--spyre-against=HEAD", "--spyre-runs=1"]

@@ -25,6 +25,9 @@ def pytest_collection_finish():
 
     if timer := sys.modules.get("pytest_spyre_perf.measure.timer"):
         timer.Scheduler.queued_ns = timer.Scheduler.move = lambda *_: 0
+        timer.sleeps = lambda: None
+        accounts = sys.modules["pytest_spyre_perf.measure.company"].Accounts
+        accounts.now = accounts
         timer.Canary.serial_ms = lambda _: now.get("canary", 0.02)
         timer.Canary.probes_ms = lambda self, parallel: {"canary": self.serial_ms()}
 

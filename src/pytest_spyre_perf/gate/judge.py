@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from ..model import Bar, Charts, Metric, Result, Telemetry, Verdict
 from ..quantities import format_ms, format_value
-from ..stats.interval import HOST_SPREAD
 from ..traces.causes import rank
 from .budget import Budget
 from .diagnosis import diagnose, structural_changes, upgrades
@@ -217,7 +216,7 @@ def _remarks(
     if few < 3 and matters and not evidence.turns and evidence.runs[0].first_call_ms is not None:
         remarks.append(
             f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
-            f"spread, so {HOST_SPREAD:.1%} is assumed; --spyre-runs=5 measures it"
+            "spread, so a usual one is assumed; --spyre-runs=5 measures it"
         )
     compiled = metrics.get("compile")
     if compiled and (compiled.limit is not None or compiled.tolerance is not None):

@@ -20,6 +20,9 @@ class Canary:
     """Neighbours slow arithmetic, the interpreter, memory and threads by different amounts."""
 
     def __init__(self) -> None:
+        # Until glibc has freed a block this large, it returns smaller ones to the system, and each
+        # call pays page faults that depend on which tests ran before.
+        np.empty(31 << 20, np.uint8)
         # Not torch, whose threads would spin through the next sample; and small enough to leave
         # the workload's data in the cache.
         self._angles, self._sines = np.linspace(0, 1, 2048), np.empty(2048)
@@ -46,13 +49,19 @@ class Canary:
         if not self._wide or len(self._wide[0]) != size:
             self._wide = torch.ones(2, size, dtype=torch.float32, device="cpu").unbind()
         (source, target), (matrix, product) = self._wide, self._matrices
-        handed_over = source.numpy()
+        array = source.numpy()
+
+        def hand_over() -> None:
+            array.fill(1)
+            torch.sigmoid(source, out=target)
+
         return {
             "canary": self.serial_ms(),
+            "memory": _best_ms(self._read),
             # As slow as the slowest core.
             "parallel": _best_ms(lambda: torch.sigmoid(source, out=target), 3),
             # Slower between cores that share no cache.
-            "handover": _best_ms(lambda: (handed_over.fill(1), torch.sigmoid(source, out=target))),
+            "handover": _best_ms(hand_over),
             "parallel_multiply": _best_ms(lambda: torch.mm(matrix, matrix, out=product)),
         }
 

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from ..clock import CLOCK
 from ..model import Level, Process
 from ..stats import windows as sorting
 from ..stats.series import LOWER_QUARTILE, summarise
 from ..stats.steady import drift
 from ..stats.windows import LITTLE_WAITING, SAME_SPEED, Window
+from .company import Accounts
 from .compile_watch import CompileWatch
 from .scheduler import Scheduler
 from .timer import Timer
@@ -30,6 +33,10 @@ _MOVE_EVERY_S = 0.06
 """Where a thread runs, and beside whom, can last for seconds and be worth 30%. A process that keeps
 moving sees many placements, so that it agrees with the next process."""
 
+_AFTERMATH = 0.25
+"""Between a neighbour's time slices a workload is still slowed, as if by this share of the wait."""
+
+_MUCH_STOLEN = 0.15
 _REST_S = 0.012
 _TURN_S = 0.015
 _LONGEST_TURN_S = 0.08
@@ -69,6 +76,7 @@ class Sampler:
     drift: float = 0.0
     """The change across the samples, where they never stopped moving."""
     _threaded: int = 0
+    _accounts: Accounts = field(default_factory=Accounts)
 
     def until(self, goal: Goal) -> None:
         """Sample until the goal is met or time is up."""
@@ -92,7 +100,7 @@ class Sampler:
             if not self._should_move(window, quiet_ms):
                 calm = now
             if now - calm > _MOVE_AFTER_S or now - moved > _MOVE_EVERY_S:
-                self._move()
+                self._move(window)
                 calm = moved = CLOCK.seconds()
             spent_s = now - start
             if goal.iterations:
@@ -146,7 +154,7 @@ class Sampler:
             if window.waiting <= 0.5:
                 calm = now
             elif now - calm > _MOVE_AFTER_S:
-                self._move()
+                self._move(window)
                 calm = now
         return []
 
@@ -158,11 +166,22 @@ class Sampler:
             for metric in groups[0][0].samples_ms
         }
         levels = tuple(sorting.level(group) for group in groups)
-        return Process(metrics, levels, blocks=sorting.blocks(groups)), sorting.samples(
-            groups[0], "wall"
+        stolen, neighbours = Accounts.now().shares_since(self._accounts)
+        least = stolen if stolen > _MUCH_STOLEN else 0.0
+        if self.timer.parallel:
+            queued_s = sum(w.waiting * w.duration_s for w in self.windows)
+            least = max(least, _AFTERMATH * queued_s / sum(w.duration_s for w in self.windows))
+        # A workload that sleeps loses nothing while its CPU is away.
+        least *= min(1, metrics["cpu"].value / max(metrics["wall"].value, 1e-9))
+        levels = tuple(replace(x, waiting=max(x.waiting, least)) for x in levels)
+        process = Process(
+            metrics, levels, blocks=sorting.blocks(groups), neighbours=round(neighbours, 2)
         )
+        return process, sorting.samples(groups[0], "wall")
 
     def _take(self, most_samples: float) -> Window | None:
+        if not self.windows:
+            self._accounts = Accounts.now()
         window = self.timer.window(most_samples)
         compiled = self.watch.poll()
         self.recompiles += compiled[:1]
@@ -173,7 +192,9 @@ class Sampler:
         slow = min(window.canary_ms) > _DISTURBED * quiet_ms and not self.timer.parallel
         return slow or window.waiting > 0.3
 
-    def _move(self) -> None:
+    def _move(self, window: Window) -> None:
+        if self.timer.parallel and window.waiting > 0.3:
+            self.scheduler.spread()
         self.scheduler.move()
         if self.timer.parallel:
             CLOCK.sleep(_REST_S)  # Spinning threads go to sleep, and are placed anew when woken.

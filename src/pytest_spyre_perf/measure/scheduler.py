@@ -17,6 +17,9 @@ class Scheduler:
         self._files: dict[int, int] = {}
         self._cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
         self._random = random.Random()
+        self._pinned = False
+        self._own_masks: set[int] = set()
+        """Threads whose CPUs the user chose."""
         self.refresh()
 
     @property
@@ -27,16 +30,45 @@ class Scheduler:
     def refresh(self) -> None:
         """Find the threads that exist now."""
         self.close()
-        with suppress(OSError):
-            for thread in sorted(map(int, os.listdir("/proc/self/task")))[:_MOST_THREADS]:
-                with suppress(OSError):
-                    path = f"/proc/self/task/{thread}/schedstat"
-                    self._files[thread] = os.open(path, os.O_RDONLY)
+        for thread in _threads()[:_MOST_THREADS]:
+            with suppress(OSError):
+                self._files[thread] = os.open(f"/proc/self/task/{thread}/schedstat", os.O_RDONLY)
+        self._ran_ns = self._running_ns()
 
     def close(self) -> None:
-        """Release the open files."""
+        """Release the open files, and undo `spread`, also for threads that inherited it."""
         while self._files:
             os.close(self._files.popitem()[1])
+        for thread in _threads() if self._pinned else ():
+            with suppress(OSError):
+                if thread not in self._own_masks:
+                    os.sched_setaffinity(thread, self._cpus)
+        self._pinned = False
+
+    def spread(self) -> None:
+        """Pin each busy thread to a CPU of its own.
+
+        Beside a busy neighbour Linux likes to stack them on one, where each barrier costs a whole
+        time slice. Apart, they run together at least between the neighbour's slices.
+        """
+        with suppress(OSError):
+            if not self._pinned:
+                masks = {thread: os.sched_getaffinity(thread) for thread in _threads()}
+                self._own_masks = {thread for thread, mask in masks.items() if mask != self._cpus}
+            ran = {t: ns - self._ran_ns.get(t, 0) for t, ns in self._running_ns().items()}
+            busy = [t for t, ns in ran.items() if ns > 0.1 * max(ran.values())]
+            if 1 < len(busy) <= len(self._cpus) and self._own_masks.isdisjoint(busy):
+                self._pinned = True
+                cpus = self._random.sample(sorted(self._cpus), len(busy))
+                for thread, cpu in zip(busy, cpus, strict=True):
+                    os.sched_setaffinity(thread, {cpu})
+
+    def _running_ns(self) -> dict[int, int]:
+        times = {}
+        for thread, file in self._files.items():
+            with suppress(OSError, IndexError):
+                times[thread] = int(os.pread(file, 128, 0).split()[0])
+        return times
 
     def queued_ns(self) -> int:
         """Total time that our threads were ready to run while their CPU ran something else."""
@@ -77,3 +109,10 @@ class Scheduler:
                     os.sched_setaffinity(0, {self._random.choice(choices) if cpu is None else cpu})
                 finally:
                     os.sched_setaffinity(0, allowed)
+
+
+def _threads() -> list[int]:
+    try:
+        return sorted(map(int, os.listdir("/proc/self/task")))
+    except OSError:
+        return []

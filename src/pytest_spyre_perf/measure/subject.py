@@ -163,7 +163,7 @@ class Subject:
         metrics = {name: series for name, series in timings.metrics.items() if name in kept}
         blocks = {n: b for n, b in timings.blocks.items() if n in kept or n not in timings.metrics}
         return Run(
-            Process(metrics, levels, blocks=blocks),
+            structs.replace(timings, metrics=metrics, levels=levels, blocks=blocks),
             self.environment,
             self._inputs,
             source,

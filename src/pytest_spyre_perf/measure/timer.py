@@ -8,13 +8,15 @@ from typing import Any
 from ..clock import CLOCK
 from ..stats.windows import Window
 from .canary import Canary
+from .company import sleeps
 from .scheduler import Scheduler
 from .workload import Arguments, Workload
 
 _SAMPLE_MS = 0.2
 """Shorter calls are batched, which keeps the clocks' own cost under half a percent."""
 
-_WINDOW_NS = 1_500_000
+_WINDOW_NS = 1_000_000
+_EVICTED_NS = 300_000
 _MOST_BATCHED = 10_000
 
 
@@ -33,7 +35,8 @@ class Timer:
         self._canary = canary
         self._scheduler = scheduler
         self._before: dict[str, float] | None = None
-        self._window_ns = _WINDOW_NS
+        self._watching_ns = math.inf
+        self._queued_ns = 0
         self.batch = 1
         self.parallel = False
         """Whether to run the parallel canary too."""
@@ -62,26 +65,32 @@ class Timer:
         """Take consecutive samples for a millisecond or two, between two runs of the canary."""
         before = self._before or self._canaries()
         arguments = self._workload.prepare()
+        # With many threads, watching them is slow: keep it to a fifth of the time.
+        watched = self._watching_ns < math.inf
+        window_ns = max(_WINDOW_NS, 4 * self._watching_ns if watched else 0)
         if self._workload.setup:
             most_samples = 1
         self._idle()
-        queued, start = self._scheduler.queued_ns(), CLOCK.wall_ns()
+        slept, queued, start = sleeps(), self._scheduler.queued_ns(), CLOCK.wall_ns()
+        cold, self._queued_ns = queued - self._queued_ns > _EVICTED_NS, queued
         process, thread = CLOCK.process_ns(), CLOCK.thread_ns()
         taken = [self._sample(arguments)]
-        while len(taken) < most_samples and CLOCK.wall_ns() - start < self._window_ns:
+        while len(taken) < most_samples and CLOCK.wall_ns() - start < window_ns:
             taken.append(self._sample(arguments))
         queued = max(0, self._scheduler.queued_ns() - queued)
+        awake = slept is not None and slept == sleeps()
         thread, process = CLOCK.thread_ns() - thread, CLOCK.process_ns() - process
         end = CLOCK.wall_ns()
         elapsed = max(1, end - start)
         after = self._before = self._canaries()
-        # With many threads, watching them is slow: keep it to a tenth of the time.
-        self._window_ns = max(_WINDOW_NS, min(10 * (CLOCK.wall_ns() - end), 2 * self._window_ns))
+        self._watching_ns = min(self._watching_ns, CLOCK.wall_ns() - end)
 
         others = max(0, process - thread) / elapsed
         self.spread_over_threads = others > 0.2 and process + queued > 1.3 * elapsed
         # Threads that queue behind each other are the workload's own doing.
         foreign = min(queued, max(0, self._scheduler.cores * elapsed - process))
+        if awake:  # Then any time off the CPU was taken from it, if only by the hypervisor.
+            foreign = max(foreign, elapsed - thread - queued)
         scale = 1e-6 / self.batch
         times = {
             "wall": [wall * scale for wall, _, _ in taken],
@@ -90,7 +99,7 @@ class Timer:
         if self._synchronize:
             times["device"] = [max(0, wall - own) * scale for wall, _, own in taken]
         probes = {name: (before.get(name, ms), ms) for name, ms in after.items()}
-        return Window(times, elapsed / 1e9, probes, foreign / elapsed)
+        return Window(times, elapsed / 1e9, probes, foreign / elapsed, cold)
 
     def _sample(self, arguments: Arguments) -> tuple[int, int, int]:
         """Nanoseconds until the device is idle, until the call returns, and on this thread."""

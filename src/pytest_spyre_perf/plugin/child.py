@@ -133,6 +133,9 @@ class Child:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         test = self._ids.get(report.nodeid, report.nodeid)
+        if str(report.outcome) == "rerun":
+            self._outcomes.pop(report.nodeid, None)
+            return
         if report.when == "setup":
             self._outcomes[report.nodeid] = say.Outcome(test, "passed")
             self._send(say.Started(test, in_setup=False))

@@ -20,7 +20,7 @@ from ..model import Reading, Result, Run, Verdict
 from ..runs.protocol import Measured
 from ..stats.interval import Estimate
 from . import marker
-from .delivery import Delivery, Finding, GateError
+from .delivery import Delivery, Finding
 from .runner import PARCEL
 
 if TYPE_CHECKING:
@@ -111,7 +111,8 @@ class Trial:
         if not failure:
             findings += [self._error(None, text) for text in self._unused_markers()]
         elif not findings and self._names and not isinstance(failure, pytest.skip.Exception):
-            findings.append(self._error(self._names[-1], f"nothing was measured: {why}"))
+            said = failure if isinstance(failure, InputError) else why
+            findings.append(self._error(self._names[-1], f"nothing was measured: {said}"))
         self.delivery.deliver(findings, failure)
 
     def annotate(self, report: pytest.TestReport) -> None:
@@ -136,14 +137,18 @@ class Trial:
 
     @contextmanager
     def _claimed(self, name: str | None) -> Iterator[Budget]:
+        __tracebackhide__ = True
         if self._concluded:
             raise InputError("spyre_profile was called after the test ended; call it in the test")
         if name in self._names:
             said = "an unnamed measurement" if name is None else f"a measurement named {name!r}"
             raise InputError(f"this test already has {said}; give each its own name= in measure()")
         self._names.append(name)
-        with self.station.launch.progress.during(self.item.name):
-            yield merge(self._budgets, name, self.station.settings.tolerance)
+        try:
+            with self.station.launch.progress.during(self.item.name):
+                yield merge(self._budgets, name, self.station.settings.tolerance)
+        except InputError as error:  # The message says it all; our frames would bury it.
+            raise InputError(str(error)) from None
 
     def _unused_markers(self) -> Iterator[str]:
         """A budget that applies to nothing must not look as if it held."""
@@ -166,5 +171,5 @@ def _why(failure: BaseException) -> str:
     if isinstance(failure, pytest.skip.Exception):
         return "the test was skipped"
     said = str(failure).strip().partition("\n")[0][:200]
-    kind = "" if isinstance(failure, InputError | GateError) else f"{type(failure).__name__}: "
+    kind = "" if isinstance(failure, InputError) else f"{type(failure).__name__}: "
     return f"the test failed ({kind}{said})"

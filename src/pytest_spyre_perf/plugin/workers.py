@@ -53,7 +53,7 @@ def take_seat(patch: pytest.MonkeyPatch) -> Seat | None:
 
 
 def in_worker() -> bool:
-    """Whether xdist started this pytest. Its variables cannot tell: a nested pytest has them too."""
+    """Whether xdist started this pytest. Its variables cannot tell: a nested one has them."""
     stack = traceback.walk_stack(None)
     return any(frame.f_globals.get("__name__") == "__channelexec__" for frame, _ in stack)
 

@@ -1,5 +1,6 @@
 """The files that are attached to a result."""
 
+import json
 import os
 import subprocess
 import sys
@@ -35,7 +36,8 @@ def save(
         for name, data in _contents(result, reading, evidence, base_trace, rank):
             write_atomically(folder / name, data)
             paths.append(folder / name)
-        if reading.trace and result.device == "spyre" and result.failed and not rank:
+        slow = result.verdict in ("regressed", "over-budget")
+        if reading.trace and result.device == "spyre" and slow and not rank:
             for name, data in _analysed(paths[0], notes):
                 write_atomically(folder / name, data)
                 paths.append(folder / name)
@@ -88,10 +90,14 @@ def _analysed(trace: Path, notes: list[str]) -> Iterator[tuple[str, bytes]]:
     if not util.find_spec("acelyzer"):
         return
     with tempfile.TemporaryDirectory() as folder:
+        content = json.loads(trace.read_bytes())
+        content.setdefault("deviceProperties", [])  # By this it knows a torch trace.
+        for event in content["traceEvents"]:
+            if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset"):
+                event.setdefault("args", {}).setdefault("correlation", 0)  # It needs one.
+        Path(folder, "trace.json").write_text(json.dumps(content))
         for name, flags in (("acelyzer.json", []), ("acelyzer-checks.json", ["-V"])):
             command = [sys.executable, "-c", _ACELYZER, "-i", "trace.json", "-o", name, *flags]
-            if not flags:  # It reads commas and wildcards in a path as a list of files.
-                Path(folder, "trace.json").symlink_to(trace)
             try:
                 done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_ACELYZER_S)
             except subprocess.TimeoutExpired:

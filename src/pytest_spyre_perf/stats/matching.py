@@ -12,14 +12,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model import Level, Process
+from ..model import Level, Process, Series
 from .interval import HOST_SPREAD, PAIR_SPREAD, Estimate, Observation, between, paired
-from .response import Response, Table
+from .response import Centre, Response, Table
 from .series import robust_deviation
 from .windows import LITTLE_WAITING, SAME_SPEED, slowness
 
-_MARGIN = 0.06
-"""Canaries differ by this much between undisturbed processes."""
+_REACH = {"memory": 0.25, "handover": 0.5}
+"""Few workloads follow these probes in full, and the workload's own footprint moves the first."""
+
+_CROWDING = math.log(1.13)
+"""What busy neighbours can add through shared caches, unseen by any probe."""
+
+_AS_CLEAR = 0.08
 
 _MATCHING_ERROR = 0.15
 """Relative error of a correction: disturbed samples are noisier than quiet ones."""
@@ -36,23 +41,19 @@ def stored(
     everyone = [*before, *after]
     if not all(p.levels and all(metric in x.values for x in p.levels) for p in everyone):
         return between(old, new, HOST_SPREAD)
-    parallel = all(p.levels[0].parallel_canary_ms for p in everyone)
-    speeds = np.array([_speed(x, parallel) for p in before for x in p.levels])
-    old_speeds, new_speeds = (
-        np.array([_speed(p.levels[0], parallel) for p in side]) for side in (before, after)
-    )
-    if not same_canary:
-        new_speeds += old_speeds.min() - new_speeds.min()
-    matched = np.clip(new_speeds, speeds.min() - _MARGIN, speeds.max() + _MARGIN)
-    beyond = new_speeds - matched
+    was, now = _centres(before, after, metric, same_canary=same_canary)
+    # A workload that mostly sleeps or waits for a card does not care how fast the host is.
+    busy = min(1.0, max(_cpu_share(process) for process in before)) if metric != "cpu" else 1.0
+    slower, faster = busy * np.array([(centre.slower, centre.faster) for centre in now]).T
     queued = _queueing(after, metric) - _queueing(before, metric).min()
-    doubts = np.maximum(beyond, 0) + np.maximum(queued, 0)
+    company = np.array([p.neighbours for p in after]) - np.median([p.neighbours for p in before])
+    crowded = busy * _CROWDING * np.clip(2 * company - 0.5, 0, 1)
+    doubts = np.maximum(slower, crowded) + np.maximum(queued, 0)
     # A process that saw the machine well is not outvoted by those that did not.
-    clear = doubts <= doubts.min() + LITTLE_WAITING
-
-    was, now = _observations(before, after, metric, same_canary=same_canary)
-    estimate = between(was, [o for o, keep in zip(now, clear, strict=True) if keep], HOST_SPREAD)
-    return estimate.widened(float(doubts[clear].mean()), max(0.0, -float(beyond[clear].mean())))
+    clear = doubts <= doubts.min() + _AS_CLEAR
+    kept = [_observed(now[index], new[index]) for index in np.flatnonzero(clear)]
+    estimate = between([_observed(*each) for each in zip(was, old, strict=True)], kept, HOST_SPREAD)
+    return estimate.widened(float(doubts[clear].mean()), float(faster[clear].mean()))
 
 
 def in_turns(
@@ -96,9 +97,9 @@ def _speed(level: Level, parallel: bool) -> float:
     return math.log(max(both, 1e-9))
 
 
-def _observations(
+def _centres(
     before: Sequence[Process], after: Sequence[Process], metric: str, *, same_canary: bool
-) -> tuple[list[Observation], list[Observation]]:
+) -> tuple[list[Centre], list[Centre]]:
     """Each process's time under the baseline's usual conditions."""
     columns = [_columns(process, metric) for process in (*before, *after)]
     probes = sorted(set.intersection(*map(set, columns)) - _METRICS)
@@ -109,17 +110,23 @@ def _observations(
         shift = usual - np.median(np.vstack([table.probes[table.quiet] for table in new]), axis=0)
         new = [replace(table, probes=table.probes + shift) for table in new]
 
-    def observe(process: Process, table: Table, fitted_to: list[Table]) -> Observation:
-        time, correction = Response(fitted_to).centre(table, usual)
-        error = math.hypot(process.metrics[metric].error, _MATCHING_ERROR * correction)
-        return Observation(math.exp(min(time, 50)), error)
-
     # A process that helped to make the fit would look closer to the others than a new one will.
     others = [old[:index] + old[index + 1 :] if len(old) > 2 else old for index in range(len(old))]
+    response = Response(old)
     return (
-        [observe(*each) for each in zip(before, old, others, strict=True)],
-        [observe(process, table, old) for process, table in zip(after, new, strict=True)],
+        [Response(rest).centre(table, usual) for table, rest in zip(old, others, strict=True)],
+        [response.centre(table, usual) for table in new],
     )
+
+
+def _observed(centre: Centre, series: Series) -> Observation:
+    error = math.hypot(series.error, _MATCHING_ERROR * centre.correction)
+    return Observation(math.exp(min(centre.time, 50)), error)
+
+
+def _cpu_share(process: Process) -> float:
+    values = process.levels[0].values
+    return values.get("cpu", math.inf) / max(values.get("wall", 1), 1e-9)
 
 
 def _columns(process: Process, metric: str) -> Mapping[str, Sequence[float]]:
@@ -134,7 +141,8 @@ def _table(columns: Mapping[str, Sequence[float]], metric: str, probes: list[str
     logs = {name: np.log(np.maximum(column, 1e-9)) for name, column in columns.items()}
     speeds = (logs["canary"] + logs.get("parallel", logs["canary"])) / 2
     quiet = speeds <= speeds.min() + math.log(SAME_SPEED)
-    return Table(logs[metric], np.column_stack([logs[name] for name in probes]), quiet)
+    reach = np.array([_REACH.get(name, 1.0) for name in probes])
+    return Table(logs[metric], np.column_stack([logs[name] for name in probes]), quiet, reach)
 
 
 def _queueing(processes: Sequence[Process], metric: str) -> "np.typing.NDArray[np.float64]":

@@ -23,6 +23,19 @@ class Table:
     probes: NDArray[np.float64]
     quiet: NDArray[np.bool_]
     """The stretches of its quietest level."""
+    reach: NDArray[np.float64]
+    """For each probe, how much of its slowdown any workload might share."""
+
+
+@dataclass(frozen=True)
+class Centre:
+    """All as logs."""
+
+    time: float
+    correction: float
+    slower: float
+    """How much a machine slower than the baseline ever saw could explain, beyond `correction`."""
+    faster: float
 
 
 class Response:
@@ -37,8 +50,15 @@ class Response:
         ridge = _RIDGE * max(len(y), 1600 / len(y)) * np.eye(x.shape[1])
         self._slopes = np.linalg.solve(x.T @ x + ridge, x.T @ y)
 
-    def centre(self, table: Table, usual: NDArray[np.float64]) -> tuple[float, float]:
-        """The process's log time had the probes been `usual`, and the correction behind it."""
-        corrections = (np.clip(table.probes[table.quiet], *self._range) - usual) @ self._slopes
-        time = np.quantile(table.times[table.quiet] - corrections, LOWER_QUARTILE)
-        return float(time), float(np.median(corrections))
+    def centre(self, table: Table, usual: NDArray[np.float64]) -> Centre:
+        """A process's time had the probes been `usual`, from its most familiar stretches."""
+        seen = np.clip(table.probes, *self._range)
+        unseen = (table.probes - seen) * np.maximum(table.reach, np.minimum(self._slopes, 1))
+        slower, faster = (np.maximum(side, 0).max(axis=1) for side in (unseen, -unseen))
+        familiar = slower <= slower.min() + _MARGIN
+        if (familiar & table.quiet).any():
+            familiar &= table.quiet
+        corrections = (seen[familiar] - usual) @ self._slopes
+        time = np.quantile(table.times[familiar] - corrections, LOWER_QUARTILE)
+        rest = (np.median(each) for each in (corrections, slower[familiar], faster[familiar]))
+        return Centre(float(time), *map(float, rest))

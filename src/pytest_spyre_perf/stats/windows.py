@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..model import Level
-from .series import centre_of, group_size, grouped
+from .series import LOWER_QUARTILE, centre_of, group_size, grouped
 
 SAME_SPEED = 1.15
 """Canary times within this ratio are one level. A busy sibling hyperthread makes it about 2."""
@@ -26,6 +27,8 @@ class Window:
     duration_s: float
     probes_ms: dict[str, tuple[float, float]]
     waiting: float = 0.0
+    cold: bool = False
+    """Whether something else had just run on its CPUs, and emptied their caches."""
 
     @property
     def canary_ms(self) -> tuple[float, float]:
@@ -57,6 +60,8 @@ def by_level(windows: Sequence[Window]) -> list[list[Window]]:
     enough = min(len(windows), max(5, min(20, len(windows) // 8)))
     most_waiting = sorted(w.waiting for w in windows)[enough - 1] + LITTLE_WAITING
     rest = [w for w in windows if w.waiting <= most_waiting]
+    warm = [w for w in rest if not w.cold]
+    rest = warm if len(warm) >= enough else rest
     even = [w for w in rest if 1 / SAME_SPEED < w.slowness(0) / w.slowness(1) < SAME_SPEED]
     ranked = [
         (max(w.slowness(0), w.slowness(1)), w) for w in (even if len(even) >= enough else rest)
@@ -92,7 +97,7 @@ def level(windows: Sequence[Window]) -> Level:
 
 
 def blocks(groups: Sequence[Sequence[Window]]) -> dict[str, tuple[float, ...]]:
-    """Columns of medians over stretches of each level: the metrics, and the probes beside them."""
+    """Columns of centres over stretches of each level: the metrics, and the probes beside them."""
     first = groups[0][0]
     columns: dict[str, list[float]] = {name: [] for name in (*first.samples_ms, *first.probes_ms)}
     size = group_size(len(samples(groups[0], "wall")))
@@ -101,7 +106,11 @@ def blocks(groups: Sequence[Sequence[Window]]) -> dict[str, tuple[float, ...]]:
         for indices in np.array_split(np.arange(len(group)), count):
             stretch = [group[index] for index in indices]
             for name in first.samples_ms:
-                columns[name].append(float(np.median(grouped(samples(stretch, name), size))))
+                columns[name].append(_low(grouped(samples(stretch, name), size)))
             for name in first.probes_ms:
-                columns[name].append(float(np.median([w.probes_ms[name] for w in stretch])))
+                columns[name].append(_low([w.probes_ms[name] for w in stretch]))
     return {name: tuple(float(f"{x:.4g}") for x in column) for name, column in columns.items()}
+
+
+def _low(values: ArrayLike) -> float:
+    return float(np.quantile(np.asarray(values, dtype=float), LOWER_QUARTILE))

@@ -1,5 +1,7 @@
 """Where one profile spends more time than another."""
 
+from msgspec.structs import replace
+
 from ..model import Cause, Entry, Kind, Profile
 
 KEPT: dict[Kind, int] = {
@@ -36,6 +38,7 @@ def rank(before: Profile, after: Profile, *, device_first: bool = False) -> list
         return []
     floor = _LEAST_SHARE * total
     work = [c for c in work if c.change_ms >= floor or c is work[0]][:_MOST]
+    echoes = host if echo else []
     vanished = [
         c
         for c in reversed(_largest(changes))
@@ -44,7 +47,7 @@ def rank(before: Profile, after: Profile, *, device_first: bool = False) -> list
     modules = _narrowest([c for c in changes if c.kind == "module" and c.change_ms >= 5 * floor])
     spans = _largest([c for c in changes if c.kind == "span" and c.change_ms >= 5 * floor])
     return [
-        Cause(c.name, c.kind, c.change_ms, _share(c, total), c.calls, c.inputs, c.source)
+        replace(c, share=None if c in echoes else _share(c, total))
         for c in (*work, *vanished[:3], *modules[:3], *spans[:3])
     ]
 

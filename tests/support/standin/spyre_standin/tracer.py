@@ -27,24 +27,8 @@ def load() -> ctypes.CDLL:
 def _build(target: Path) -> None:
     root = Path(torch.__file__).parent
     partial = target.with_suffix(f".{os.getpid()}")
-    subprocess.run(
-        [
-            "g++",
-            "-std=c++20",
-            "-O1",
-            "-shared",
-            "-fPIC",
-            "-DUSE_KINETO",
-            "-DFMT_HEADER_ONLY",
-            SOURCE,
-        ]
-        + [
-            f"-I{root}/include",
-            f"-I{root}/include/kineto",
-            f"-L{root}/lib",
-            f"-Wl,-rpath,{root}/lib",
-        ]
-        + ["-ltorch_cpu", "-lc10", "-o", partial],
-        check=True,
-    )
+    flags = ["-std=c++20", "-O1", "-shared", "-fPIC", "-DUSE_KINETO", "-DFMT_HEADER_ONLY"]
+    folders = [f"-I{root}/include", f"-I{root}/include/kineto", f"-L{root}/lib"]
+    libraries = [f"-Wl,-rpath,{root}/lib", "-ltorch_cpu", "-lc10"]
+    subprocess.run(["g++", *flags, SOURCE, *folders, *libraries, "-o", partial], check=True)
     partial.replace(target)

@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint wheel
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+# The examples' committed baselines belong to one machine, so only an error fails them here.
+test: .venv/installed
+	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest examples --spyre-runs=1 --spyre-fail-on=error --spyre-traces=none
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel: .venv/installed
+	$(BIN)/python tests/check_install.py
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	touch $@

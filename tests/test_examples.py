@@ -1,0 +1,58 @@
+"""The parts of the examples and docs that `pytest examples` does not reach."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def test_a_checkpoint_loads_through_foundation_model_stack(project):
+    pytest.importorskip("fms")
+    project.real_time()
+    for name in ("granite.py", "test_granite.py"):
+        shutil.copy(ROOT / "examples" / name, project.path)
+    project.write(
+        """
+        from transformers import GraniteConfig, GraniteForCausalLM
+
+        config = GraniteConfig(
+            vocab_size=256, hidden_size=64, intermediate_size=64, num_hidden_layers=1,
+            num_attention_heads=2, num_key_value_heads=2, tie_word_embeddings=True,
+        )
+        GraniteForCausalLM(config).save_pretrained("checkpoint")
+        """,
+        "conftest.py",
+    )
+    run = project.record(
+        "--spyre-max-time=0.2",
+        GRANITE_CHECKPOINT=project.path / "checkpoint",
+        TORCHDYNAMO_DISABLE=1,
+    )
+    assert len(run.results) == 4
+    assert run.results["test_granite_prefill"]["candidate"]["inputs"] == "int64[1,512]"
+
+
+def test_every_python_example_in_the_docs_passes(project):
+    project.real_time()
+    shutil.copy(
+        ROOT / "examples/made_up_ops_perf_results.csv", project.path / "ops_perf_results.csv"
+    )
+    tests = 0
+    for page in PAGES:
+        if source := "\n".join(BLOCK.findall(page.read_text())):
+            project.write(source, f"test_{page.stem.replace('-', '_').lower()}.py")
+            tests += source.count("def test_")
+    run = project.gate("--spyre-max-time=0.1", "--spyre-fail-on=error")
+    assert run.code == 0
+    assert len({result["test"].partition("[")[0] for result in run.report["results"]}) == tests > 5
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_in_the_docs_leads_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
