@@ -65,7 +65,7 @@ class Project:
         (outside / "tmp").mkdir()
         self.set(
             PYTEST_DISABLE_PLUGIN_AUTOLOAD=1,
-            PYTEST_PLUGINS="pytest_spyre_perf.plugin,virtual_time",
+            PYTEST_PLUGINS="pytest_spyre_perf.plugin,calm,virtual_time",
             PYTHONPATH=SUPPORT,
             OMP_NUM_THREADS=1,
             COLUMNS=200,
@@ -78,7 +78,7 @@ class Project:
 
     def real_time(self):
         self._header = HEADER
-        self.set(PYTEST_PLUGINS="pytest_spyre_perf.plugin")
+        self.set(PYTEST_PLUGINS="pytest_spyre_perf.plugin,calm")
         return self
 
     def with_card(self):

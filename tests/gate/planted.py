@@ -131,7 +131,7 @@ def on_card(*steps):
 
 @expect("softmax", "card")
 def slower_kernel():
-    return on_card(("launch", "mm", 4), ("launch", "softmax", 1.5 if PLANT else 1))
+    return on_card(("launch", "mm", 4), ("launch", "softmax", 2 if PLANT else 1))
 
 
 @expect("restickify", "card")

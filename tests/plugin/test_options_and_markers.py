@@ -12,7 +12,7 @@ SPELLINGS = ["5%", "5 %", "0.05", " 5% ", "0,05", "'5%'"]
 
 @pytest.fixture
 def settings(project):
-    project.real_time()
+    project.set(PYTEST_PLUGINS="pytest_spyre_perf.plugin")
 
     def read(*args, ini=""):
         project.write(f"[pytest]\n{ini}", "pytest.ini")
@@ -42,7 +42,8 @@ def test_command_line_beats_environment_beats_ini(project, settings):
 def test_toml_values_need_no_quotes(project, table):
     if table == "tool.pytest" and pytest.version_tuple < (9,):
         pytest.skip("native TOML came with pytest 9")
-    (project.real_time().path / "pytest.ini").unlink()
+    project.set(PYTEST_PLUGINS="pytest_spyre_perf.plugin")
+    (project.path / "pytest.ini").unlink()
     values = 'spyre_tolerance = 0.05\nspyre_only = true\nspyre_fail_on = ["error", "regressed"]'
     project.write(f"[{table}]\n{values}", "pyproject.toml")
     found = project.pytester.parseconfig().stash[LAUNCH].settings

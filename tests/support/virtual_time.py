@@ -2,9 +2,11 @@
 
 import os
 
+from calm import now
+
 from pytest_spyre_perf.clock import CLOCK
 
-now = {"wall": 0, "cpu": 0}
+now |= {"wall": 0, "cpu": 0}
 
 
 def work(ms=None, cpu=True):
@@ -18,18 +20,6 @@ def work(ms=None, cpu=True):
 def _wall_ns():
     now["wall"] += 1  # Even a workload that does nothing must let time pass.
     return now["wall"]
-
-
-def pytest_collection_finish():
-    import sys
-
-    if timer := sys.modules.get("pytest_spyre_perf.measure.timer"):
-        timer.Scheduler.queued_ns = timer.Scheduler.move = lambda *_: 0
-        timer.sleeps = lambda: None
-        accounts = sys.modules["pytest_spyre_perf.measure.company"].Accounts
-        accounts.now = accounts
-        timer.Canary.serial_ms = lambda _: now.get("canary", 0.02)
-        timer.Canary.probes_ms = lambda self, parallel: {"canary": self.serial_ms()}
 
 
 CLOCK.wall_ns = _wall_ns

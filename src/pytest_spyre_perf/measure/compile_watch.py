@@ -1,5 +1,6 @@
 """Watching torch.compile, without importing it where the tests do not."""
 
+import copy
 import cProfile
 import re
 import sys
@@ -13,6 +14,7 @@ from ..paths import portable
 
 _GAVE_UP = re.compile(r"recompile.limit|cache.size.limit|RecompileLimit", re.IGNORECASE)
 _GRAPH_BREAKS = ("Unsupported", "UserError")
+_PLACE = ("co_name", "co_filename", "co_firstlineno")
 _STAGES_KEPT = 12
 _FRAMES_KEPT = 1024
 
@@ -29,6 +31,7 @@ class CompileWatch:
         self._last: object = None
         self._frames: list[Any] = []
         self._given_up: list[Any] = []
+        self._places: dict[str, dict[str, object]] = {}
         self._inherited = 0
         self._breaks_before = 0
         self._stages_before: dict[str, float] = {}
@@ -54,7 +57,7 @@ class CompileWatch:
         if not frames or frames[-1] is self._last:
             return []
         seen = next((i + 1 for i, frame in enumerate(frames) if frame is self._last), 0)
-        self._last, new = frames[-1], frames[seen:]
+        self._last, new = frames[-1], [self._placed(frame) for frame in frames[seen:]]
         self._frames += new
         self._given_up += [frame for frame in new if _gave_up(frame)]
         return [self._describe(frame) for frame in new]
@@ -119,6 +122,17 @@ class CompileWatch:
             f"{self._line(frame.fail_reason)}; turn off suppress_errors to see the whole error"
         )
 
+    def _placed(self, frame: Any) -> Any:
+        """The record of a frame that Dynamo gave up on lacks its place; earlier ones have it."""
+        number = str(frame.compile_id).partition("/")[0]
+        if frame.co_name:
+            self._places[number] = {name: getattr(frame, name) for name in _PLACE}
+        elif frame.fail_type:
+            frame = copy.copy(frame)
+            unknown = dict(zip(_PLACE, ("a function", "unknown", 0), strict=True))
+            vars(frame).update(self._places.get(number, unknown))
+        return frame
+
     def _mark(self) -> None:
         self._frames = []
         self._stages_before, self._cache_before = _stages(), _cache_use()
@@ -135,7 +149,8 @@ class CompileWatch:
             if cause.user_stack
         }
         for frame in self._frames:
-            if any(kind in (frame.fail_type or "") for kind in _GRAPH_BREAKS):
+            broke = any(kind in (frame.fail_type or "") for kind in _GRAPH_BREAKS)
+            if broke and not _gave_up(frame):
                 place = (
                     frame.fail_user_frame_filename or frame.co_filename,
                     frame.fail_user_frame_lineno or frame.co_firstlineno,

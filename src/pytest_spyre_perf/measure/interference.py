@@ -1,5 +1,6 @@
 """Keeping coverage, debuggers and other profilers out of the timings."""
 
+import ctypes
 import gc
 import sys
 import threading
@@ -49,6 +50,9 @@ def process_state_kept() -> Iterator[None]:
             torch.set_num_threads(threads)
         torch.set_grad_enabled(grad)
         (gc.enable if collecting else gc.disable)()
+        # Freed tensors leave holes in glibc's heap, which would add up over a large suite.
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
 
 
 def unpausable() -> str | None:

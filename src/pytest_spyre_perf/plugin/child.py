@@ -136,6 +136,8 @@ class Child:
         if str(report.outcome) == "rerun":
             self._outcomes.pop(report.nodeid, None)
             return
+        if report.when == "teardown" and report.nodeid not in self._outcomes:
+            return  # That of an attempt which is run again.
         if report.when == "setup":
             self._outcomes[report.nodeid] = say.Outcome(test, "passed")
             self._send(say.Started(test, in_setup=False))

@@ -115,7 +115,9 @@ class Stored(Trial):
         if records and why_not_passed:
             problems.append(("error", f"not recorded: {why_not_passed}"))
         if self._in_place and len(evidence.runs) == 1:
-            notes.append("measured again in place, as no other process could run beside this one")
+            why = "no other process could run beside this one"
+            why = "--spyre-runs=1 allows no other process" if station.settings.runs == 1 else why
+            notes.append(f"measured again in place, as {why}")
         result = judge(
             Case(
                 self.test,

@@ -78,9 +78,11 @@ class Dispatcher:
         self._specs: list[Any] = []
         self._seated: dict[str, tuple[str, int]] = {}
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self, specs: Iterable[Any]) -> None:
         self._specs = list(specs)
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:
         host = _host(gateway.spec)
         taken = {number for where, number in self._seated.values() if where == host}
@@ -90,10 +92,11 @@ class Dispatcher:
         seat = f"{number} {workers} {int(bool(gateway.spec.popen))}"
         gateway.remote_exec(f"import os; os.environ[{_SEAT_VARIABLE!r}] = {seat!r}").waitclose()
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._seated.pop(node.gateway.id, None)  # A replacement takes over its card.
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         launch, spec = self._launch, node.gateway.spec
         briefing = node.workerinput["spyre_perf"] = launch.briefing()

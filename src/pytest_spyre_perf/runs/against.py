@@ -111,6 +111,7 @@ class Match:
         with ExitStack() as stack:
             for side in (head, base):
                 stack.callback(side.stop, politely=False)
+            head.plan = replace(head.plan, keep_traces=True)  # This process joins the first pair.
             try:
                 collected = head.ready()
             except PeerLostError as error:

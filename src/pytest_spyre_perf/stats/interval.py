@@ -107,12 +107,13 @@ class _Group:
 def _spread(groups: Sequence[_Group], floor: float) -> tuple[float, float]:
     """The spread between processes beyond their own errors, and its degrees of freedom."""
     degrees = sum(len(group.logs) - 1 for group in groups)
+    # Stalls inflate a process's own error more than they move its centre, so the least is taken.
     squares = sum(
-        (len(g.logs) - 1) * (g.logs.var(ddof=1) - g.variances.mean())
+        (len(g.logs) - 1) * (g.logs.var(ddof=1) - g.variances.min())
         for g in groups
         if len(g.logs) > 1
     )
     variance = max(floor**2, float(squares) / degrees if degrees else 0.0)
     # The further the spread is above the floor, the less the floor says about it.
-    known = floor**2 + min(float(group.variances.mean()) for group in groups)
+    known = floor**2 + min(float(group.variances.min()) for group in groups)
     return math.sqrt(variance), degrees + _PRIOR_DEGREES * known / (known + variance - floor**2)

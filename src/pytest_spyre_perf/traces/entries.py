@@ -9,6 +9,7 @@ from statistics import median
 
 from ..model import Entry, Kind
 from .events import NS_PER_MS, OPS, Call, Capture, Event, enclosing, outermost, starting_in
+from .names import GRAPH, REGION
 from .stacks import Stacks
 
 
@@ -83,6 +84,7 @@ def tabulate_entries(capture: Capture, calls: Sequence[Call]) -> tuple[Entry, ..
         events = host_events(capture, call, capture.host)
         _add_host(rows, call, events, stacks)
         _add_python(rows, call, events, stacks)
+        _move_bytecode_to_python(rows, call)
         _add_device(rows, "kernel", call, call.kernels, stacks, capture.device == "tenstorrent")
         _add_device(rows, "transfer", call, call.transfers, stacks, shaped=False)
     entries = [_entry(kind, name, row, len(calls)) for (kind, name), row in rows.items()]
@@ -149,6 +151,15 @@ def _add_python(rows: _Rows, call: Call, events: Sequence[Event], stacks: Stacks
             tally.total_ns += end_ns - start_ns
             for source, time_ns in stacks.during(call.lane, start_ns, end_ns) if stacks else ():
                 row.ns_by_source[source] += time_ns
+
+
+def _move_bytecode_to_python(rows: _Rows, call: Call) -> None:
+    """Where a region's graphs have entries of their own, the rest of it is Python between them."""
+    keys: list[tuple[Kind, str]] = [("op", REGION), ("op", GRAPH), ("python", "python")]
+    if all(key in rows and rows[key].last_call is call for key in keys):
+        region, _, python = (rows[key].tallies[-1] for key in keys)
+        python.total_ns += max(0, region.self_ns)
+        region.self_ns = 0
 
 
 def _add_device(

@@ -22,9 +22,10 @@ _SPYRE_SUFFIX = re.compile(r"_\d+_\w{8}$|_\d+(?:_\w{0,7})?$|_$")
 _SPYRE_BUNDLE = re.compile(r"(?:^|/)[0-9a-f]{8}_([^/]+?)(?:_\d+)?_\w{8}/spyreCodeDir")
 _INDUCTOR_KERNEL = re.compile(r"((?:cpp|triton)_\w*?)_\d+(?:_(?:\d+[a-z]*)+)?(?:\.kd)?")
 _GRAPH_KERNEL = re.compile(r"graph_\d+_(?=cpp_)")
+REGION, GRAPH = "Torch-Compiled Region", "Call CompiledFxGraph"
 _RENAMED = (
-    (re.compile(r"Torch-Compiled Region\b"), "Torch-Compiled Region"),
-    (re.compile(r"## Call CompiledFxGraph\b"), "Call CompiledFxGraph"),
+    (re.compile(r"Torch-Compiled Region\b"), REGION),
+    (re.compile(r"## Call CompiledFxGraph\b"), GRAPH),
 )
 _TORCH_ANNOTATION = re.compile(
     r"TorchDynamo Cache Lookup|Pregraph bytecode|AOTDispatcher |CompiledFunction|CompiledFxGraph"
