@@ -109,12 +109,15 @@ def _compared(
 
 def _settled(estimate: Estimate, tolerance: float, evidence: Evidence, name: str) -> bool:
     processes = len(evidence.turns) or len(evidence.series(evidence.processes, name))
-    if rule.plainly_fine(estimate, tolerance):
+    # Between turns, a disturbance can hide a slowdown as well as fake one.
+    blind = bool(evidence.turns) and estimate.doubt > tolerance
+    if rule.plainly_fine(estimate, tolerance) and not blind:
         return True
-    margin = math.log1p(tolerance) - math.log(max(1 + estimate.change, 1e-9))
+    hopeless = rule.cannot_fail(estimate, tolerance, processes) and not blind
     if processes >= _TO_CONFIRM:
-        return rule.plainly_slower(estimate, tolerance) or margin > estimate.error
-    return processes > 1 and estimate.low > tolerance + 2 * estimate.error
+        return hopeless or rule.plainly_slower(estimate, tolerance)
+    beyond_doubt = estimate.low > tolerance + 2 * estimate.error
+    return processes > 1 and (beyond_doubt or (hopeless and estimate.change <= tolerance))
 
 
 def _change(name: str, metric: Metric, estimate: Estimate, evidence: Evidence) -> str:

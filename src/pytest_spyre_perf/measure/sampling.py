@@ -18,12 +18,15 @@ from .compile_watch import CompileWatch
 from .scheduler import Scheduler
 from .timer import Timer
 
-GATE_S, RECORD_S = 0.5, 1.0
+GATE_S, RECORD_S = 0.3, 1.0
 """Quiet sampling time that a process gives to a verdict that is still open, and to a baseline."""
 
 _LOOK_EVERY_S = 0.3
 _PATIENCE_S = 3.0
 """How long to wait for a quiet machine, or for a drift to end, unless --spyre-max-time says."""
+
+_WAITING = 4
+"""Nor is it awaited for longer than this many times the quiet time that is wanted."""
 
 _LEAST_SAMPLES = 5
 _MOST_RECOMPILES = 64
@@ -36,6 +39,7 @@ moving sees many placements, so that it agrees with the next process."""
 _AFTERMATH = 0.25
 """Between a neighbour's time slices a workload is still slowed, as if by this share of the wait."""
 
+_CROWDED = 0.2
 _MUCH_STOLEN = 0.15
 _REST_S = 0.012
 _TURN_S = 0.015
@@ -76,6 +80,8 @@ class Sampler:
     drift: float = 0.0
     """The change across the samples, where they never stopped moving."""
     _threaded: int = 0
+    _sampled_s: float = 0.0
+    _queued_s: float = 0.0
     _accounts: Accounts = field(default_factory=Accounts)
 
     def until(self, goal: Goal) -> None:
@@ -113,10 +119,12 @@ class Sampler:
                 look_s = min(cap_s, spent_s + _LOOK_EVERY_S)
                 # A few slow calls can line up by chance, so a drift gets twice as many to end.
                 out_of_time = spent_s >= cap_s
-                if self._met(goal, quiet_ms, out_of_time) or (
-                    out_of_time
-                    and (goal.max_time_s or not self.drift or count >= 2 * _LEAST_SAMPLES)
-                ):
+                if self._met(goal, quiet_ms, out_of_time):
+                    return
+                waited = not goal.max_time_s and spent_s >= _WAITING * goal.quiet_s
+                if not self.drift and (out_of_time or waited):
+                    return
+                if out_of_time and (goal.max_time_s or count >= 2 * _LEAST_SAMPLES):
                     return
 
     def exactly(self, calls: int) -> None:
@@ -128,7 +136,9 @@ class Sampler:
         """Sample in short turns, for as many as are granted."""
         taken: list[Level] = []
         while (turn := turns.wait(self.scheduler.cpu()))[0]:
-            if turn[1] is not None and not self.timer.parallel:
+            if self.timer.parallel and self._queued_s > _CROWDED * self._sampled_s:
+                self.scheduler.spread(turn[1])
+            elif turn[1] is not None and not self.timer.parallel:
                 self.scheduler.move(turn[1])
             if windows := self.turn():
                 taken.append(sorting.level(windows))
@@ -183,6 +193,8 @@ class Sampler:
         if not self.windows:
             self._accounts = Accounts.now()
         window = self.timer.window(most_samples)
+        self._sampled_s += window.duration_s
+        self._queued_s += window.duration_s * window.waiting
         compiled = self.watch.poll()
         self.recompiles += compiled[:1]
         return None if compiled else window

@@ -45,8 +45,8 @@ class Scheduler:
                     os.sched_setaffinity(thread, self._cpus)
         self._pinned = False
 
-    def spread(self) -> None:
-        """Pin each busy thread to a CPU of its own.
+    def spread(self, cpu: int | None = None) -> None:
+        """Pin each busy thread to a CPU of its own, and the calling one to `cpu` if given.
 
         Beside a busy neighbour Linux likes to stack them on one, where each barrier costs a whole
         time slice. Apart, they run together at least between the neighbour's slices.
@@ -59,9 +59,11 @@ class Scheduler:
             busy = [t for t, ns in ran.items() if ns > 0.1 * max(ran.values())]
             if 1 < len(busy) <= len(self._cpus) and self._own_masks.isdisjoint(busy):
                 self._pinned = True
-                cpus = self._random.sample(sorted(self._cpus), len(busy))
-                for thread, cpu in zip(busy, cpus, strict=True):
-                    os.sched_setaffinity(thread, {cpu})
+                busy.sort(key=lambda thread: thread != threading.get_native_id())
+                cpus = self._random.sample(sorted(self._cpus), len(self._cpus))
+                cpus.sort(key=lambda each: each != cpu)
+                for thread, each in zip(busy, cpus, strict=False):
+                    os.sched_setaffinity(thread, {each})
 
     def _running_ns(self) -> dict[int, int]:
         times = {}

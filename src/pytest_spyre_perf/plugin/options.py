@@ -180,10 +180,9 @@ def _sources(config: pytest.Config, given: Namespace, name: str) -> Iterator[tup
 
 
 def _ini(config: pytest.Config, key: str) -> object:
-    try:
-        return config.getini(key)
-    except TypeError:  # pytest's native TOML mode refuses 0.05 or true for a text key.
-        return config._inicfg[key].value
+    # Since pytest 9, getini refuses TOML's 0.05 or true for a text key.
+    written = getattr(config, "_inicfg", {})
+    return written[key].value if key in written else config.getini(key)
 
 
 def _root(config: pytest.Config, given: Namespace, baseline_dir: Path | None) -> Path:

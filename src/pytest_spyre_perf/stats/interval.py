@@ -6,7 +6,7 @@ be several percent from what the next process finds.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -52,13 +52,18 @@ class Estimate:
     """Standard error of the log ratio."""
     doubt: float = 0.0
     """The log ratio that a disturbed machine could explain. It is part of `low`."""
+    fixed_error: float = 0.0
+    """The part of `error` that no further process can reduce: a stored baseline's."""
+
+    @property
+    def open_error(self) -> float:
+        """The rest."""
+        return math.sqrt(max(0.0, self.error**2 - self.fixed_error**2))
 
     def widened(self, slower: float, faster: float) -> "Estimate":
         """Allow for a machine up to `slower` or `faster` than before, both as log ratios."""
         low, high = (1 + self.low) / math.exp(slower), (1 + self.high) * math.exp(faster)
-        return Estimate(
-            self.before, self.after, self.change, low - 1, high - 1, self.error, self.doubt + slower
-        )
+        return replace(self, low=low - 1, high=high - 1, doubt=self.doubt + slower)
 
 
 def between(
@@ -72,7 +77,8 @@ def between(
     spreads = (old, max(old, pooled)) if len(before) >= len(after) else (pooled, pooled)
     (was, was_error), (now, now_error) = (g.centre(s) for g, s in zip(sides, spreads, strict=True))
     error = math.hypot(was_error, now_error)
-    return _estimate(math.exp(was), now - was, error, max(degrees, pooled_degrees))
+    estimate = _estimate(math.exp(was), now - was, error, max(degrees, pooled_degrees))
+    return replace(estimate, fixed_error=was_error)
 
 
 def paired(before: float, ratios: Sequence[Observation], floor: float) -> Estimate:

@@ -6,6 +6,9 @@ from ..model import Verdict
 from .interval import Estimate
 
 _NINE_IN_TEN = 1.28
+_BEST_T = 2.6
+"""Half the interval in standard errors, with as many processes as a verdict ever gets."""
+
 _CLEAR = 1.9
 """Standard errors between an estimate and what it is taken to rule out."""
 
@@ -25,14 +28,22 @@ def decide(estimate: Estimate, tolerance: float) -> Verdict:
 
 def plainly_fine(estimate: Estimate, tolerance: float) -> bool:
     """Within the tolerance, and too far from twice the tolerance to be that by bad luck."""
-    reach = _log(estimate.change) + _CLEAR * estimate.error
+    reach = _log(estimate.change) + _CLEAR * estimate.open_error
     return estimate.change <= tolerance and reach <= _log(2 * tolerance)
+
+
+def cannot_fail(estimate: Estimate, tolerance: float, processes: int) -> bool:
+    """Whether more processes like these are unlikely ever to give `regressed`."""
+    needed = max(_log(tolerance), _BEST_T * estimate.fixed_error)
+    if processes < 3:  # The next one may well find the machine quiet.
+        return _log(estimate.change) + _CLEAR * estimate.open_error < needed
+    return _log(estimate.change) + estimate.open_error < needed + estimate.doubt
 
 
 def plainly_slower(estimate: Estimate, tolerance: float) -> bool:
     """Regressed, and far enough past the tolerance that more processes would not change that."""
     margin = _log(estimate.change) - estimate.doubt - _log(tolerance)
-    return decide(estimate, tolerance) == "regressed" and margin > estimate.error
+    return decide(estimate, tolerance) == "regressed" and margin > estimate.open_error
 
 
 def detectable(estimate: Estimate, tolerance: float) -> float:
