@@ -2,7 +2,7 @@
 
     python benchmarks/gate/run.py
 
-Takes about an hour, and needs the machine to itself. `--only` picks scenarios; `--scale 0.2` is a
+Takes about two hours, and needs the machine to itself. `--only` picks scenarios; `--scale 0.2` is a
 quick look.
 """
 
@@ -28,7 +28,9 @@ from workloads import KINDS
 from pytest_spyre_perf.baselines.store import Store
 
 HERE = Path(__file__).parent
-REPEATS = 3
+REPEATS = 8
+"""The most times that one pytest run repeats a workload. A quiet run takes half as many."""
+
 PEER_TOLERANCE = 0.10
 NEIGHBOUR = """
 import numpy as np
@@ -104,7 +106,7 @@ class Bench:
         (self.folder / "slowdown.txt").write_text(str(scenario.slowdown))
         missing = wanted - scenario.verdicts.total()
         repeats = math.ceil(missing / (2 * len(self.kinds)))
-        repeats = min(repeats, 2 * REPEATS if scenario.mode == "against" else REPEATS)
+        repeats = min(repeats, REPEATS if scenario.busy else REPEATS // 2)
         test = "test_compare" if scenario.mode == "compare" else "test_gate"
         # The change is not to the compiler, so its cache may be shared.
         against = ["--spyre-against=HEAD", "--spyre-tolerance=5%", "--spyre-compile-cache=shared"]

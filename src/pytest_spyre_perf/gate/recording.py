@@ -12,7 +12,7 @@ from ..stats.matching import queueing
 from ..traces.causes import KEPT
 from .evidence import quietest_profile
 
-_DISTURBED = 1.35
+_DISTURBED = 1.25
 _SWAMPED = 2.0
 
 

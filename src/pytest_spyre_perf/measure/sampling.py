@@ -12,7 +12,7 @@ from ..model import Level, Process
 from ..stats import windows as sorting
 from ..stats.series import LOWER_QUARTILE, summarise
 from ..stats.steady import drift
-from ..stats.windows import LITTLE_WAITING, SAME_SPEED, Window
+from ..stats.windows import LITTLE_WAITING, Window
 from .company import Accounts
 from .compile_watch import CompileWatch
 from .scheduler import Scheduler
@@ -30,7 +30,9 @@ _WAITING = 4
 
 _LEAST_SAMPLES = 5
 _MOST_RECOMPILES = 64
-_DISTURBED = 1.3
+_DISTURBED = 1.2
+"""On some CPUs a busy sibling hyperthread slows the canary 1.3x, and a workload 2x."""
+
 _MOVE_AFTER_S = 0.02
 _MOVE_EVERY_S = 0.06
 """Where a thread runs, and beside whom, can last for seconds and be worth 30%. A process that keeps
@@ -237,7 +239,7 @@ class Sampler:
             return True
         best = sorting.by_level(self.windows)[0]
         level = sorting.level(best)
-        quiet = level.canary_ms <= SAME_SPEED * _DISTURBED * quiet_ms and level.waiting < 0.15
+        quiet = level.canary_ms <= _DISTURBED * quiet_ms and level.waiting < 0.15
         # Setup and canaries take time too, so the share of windows counts and not their length.
         total_s = max(sum(w.duration_s for w in self.windows), 1e-9)
         enough = sum(w.duration_s for w in best) >= goal.quiet_s or (

@@ -109,17 +109,21 @@ class _Group:
         weights = 1 / (spread**2 + self.variances + _TINY**2)
         return float(np.average(self.logs, weights=weights)), 1 / math.sqrt(weights.sum())
 
+    def scatter(self, spread: float) -> float:
+        squares = (self.logs - self.centre(spread)[0]) ** 2
+        return float(np.sum(squares / (spread**2 + self.variances + _TINY**2)))
+
 
 def _spread(groups: Sequence[_Group], floor: float) -> tuple[float, float]:
     """The spread between processes beyond their own errors, and its degrees of freedom."""
     degrees = sum(len(group.logs) - 1 for group in groups)
-    # Stalls inflate a process's own error more than they move its centre, so the least is taken.
-    squares = sum(
-        (len(g.logs) - 1) * (g.logs.var(ddof=1) - g.variances.min())
-        for g in groups
-        if len(g.logs) > 1
-    )
-    variance = max(floor**2, float(squares) / degrees if degrees else 0.0)
+    # Paule and Mandel's estimate: the least spread that, with those errors, explains the scatter.
+    low, high = floor, max(floor, *(float(np.ptp(group.logs)) for group in groups))
+    while high > 1.01 * low + _TINY:
+        middle = (low + high) / 2
+        too_small = sum(group.scatter(middle) for group in groups) > degrees
+        low, high = (middle, high) if too_small else (low, middle)
+    variance = low**2
     # The further the spread is above the floor, the less the floor says about it.
     known = floor**2 + min(float(group.variances.min()) for group in groups)
     return math.sqrt(variance), degrees + _PRIOR_DEGREES * known / (known + variance - floor**2)
