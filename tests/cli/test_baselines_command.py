@@ -30,7 +30,8 @@ def test_accept_stores_what_ci_measured(one_test):
     assert "left as it is" in one_test.command("baselines", "accept", results).text
     assert one_test.baselines() == before
     assert one_test.gate(MS=6).code == 1
-    assert one_test.command("baselines", "accept", results).code == 0
+    accepted = one_test.command("baselines", "accept", results)
+    assert (accepted.code, "under three processes" in accepted.text) == (0, True)
     assert one_test.gate(MS=6).only["verdict"] == "ok"
 
 

@@ -132,3 +132,11 @@ def test_neither_torch_nor_pytest_is_imported():
     shard("a", SLOW)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.splitlines()[-1] == "1 []"
+
+
+def test_an_ascii_locale_shows_any_name(project):
+    saved = Path(__file__).parent.parent / "formats/results-1.json"
+    project.write(saved.read_text().replace("test_step", "test_\\u00e9"), "results.json")
+    project.set(PYTHONIOENCODING="ascii")
+    run = project.command("report", "results.json")
+    assert (run.code, "test_\\xe9" in run.text) == (1, True), run.text

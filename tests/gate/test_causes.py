@@ -8,6 +8,9 @@ import pytest
 import torch
 from planted import KINDS
 
+from pytest_spyre_perf.model import Entry, Profile
+from pytest_spyre_perf.traces.causes import rank
+
 
 @pytest.mark.parametrize("where", ["eager", "compiled", "card"])
 def test_the_planted_cause_comes_first(project, where):
@@ -49,3 +52,12 @@ def test_stacks_add_the_file_and_line(project):
     cause = project.gate("--spyre-with-stack", MS=9).only["causes"][0]
     assert cause["name"] == "aten::mm"
     assert cause["source"].startswith("test_it.py:")
+
+
+def test_stalls_in_the_whole_model_do_not_hide_the_module_that_changed():
+    def profile(**times):
+        kinds = {"mm": "op", "head": "module", "Model": "module"}
+        return Profile(1, tuple(Entry(n, kinds[n], 1, ms, ms) for n, ms in times.items()))
+
+    causes = rank(profile(mm=1, head=1, Model=2), profile(mm=9, head=9, Model=19))
+    assert [cause.name for cause in causes] == ["mm", "head"]

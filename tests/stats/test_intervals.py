@@ -66,6 +66,19 @@ def test_the_detectable_slowdown_is_caught_about_nine_times_in_ten():
     assert 0.85 <= caught / TRIALS < 1
 
 
+def test_more_processes_are_not_spent_on_the_baseline_s_own_uncertainty():
+    wide = [Observation(value) for value in (0.8, 0.9, 1, 1.1, 1.25)]
+    for value, hopeless in ((1.05, True), (1.3, False)):
+        estimate = between(wide, [Observation(value)] * 3, HOST_SPREAD)
+        assert verdict.cannot_fail(estimate, 0.1, 3) == hopeless
+
+
+def test_a_process_known_to_be_rough_does_not_widen_the_interval():
+    steady, now = [Observation(1.0, 0.01)] * 2, [Observation(1.15)] * 3
+    rough = [Observation(0.9, 0.1), Observation(1.06, 0.1), Observation(1.12, 0.1)]
+    assert verdict.decide(between(steady + rough, now, HOST_SPREAD), 0.1) == "regressed"
+
+
 def test_paired_intervals_cover():
     rng = np.random.default_rng(3)
     covered = 0

@@ -59,6 +59,11 @@ def test_a_corrupt_row_is_left_out_and_is_a_loss_only_in_its_window(tmp_path, ns
     assert profile_of(tmp_path, report, ("start", "stop")).loss is None
 
 
+def test_a_no_break_space_does_not_split_an_op(tmp_path):
+    report = ops_report(device_op("(torch) add", 1000), device_op("(torch)\xa0add", 1000))
+    assert [entry.name for entry in profile_of(tmp_path, report).entries] == ["(torch) add"]
+
+
 def test_repeated_windows_are_calls(tmp_path):
     rows = [
         row for ns in (1000, 1100) for row in (START, device_op("A", ns), STOP, device_op("B", 9))

@@ -1,6 +1,7 @@
 """The spyre-perf command. Exit 0 is fine, 1 a regression, 2 bad input."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (trace, diff, baselines, report, doctor):
         command.add_parser(commands)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold what the locale cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = args.run(args)
         sys.stdout.flush()

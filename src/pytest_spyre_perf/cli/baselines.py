@@ -1,6 +1,7 @@
 """`spyre-perf baselines`: list what is stored, remove orphans, or store a CI run's results."""
 
 import argparse
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -101,7 +102,7 @@ def _accept(args: argparse.Namespace) -> int:
         said = _why_not(result, everything=args.all)
         try:
             if result.candidate and not said:
-                said = f"stored in {store.save(result.candidate)}"
+                said = f"stored in {store.save(result.candidate)}{_caveat(result.candidate)}"
         except InputError as error:
             problems.append(str(error))
         else:
@@ -109,6 +110,16 @@ def _accept(args: argparse.Namespace) -> int:
     if all(_why_not(result, everything=True) for result in results):
         problems.append("nothing in these results is fit to be a baseline")
     return _finish(problems)
+
+
+def _caveat(baseline: "Baseline") -> str:
+    from ..gate.recording import disturbance
+
+    busy, _ = disturbance(baseline.processes, math.inf)
+    if not busy and (len(baseline.processes) >= 3 or not baseline.processes[0].levels):
+        return ""
+    why = busy or "it has under three processes"
+    return f"; {why}, so an update on a quiet machine would gate more tightly"
 
 
 def _why_not(result: "Result", *, everything: bool) -> str | None:

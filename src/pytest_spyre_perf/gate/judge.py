@@ -13,7 +13,7 @@ from .budget import Budget
 from .diagnosis import diagnose, structural_changes, upgrades
 from .evidence import Evidence
 from .metrics import Assessment, assess, worst
-from .recording import as_baseline, disturbance, quiet_canary_ms
+from .recording import as_baseline, clearest, disturbance, quiet_canary_ms
 
 SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
 _NEVER_STEADY = "not steady"
@@ -211,7 +211,11 @@ def _remarks(
         stale, _ = disturbance(baseline.processes, quiet_canary_ms(evidence.processes))
         if stale:
             remarks.append(f"when the baseline was recorded {stale}; record again to gate tightly")
-    few = len(baseline.processes) if baseline else len(evidence.runs)
+    few = len(baseline.processes if baseline else clearest(evidence.runs))
+    if verdict == "recorded" and (dropped := len(evidence.runs) - few):
+        remarks.append(
+            f"{dropped} of {len(evidence.runs)} processes queued for a CPU, and are left out"
+        )
     matters = verdict == "recorded" or (baseline and verdict in SLOW)
     if few < 3 and matters and not evidence.turns and evidence.runs[0].first_call_ms is not None:
         remarks.append(

@@ -17,10 +17,8 @@ _SWAMPED = 2.0
 
 
 def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | None) -> Baseline:
-    """Processes that queued for a CPU are left out where others did not."""
-    first, profile = runs[0], quietest_profile(runs)
-    least = min(_queued(run.timings) for run in runs)
-    clear = [run for run in runs if _queued(run.timings) <= least + 0.1]
+    """From the clearest of these runs."""
+    first, profile, clear = runs[0], quietest_profile(runs), clearest(runs)
     samples = [sample for run in clear for sample in run.samples_ms]
     compiled = [run.compilation for run in runs if run.compilation]
     return Baseline(
@@ -37,6 +35,12 @@ def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | 
         first.fallbacks,
         _trimmed(profile) if profile else None,
     )
+
+
+def clearest(runs: Sequence[Run]) -> list[Run]:
+    """Processes that queued for a CPU are left out where others did not."""
+    least = min(_queued(run.timings) for run in runs)
+    return [run for run in runs if _queued(run.timings) <= least + 0.1]
 
 
 def disturbance(processes: Sequence[Process], quiet_canary_ms: float) -> tuple[str | None, bool]:

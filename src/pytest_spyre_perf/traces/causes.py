@@ -44,7 +44,8 @@ def rank(before: Profile, after: Profile, *, device_first: bool = False) -> list
         for c in reversed(_largest(changes))
         if c.kind in ("op", "kernel") and c.calls and not c.calls[1] and -c.change_ms >= floor
     ]
-    modules = _narrowest([c for c in changes if c.kind == "module" and c.change_ms >= 5 * floor])
+    modules = [c for c in changes if c.kind == "module" and c.change_ms >= 5 * floor]
+    modules = _narrowest(modules, total)
     spans = _largest([c for c in changes if c.kind == "span" and c.change_ms >= 5 * floor])
     return [
         replace(c, share=None if c in echoes else _share(c, total))
@@ -78,7 +79,9 @@ def _changes(before: Profile, after: Profile) -> list[Cause]:
     return changes
 
 
-def _narrowest(modules: list[Cause]) -> list[Cause]:
+def _narrowest(modules: list[Cause], total_ms: float) -> list[Cause]:
+    """A wide module also collects stalls, so its change counts only up to `total_ms`."""
+
     # The outermost module is named by its class, and contains all that have a path.
     def inside(inner: Cause, outer: Cause) -> bool:
         is_root = outer.name[:1].isupper() and "." not in outer.name
@@ -89,7 +92,8 @@ def _narrowest(modules: list[Cause]) -> list[Cause]:
             outer
             for outer in modules
             if not any(
-                inside(inner, outer) and inner.change_ms >= _EXPLAINS * outer.change_ms
+                inside(inner, outer)
+                and inner.change_ms >= _EXPLAINS * min(outer.change_ms, total_ms)
                 for inner in modules
                 if not (inside(outer, inner) and inner.change_ms >= outer.change_ms)
             )

@@ -89,7 +89,8 @@ class Row:
 
     def text(self, column: int | None) -> str:
         """A cell, or "" where the row or the sheet lacks it."""
-        return "" if column is None or column >= len(self.cells) else self.cells[column].strip()
+        cell = "" if column is None or column >= len(self.cells) else self.cells[column]
+        return cell.replace("\N{NO-BREAK SPACE}", " ").strip()
 
     def number(self, column: int | None, whole: bool = True) -> float | None:
         """A cell's value, or None where it is missing. `whole` columns have no real fractions."""
