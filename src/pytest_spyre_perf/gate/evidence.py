@@ -10,6 +10,7 @@ from ..stats import matching
 from ..stats.interval import HOST_SPREAD, KERNEL_SPREAD, Estimate, Observation, between
 from .budget import PART
 from .parts import part_time
+from .traffic import memory_share
 
 # Least spread between processes, for the metrics that have no canary beside them.
 _TRACED_HOST_SPREAD = 0.05
@@ -79,7 +80,10 @@ class Evidence:
         if self.turns:
             estimate = matching.in_turns(self.turns, metric)
         else:
-            estimate = matching.stored(before, after, metric, same_canary=self.same_canary)
+            share = memory_share(self.baseline)
+            estimate = matching.stored(
+                before, after, metric, same_canary=self.same_canary, memory_share=share
+            )
         wall = self.estimate("wall") if metric == "device" else None
         return _as_far_as_wall(estimate, wall) if wall else estimate
 

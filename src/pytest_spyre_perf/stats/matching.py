@@ -24,6 +24,9 @@ _REACH = {"memory": 0.25, "handover": 0.5}
 _CROWDING = math.log(1.13)
 """What busy neighbours can add through shared caches, unseen by any probe."""
 
+_CROWDED_MEMORY = math.log(1.25)
+"""What they can add besides to time that is spent streaming through memory."""
+
 _AS_CLEAR = 0.08
 
 _MATCHING_ERROR = 0.15
@@ -34,7 +37,12 @@ _METRICS = {"wall", "cpu", "device"}
 
 
 def stored(
-    before: Sequence[Process], after: Sequence[Process], metric: str, *, same_canary: bool = True
+    before: Sequence[Process],
+    after: Sequence[Process],
+    metric: str,
+    *,
+    same_canary: bool = True,
+    memory_share: float = 0.0,
 ) -> Estimate:
     """Compare processes from different times. An upgrade may have changed the canary itself."""
     old, new = ([p.metrics[metric] for p in side] for side in (before, after))
@@ -47,8 +55,9 @@ def stored(
     slower, faster = busy * np.array([(centre.slower, centre.faster) for centre in now]).T
     queued = _queueing(after, metric) - _queueing(before, metric).min()
     company = np.array([p.neighbours for p in after]) - np.median([p.neighbours for p in before])
-    crowded = busy * _CROWDING * np.clip(2 * company - 0.5, 0, 1)
-    doubts = np.maximum(slower, crowded) + np.maximum(queued, 0)
+    crowded = busy * np.clip(2 * company - 0.5, 0, 1)
+    doubts = np.maximum(slower, crowded * _CROWDING) + np.maximum(queued, 0)
+    doubts = np.maximum(doubts, crowded * (_CROWDING + memory_share * _CROWDED_MEMORY))
     # A process that saw the machine well is not outvoted by those that did not.
     clear = doubts <= doubts.min() + _AS_CLEAR
     kept = [_observed(now[index], new[index]) for index in np.flatnonzero(clear)]

@@ -1,5 +1,6 @@
 """An op's recorded inputs as text, such as `float32[64,128], float32[128,128]`."""
 
+import math
 import re
 
 import msgspec
@@ -22,6 +23,7 @@ _DTYPES = {
     "c10::complex<double>": "complex128",
 }
 _NOT_TENSORS = ("", "Scalar", "ScalarList", "GenericList", "None", "Int", "Double", "Bool")
+_TENSOR = re.compile(r"\b[a-z]+(\d{0,3})\w*\[(\d{1,12}(?:,\d{1,12}){0,11})\]")
 
 
 def describe_inputs(dimensions_json: bytes, types_json: bytes) -> str:
@@ -41,3 +43,11 @@ def describe_inputs(dimensions_json: bytes, types_json: bytes) -> str:
             )
     text = ", ".join(parts)
     return text if len(text) <= _MAX_CHARACTERS else text[: _MAX_CHARACTERS - 3] + "..."
+
+
+def input_bytes(text: str) -> float:
+    """The size of the tensors in such a text. A dtype that names no width counts as one byte."""
+    return sum(
+        int(bits or 8) / 8 * math.prod(map(int, shape.split(",")))
+        for bits, shape in _TENSOR.findall(text)
+    )

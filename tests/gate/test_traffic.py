@@ -1,0 +1,52 @@
+"""A neighbour that fills the memory bus is not a regression of a memory-bound workload."""
+
+import pytest
+
+from pytest_spyre_perf.gate.evidence import Evidence
+from pytest_spyre_perf.gate.recording import as_baseline
+from pytest_spyre_perf.model import Entry, Environment, Level, Process, Profile, Run
+from pytest_spyre_perf.stats.series import exactly
+from pytest_spyre_perf.stats.verdict import decide
+from pytest_spyre_perf.traces.shapes import input_bytes
+
+LARGE, SMALL = "float32[2000000], float32[2000000]", "float32[384,384]"
+
+
+def run(ms, op_inputs, arguments="", neighbours=0.0, source=None):
+    level = Level(0.02, {"wall": ms, "cpu": ms})
+    process = Process({"wall": exactly(ms)}, (level,), neighbours=neighbours)
+    profile = Profile(1, (Entry("aten::add", "op", 1, ms, ms, inputs=op_inputs),), host_ms=ms)
+    return Run(process, Environment("cpu", "cpu", {}, {}), arguments, source, profile=profile)
+
+
+def verdict(before, now):
+    baseline = as_baseline("test", None, [before] * 5, None)
+    return decide(Evidence([now] * 3, baseline).estimate("wall"), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("before", "slowdown", "neighbours", "expected"),
+    [
+        (run(1, LARGE), 1.4, 0.9, "inconclusive"),
+        (run(1, "", arguments=LARGE), 1.4, 0.9, "inconclusive"),
+        (run(1, LARGE), 1.8, 0.9, "regressed"),
+        (run(1, LARGE), 1.2, 0.0, "regressed"),
+        (run(1, SMALL), 1.4, 0.9, "regressed"),
+        (run(1, LARGE, source="traced"), 1.4, 0.9, "regressed"),
+    ],
+    ids=["streams", "fused", "far slower", "alone", "a new copy", "data on a card"],
+)
+def test_neighbours_excuse_more_of_a_workload_that_streams(before, slowdown, neighbours, expected):
+    assert verdict(before, run(slowdown, LARGE, neighbours=neighbours)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("float32[64,128], bfloat16[10]", 64 * 128 * 4 + 20),
+        ("mask=bool[7], float8_e4m3fn[3], int64[]", 10),
+        ("[[4,4],[4,4]], float32[2,1...", 0),
+    ],
+)
+def test_sizes_are_read_from_shapes(text, size):
+    assert input_bytes(text) == size
