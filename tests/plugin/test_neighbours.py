@@ -11,7 +11,7 @@ def test_case_30_merely_installed_it_does_nothing(project, monkeypatch):
     project.set(PYTHONDONTWRITEBYTECODE=1, TMPDIR=project.outside / "tmp")
     project.write(
         """
-        import sys
+        import inspect, sys
 
         def check_light(request):
             '''
@@ -19,6 +19,9 @@ def test_case_30_merely_installed_it_does_nothing(project, monkeypatch):
             1
             '''
             assert request.config.pluginmanager.hasplugin("spyre_perf")
+            for name, plugin in request.config.pluginmanager.list_name_plugin():
+                if name.startswith("spyre_perf"):
+                    inspect.getmembers(plugin)  # As pytest 8 does.
             assert not {"torch", "numpy", "scipy", "msgspec"} & set(sys.modules)
 
         test_it = check_light

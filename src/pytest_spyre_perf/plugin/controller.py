@@ -21,9 +21,7 @@ class Controller:
         self._usage: str | None = None
         self._lines: list[str] = []
 
-    @property
-    def ledger(self) -> "Ledger":
-        """Made on first use."""
+    def _open_ledger(self) -> "Ledger":
         from .ledger import Ledger
 
         self._ledger = self._ledger or Ledger(self._launch)
@@ -36,7 +34,7 @@ class Controller:
                 workers.shouldstop = "usage error"
         parcel = vars(report).pop(PARCEL, None)  # pytest keeps every report to the end.
         if parcel or self._ledger:
-            self.ledger.enter(report, parcel)
+            self._open_ledger().enter(report, parcel)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -51,7 +49,8 @@ class Controller:
         if self._ledger is None and (not asked or session.config.option.collectonly):
             return
         orphans = [*self._orphans, *self._runner.orphans()]
-        self._lines, session.exitstatus = self.ledger.close(orphans, int(session.exitstatus))
+        ledger = self._open_ledger()
+        self._lines, session.exitstatus = ledger.close(orphans, int(session.exitstatus))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._usage:

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from contextlib import nullcontext, suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -30,23 +29,21 @@ class Runner:
         self.collection = Collection(launch)
         self._trials: dict[pytest.Item, Trial] = {}
         self._usage: str | None = None
+        self.started: Station | None = None
+        """The station, if anything needed it."""
 
-    @cached_property
+    # Not a property: pytest 8 reads every attribute of a plugin when it is registered.
     def station(self) -> "Station":
         """Imports torch. Raises InputError where the device cannot be had."""
         from .station import Station
 
-        return Station(self._launch, self.collection)
-
-    @property
-    def started(self) -> "Station | None":
-        """The station, if anything needed it."""
-        return vars(self).get("station")
+        self.started = self.started or Station(self._launch, self.collection)
+        return self.started
 
     def trial(self, item: pytest.Item) -> "Trial":
         """The measurements of the test that is running."""
         if item not in self._trials:
-            self._trials[item] = self.station.begin(item)
+            self._trials[item] = self.station().begin(item)
         return self._trials[item]
 
     def orphans(self) -> list[str]:
@@ -58,7 +55,7 @@ class Runner:
         if session.config.option.collectonly or not any(map(is_performance_test, session.items)):
             return
         try:
-            self.station  # noqa: B018
+            self.station()
         except InputError as error:
             if not self._launch.seat:
                 raise pytest.UsageError(str(error)) from None
