@@ -8,7 +8,8 @@ import pytest
 import torch
 from planted import KINDS
 
-from pytest_spyre_perf.model import Entry, Profile
+from pytest_spyre_perf.gate.diagnosis import diagnose
+from pytest_spyre_perf.model import Cause, Entry, Environment, Level, Metric, Process, Profile, Run
 from pytest_spyre_perf.traces.causes import rank
 
 
@@ -33,11 +34,21 @@ def test_the_planted_cause_comes_first(project, where):
         assert "float32[160,8000]" in op["inputs"][1]
         assert next(cause["name"] for cause in rest if cause["kind"] == "module") == "1.mlp.0"
         assert "copies lead" in results["hidden_copy"]["diagnosis"][0]
-        assert "host-bound" in results["python_loop"]["diagnosis"][0]
     if where == "compiled":
         assert any("new graph break" in note for note in results["graph_break"]["notes"])
     if where == "card":
         assert any("idle gaps" in line for line in results["sync_per_step"]["diagnosis"])
+
+
+@pytest.mark.parametrize(
+    ("cpu_ms", "queued", "said"), [(9, 0, ["host-bound"]), (2, 0, ["waiting"]), (2, 0.7, [])]
+)
+def test_python_time_is_told_from_a_wait_and_from_a_busy_machine(cpu_ms, queued, said):
+    timings = Process({}, (Level(0.02, {}, waiting=queued),))
+    run = Run(timings, Environment("cpu", {}, {}, {}), "", None)
+    metrics = {"wall": Metric(10, "ms", "regressed"), "cpu": Metric(cpu_ms, "ms", "ok")}
+    lines = diagnose(run, None, None, metrics, [Cause("python", "python", 5)], ())
+    assert [line.partition(":")[0] for line in lines] == said
 
 
 def test_stacks_add_the_file_and_line(project):

@@ -16,7 +16,7 @@ def run(ms, op_inputs, arguments="", neighbours=0.0, source=None):
     level = Level(0.02, {"wall": ms, "cpu": ms})
     process = Process({"wall": exactly(ms)}, (level,), neighbours=neighbours)
     profile = Profile(1, (Entry("aten::add", "op", 1, ms, ms, inputs=op_inputs),), host_ms=ms)
-    return Run(process, Environment("cpu", "cpu", {}, {}), arguments, source, profile=profile)
+    return Run(process, Environment("cpu", {}, {}, {}), arguments, source, profile=profile)
 
 
 def verdict(before, now):

@@ -203,7 +203,7 @@ def test_an_interrupted_run_leaves_no_process_and_no_checkout(repo, how):
     with repo.start("--spyre-against=HEAD") as main:
         repo.eventually(lambda: log.exists() and len(log.read_text().split()) == 2)
         main.send_signal(how)
-        assert "Traceback" not in main.communicate()[0]
+        assert "Traceback" not in main.communicate(timeout=120)[0]
     assert main.returncode == (2 if how == signal.SIGINT else -how)
     repo.eventually(lambda: not any(map(repo.running, log.read_text().split())))
     repo.eventually(lambda: not list((repo.outside / "tmp").glob("spyre-perf*")))

@@ -132,6 +132,8 @@ def _bound(run: Run, metrics: Mapping[str, Metric], causes: Sequence[Cause]) -> 
             "overhead, which --spyre-with-stack traces to a line"
         )
     elif run.environment.device == "cpu" and in_python and cpu.value < 0.7 * wall.value:
+        if any(level.waiting > 0.1 for level in run.timings.levels[:1]):
+            return  # It queued for a CPU, which is not the workload's doing.
         yield f"waiting: {format_ms(cpu.value)} of CPU {of_wall}; look for a sleep, lock or I/O"
 
 

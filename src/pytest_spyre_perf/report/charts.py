@@ -160,6 +160,7 @@ def timeline(events: Sequence[Bar], culprits: Sequence[str] = ()) -> Markup | No
         facecolors=fills,
         edgecolors=["#cf222e" if bar.name in culprits else "none" for bar in bars],
         clip_on=False,
+        antialiaseds=[True, True],  # Or matplotlib 3.8 draws a lone bar as a marker, with no URL.
     )
     collection.set_urls([f"#{index}" for index in range(len(bars))])
     axes.add_collection(collection, autolim=False)

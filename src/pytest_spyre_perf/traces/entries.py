@@ -154,12 +154,17 @@ def _add_python(rows: _Rows, call: Call, events: Sequence[Event], stacks: Stacks
 
 
 def _move_bytecode_to_python(rows: _Rows, call: Call) -> None:
-    """Where a region's graphs have entries of their own, the rest of it is Python between them."""
-    keys: list[tuple[Kind, str]] = [("op", REGION), ("op", GRAPH), ("python", "python")]
-    if all(key in rows and rows[key].last_call is call for key in keys):
-        region, _, python = (rows[key].tallies[-1] for key in keys)
-        python.total_ns += max(0, region.self_ns)
-        region.self_ns = 0
+    """Where a region's graphs have entries of their own, the rest of it is Python between them.
+
+    torch 2.7 records no graphs, only their kernels.
+    """
+    region, python = rows.get(("op", REGION)), rows.get(("python", "python"))
+    if not region or not python or region.last_call is not call or python.last_call is not call:
+        return
+    inner = (name for (_, name), row in rows.items() if row.last_call is call)
+    if any(name.startswith((GRAPH, "cpp_fused")) for name in inner):
+        python.tallies[-1].total_ns += max(0, region.tallies[-1].self_ns)
+        region.tallies[-1].self_ns = 0
 
 
 def _add_device(
