@@ -30,7 +30,9 @@ def main():
         subprocess.run([sys.executable, "-m", "venv", scratch / "venv"], check=True)
         torch = f"torch=={version('torch').partition('+')[0]}"
         programs = scratch / "venv/bin"
-        subprocess.run([programs / "pip", "install", "--quiet", torch, *package], check=True)
+        subprocess.run(
+            [programs / "pip", "install", "-q", "--no-compile", torch, *package], check=True
+        )
         assert list(scratch.glob("venv/lib/*/site-packages/pytest_spyre_perf/py.typed"))
         (project := scratch / "project").mkdir()
         (project / "test_it.py").write_text(TEST)
@@ -39,7 +41,11 @@ def main():
             (["--spyre-tolerance=400%"], 0.01, 0),
             (["--spyre-html=report.html"], 0.2, 1),
         ):
-            env = os.environ | {"SECONDS_A_CALL": str(seconds), "PYTHONPATH": ""}
+            env = os.environ | {
+                "SECONDS_A_CALL": str(seconds),
+                "PYTHONPATH": "",
+                "PYTHONDONTWRITEBYTECODE": "",
+            }
             done = subprocess.run([programs / "pytest", "-q", *options], cwd=project, env=env)
             assert done.returncode == status
         assert "regressed" in (project / "report.html").read_text()

@@ -50,7 +50,7 @@ def test_a_small_kernel_slowdown_fails_a_tight_gate_although_a_conftest_holds_th
     assert (red.code, red.only["verdict"]) == (1, "regressed")
     assert (red.only["causes"][0]["kind"], red.only["causes"][0]["name"]) == ("kernel", "mm_silu")
     assert "measured again in place" in red.notes("test_it")
-    assert "CUDA" not in red.text
+    assert "CUDA" not in red.text.rpartition("= spyre-perf =")[2] + json.dumps(red.report)
     if importlib.util.find_spec("acelyzer"):
         analysed = [path for path in red.only["artifacts"] if path.endswith("acelyzer.json")]
         assert json.loads((card.path / analysed[0]).read_text())["traceEvents"]

@@ -143,4 +143,4 @@ profiler.export_chrome_trace(sys.argv[1])
     profile = load_profile(tmp_path / "t.json").profile
     assert (profile.calls, profile.memory_mb, profile.memory_growth_mb) == (3, 1 / 32, 0)
     assert entries(profile, "op")["aten::add"].inputs == "float32[64,128], float32[64,128]"
-    assert list(entries(profile, "span")) == ['say "hi"']
+    assert list(entries(profile, "span")) in (['say "hi"'], ["say 'hi'"])  # torch 2.14 swaps them.
