@@ -41,6 +41,8 @@ def wants_more(evidence: Evidence, budget: Budget) -> bool:
     """Whether measuring again could change the verdict."""
     if any(run.error or run.unfit for run in evidence.runs):
         return False
+    if 2 * sum(run.steady for run in evidence.runs) == len(evidence.runs):
+        return True  # The machine can drift under one process. Another breaks the tie.
     found = assess(comparable(evidence)[0], budget)
     return not found.settled and all(verdict != "error" for verdict, _ in found.findings)
 
