@@ -2,8 +2,8 @@
 
     python benchmarks/gate/run.py
 
-Takes about two hours, and needs the machine to itself. `--only` picks scenarios; `--scale 0.2` is a
-quick look.
+Takes about three hours, and needs the machine to itself. `--only` picks scenarios; `--scale 0.2`
+is a quick look.
 """
 
 import argparse
