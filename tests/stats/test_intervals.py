@@ -6,7 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_spyre_perf.stats import verdict
-from pytest_spyre_perf.stats.interval import CONFIDENCE, HOST_SPREAD, Observation, between, paired
+from pytest_spyre_perf.stats.interval import (
+    CONFIDENCE,
+    HOST_SPREAD,
+    Estimate,
+    Observation,
+    between,
+    paired,
+)
 from pytest_spyre_perf.stats.series import LOWER_QUARTILE, summarise
 from pytest_spyre_perf.stats.steady import drift, settled
 
@@ -118,3 +125,12 @@ def test_a_trend_is_a_drift_and_a_step_or_noise_is_not():
     assert not any(drift(skewed(rng).tolist()) for _ in range(100))
     assert not settled(np.linspace(3, 1, 30).tolist())
     assert settled([3.0] * 10 + [1.0] * 20)
+
+
+def test_an_interval_that_barely_clears_no_change_does_not_end_the_search():
+    barely = Estimate(1, 1.21, 0.21, 0.004, 0.46, error=0.07, fixed_error=0.04)
+    assert verdict.decide(barely, 0.1) == "regressed"
+    assert not verdict.plainly_slower(barely, 0.1)
+    assert verdict.plainly_slower(
+        Estimate(1, 1.3, 0.3, 0.08, 0.57, error=0.07, fixed_error=0.04), 0.1
+    )

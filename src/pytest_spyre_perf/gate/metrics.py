@@ -29,9 +29,6 @@ _WORDS = {
     "fallbacks": "CPU fallbacks",
 }
 
-_TO_CONFIRM = 3
-"""Processes behind a failure, unless two agree beyond any doubt."""
-
 _WORST_DISTURBANCE = 2.0
 """A limit missed by more than this ratio is not missed by chance."""
 
@@ -114,7 +111,7 @@ def _settled(estimate: Estimate, tolerance: float, evidence: Evidence, name: str
     if rule.plainly_fine(estimate, tolerance) and not blind:
         return True
     hopeless = rule.cannot_fail(estimate, tolerance, processes) and not blind
-    if processes >= _TO_CONFIRM:
+    if processes >= rule.TO_CONFIRM:
         return hopeless or rule.plainly_slower(estimate, tolerance)
     beyond_doubt = estimate.low > tolerance + 2 * estimate.error
     return processes > 1 and (beyond_doubt or (hopeless and estimate.change <= tolerance))
@@ -183,7 +180,7 @@ def _limited(
             verdict = "inconclusive"
             text += ", but the machine was busy enough to explain it; run again when it is quiet"
         found.settled &= (
-            missed > _WORST_DISTURBANCE * explained or len(evidence.runs) >= _TO_CONFIRM
+            missed > _WORST_DISTURBANCE * explained or len(evidence.runs) >= rule.TO_CONFIRM
         )
     found.findings.append((verdict, text))
     return replace(metric, limit=limit, verdict=worst([verdict, metric.verdict]))

@@ -5,6 +5,9 @@ import math
 from ..model import Verdict
 from .interval import Estimate
 
+TO_CONFIRM = 3
+"""Processes behind a failure, unless two agree beyond any doubt."""
+
 _NINE_IN_TEN = 1.28
 _BEST_T = 2.6
 """Half the interval in standard errors, with as many processes as a verdict ever gets."""
@@ -35,14 +38,15 @@ def plainly_fine(estimate: Estimate, tolerance: float) -> bool:
 def cannot_fail(estimate: Estimate, tolerance: float, processes: int) -> bool:
     """Whether more processes like these are unlikely ever to give `regressed`."""
     needed = max(_log(tolerance), _BEST_T * estimate.fixed_error)
-    if processes < 3:  # The next one may well find the machine quiet.
+    if processes < TO_CONFIRM:  # The next one may well find the machine quiet.
         return _log(estimate.change) + _CLEAR * estimate.open_error < needed
     return _log(estimate.change) + estimate.open_error < needed + estimate.doubt
 
 
 def plainly_slower(estimate: Estimate, tolerance: float) -> bool:
-    """Regressed, and far enough past the tolerance that more processes would not change that."""
+    """Regressed, and so far past both conditions that more processes would not change that."""
     margin = _log(estimate.change) - estimate.doubt - _log(tolerance)
+    margin = min(margin, _log(estimate.low))
     return decide(estimate, tolerance) == "regressed" and margin > estimate.open_error
 
 
