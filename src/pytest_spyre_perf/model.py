@@ -159,6 +159,8 @@ class Process(Record, frozen=True):
     """For each stretch of samples, its host metrics and the time of each probe beside them."""
     neighbours: Amount = 0.0
     """Of the CPU time that this process left free, the share that others used."""
+    stream_mb: Annotated[int, Meta(ge=0, le=1024)] = 0
+    """The size of the `stream` probe in `blocks`, which only a memory-bound workload has."""
 
 
 class Run(Record, frozen=True):

@@ -1,9 +1,11 @@
 """A neighbour that fills the memory bus is not a regression of a memory-bound workload."""
 
 import pytest
+from msgspec.structs import replace
 
 from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.gate.recording import as_baseline
+from pytest_spyre_perf.gate.traffic import probe_size_mb
 from pytest_spyre_perf.model import Entry, Environment, Level, Process, Profile, Run
 from pytest_spyre_perf.stats.series import exactly
 from pytest_spyre_perf.stats.verdict import decide
@@ -38,6 +40,23 @@ def verdict(before, now):
 )
 def test_neighbours_excuse_more_of_a_workload_that_streams(before, slowdown, neighbours, expected):
     assert verdict(before, run(slowdown, LARGE, neighbours=neighbours)) == expected
+
+
+@pytest.mark.parametrize(
+    ("found", "size_mb"),
+    [
+        (run(1, LARGE), 15),
+        (run(1, "", arguments=LARGE), 15),
+        (run(100, "float32[200000000]"), 128),
+        (run(30, LARGE), 0),
+        (run(0.01, SMALL), 0),
+        (run(1, LARGE, source="traced"), 0),
+        (replace(run(1, ""), profile=replace(run(0.01, LARGE).profile, host_ms=1)), 0),
+    ],
+    ids=["streams", "fused", "huge", "computes", "small", "on a card", "a view"],
+)
+def test_only_memory_bound_work_gets_a_probe_of_its_size(found, size_mb):
+    assert probe_size_mb(found) == size_mb
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import sys
 
-now = {"canary": 0.02}
+now = {"canary": 0.02, "stream": 1e-6}
 
 
 def pytest_collection_finish():
@@ -13,3 +13,5 @@ def pytest_collection_finish():
         accounts.now = accounts
         timer.Canary.serial_ms = lambda _: now["canary"]
         timer.Canary.probes_ms = lambda self, parallel: {"canary": self.serial_ms()}
+        stream = sys.modules["pytest_spyre_perf.measure.stream"]
+        stream.Stream.time_ms = lambda _, parallel: now["stream"]

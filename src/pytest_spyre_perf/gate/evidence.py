@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ..model import Baseline, Environment, Level, Process, Profile, Run, Series
 from ..stats import matching
@@ -80,9 +81,8 @@ class Evidence:
         if self.turns:
             estimate = matching.in_turns(self.turns, metric)
         else:
-            share = memory_share(self.baseline)
             estimate = matching.stored(
-                before, after, metric, same_canary=self.same_canary, memory_share=share
+                before, after, metric, same_canary=self.same_canary, memory_share=self._memory_share
             )
         wall = self.estimate("wall") if metric == "device" else None
         return _as_far_as_wall(estimate, wall) if wall else estimate
@@ -92,6 +92,10 @@ class Evidence:
         estimated = metric == "device" and self.runs[0].device_source == "estimated"
         small = abs(estimate.after - estimate.before) < _NEGLIGIBLE * (self.value("wall") or 0)
         return small and (metric == "cpu" or estimated)
+
+    @cached_property
+    def _memory_share(self) -> float:
+        return memory_share(self.baseline) if self.baseline else 0.0
 
     def _having(self, processes: Sequence[Process], metric: str) -> list[Process]:
         having = [process for process in processes if metric in process.metrics]

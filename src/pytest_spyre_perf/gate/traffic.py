@@ -1,12 +1,14 @@
 """How much of a workload's time goes to moving data, which neighbours can slow the most."""
 
-from ..model import Baseline
+from ..model import Baseline, Run
 from ..traces.shapes import input_bytes
 
 _BYTES_PER_MS = 1e7
 """About what one core streams from main memory."""
 
 _PRIVATE_CACHE = 1 << 20
+_MEMORY_BOUND = 0.3
+_LARGEST_PROBE_MB = 128
 
 
 def memory_share(baseline: Baseline) -> float:
@@ -23,6 +25,22 @@ def memory_share(baseline: Baseline) -> float:
     return min(1.0, max(by_ops, _streaming_ms(baseline.inputs)) / profile.host_ms)
 
 
+def probe_size_mb(run: Run) -> int:
+    """The size of its largest inputs, if one pass over them is much of the call; otherwise 0."""
+    profile = run.profile
+    if run.device_source or not profile or not profile.host_ms:
+        return 0
+    much_ms = _MEMORY_BOUND * profile.host_ms
+    # A view or a lookup takes a large tensor without reading it, and so takes little time.
+    ops = (e.inputs for e in profile.entries if e.kind == "op" and e.self_ms >= much_ms)
+    size = max(map(_large, (*ops, run.inputs)))
+    return min(_LARGEST_PROBE_MB, round(size / 2**20)) if size / _BYTES_PER_MS >= much_ms else 0
+
+
 def _streaming_ms(inputs: str) -> float:
+    return _large(inputs) / _BYTES_PER_MS
+
+
+def _large(inputs: str) -> float:
     size = min(map(input_bytes, inputs.split(" | ")))
-    return size / _BYTES_PER_MS if size > _PRIVATE_CACHE else 0.0
+    return size if size > _PRIVATE_CACHE else 0.0

@@ -1,5 +1,6 @@
 """Deciding how long to sample, and getting out of the way of disturbances."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,10 +13,12 @@ from ..model import Level, Process
 from ..stats import windows as sorting
 from ..stats.series import LOWER_QUARTILE, summarise
 from ..stats.steady import drift
+from ..stats.streaming import PROBE
 from ..stats.windows import LITTLE_WAITING, Window
 from .company import Accounts
 from .compile_watch import CompileWatch
 from .scheduler import Scheduler
+from .stream import Stream
 from .timer import Timer
 
 GATE_S, RECORD_S = 0.3, 1.0
@@ -67,6 +70,8 @@ class Goal:
     """Whether these timings already settle the matter."""
     iterations: int | None = None
     max_time_s: float | None = None
+    stream_mb: int | None = 0
+    """The size of a probe that streams memory beside the samples. None leaves it to the trace."""
 
 
 @dataclass
@@ -81,10 +86,21 @@ class Sampler:
     recompiles: list[str] = field(default_factory=list)
     drift: float = 0.0
     """The change across the samples, where they never stopped moving."""
+    _stream: Stream | None = None
     _threaded: int = 0
     _sampled_s: float = 0.0
     _queued_s: float = 0.0
     _accounts: Accounts = field(default_factory=Accounts)
+
+    def restart_beside_stream(self, size_mb: int) -> None:
+        """Forget the samples so far, and take the next with a stream probe."""
+        self._stream = Stream(size_mb, self.scheduler.queued_ns)
+        self.windows.clear()
+
+    @property
+    def stream_mb(self) -> int:
+        """The size of that probe."""
+        return self._stream.size_mb if self._stream else 0
 
     def until(self, goal: Goal) -> None:
         """Sample until the goal is met or time is up."""
@@ -172,6 +188,7 @@ class Sampler:
 
     def timings(self) -> tuple[Process, list[float]]:
         """The summary so far, and the wall samples behind it."""
+        self._probe_stream()
         groups = sorting.by_level(self.windows)
         metrics = {
             metric: summarise(sorting.samples(groups[0], metric), LOWER_QUARTILE)
@@ -187,7 +204,11 @@ class Sampler:
         least *= min(1, metrics["cpu"].value / max(metrics["wall"].value, 1e-9))
         levels = tuple(replace(x, waiting=max(x.waiting, least)) for x in levels)
         process = Process(
-            metrics, levels, blocks=sorting.blocks(groups), neighbours=round(neighbours, 2)
+            metrics,
+            levels,
+            blocks=sorting.blocks(groups),
+            neighbours=round(neighbours, 2),
+            stream_mb=self.stream_mb,
         )
         return process, sorting.samples(groups[0], "wall")
 
@@ -206,7 +227,19 @@ class Sampler:
         slow = min(window.canary_ms) > _DISTURBED * quiet_ms and not self.timer.parallel
         return slow or window.waiting > 0.3
 
+    def _probe_stream(self) -> None:
+        """One reading stands for all windows since the last, which ran in the same place."""
+        new = [index for index, w in enumerate(self.windows) if PROBE not in w.probes_ms]
+        if not self._stream or not new:
+            return
+        probe = {PROBE: (self._stream.time_ms(parallel=self.timer.parallel),) * 2}
+        for index in new:
+            window = self.windows[index]
+            self.windows[index] = dataclasses.replace(window, probes_ms=window.probes_ms | probe)
+        self.timer.interrupted()
+
     def _move(self, window: Window) -> None:
+        self._probe_stream()
         if self.timer.parallel and window.waiting > 0.3:
             self.scheduler.spread()
         self.scheduler.move()

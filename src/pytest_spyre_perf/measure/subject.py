@@ -14,6 +14,7 @@ from ..devices.environment import harmful_settings
 from ..devices.spyre import tracing_remedy
 from ..gate.diagnosis import grows
 from ..gate.parts import part_series
+from ..gate.traffic import probe_size_mb
 from ..model import Compilation, Level, Process, Reading, Run, Series
 from ..quantities import format_ms
 from ..stats.series import exactly, summarise
@@ -28,6 +29,7 @@ from .warmup import warm_up
 from .workload import Workload, refuse_lazy, signature, state
 
 _SLOW_CALL_MS = 1000.0
+_TOO_SLOW_TO_REPEAT_MS = 200.0
 _POINTS = 200
 
 
@@ -110,6 +112,10 @@ class Subject:
             max_time_s=meter.max_time_s,
         )
         taken: list[Level] = []
+        # A set number of calls leaves none to spare for a probe.
+        may_probe = not (meter.ranks or turns or goal.iterations or self.sampler.stream_mb)
+        if may_probe and goal.stream_mb:
+            self.sampler.restart_beside_stream(goal.stream_mb)
         with repeating():
             if meter.ranks:
                 call_ms = statistics.median(self._curve[-8:] or [self._first_ms])
@@ -129,6 +135,9 @@ class Subject:
             steady=not self.sampler.drift,
             error=error,
         )
+        quick = timings.metrics["wall"].value < _TOO_SLOW_TO_REPEAT_MS
+        if may_probe and goal.stream_mb is None and quick and (size_mb := probe_size_mb(run)):
+            return self.read(replace(goal, stream_mb=size_mb), folder, parts, fine=fine)
         return self._shared(self._tracing.reading(run))
 
     def fault(self) -> str | None:

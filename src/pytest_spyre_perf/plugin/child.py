@@ -46,6 +46,7 @@ class Link:
             raise SystemExit(0)
         self.plan = plan
         self.in_turns = False
+        self.streams_mb = dict(plan.streams_mb)
 
     def neutralise(self, option: Namespace) -> None:
         """Keep the parent's selection of tests, and none of its side effects."""
@@ -172,6 +173,7 @@ class Child:
 
     def _run(self, item: pytest.Item, order: say.RunTest) -> None:
         self._link.in_turns = order.in_turns
+        self._link.streams_mb[order.test] = order.streams_mb
         if order.quiet_canary_ms and (station := self._runner.started):
             meter = station.meter
             meter.quiet_canary_ms = min(meter.quiet_canary_ms, order.quiet_canary_ms)

@@ -1,5 +1,6 @@
 """Trials that use no stored baseline: unmeasured, in a child, or against a revision."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,12 @@ class InChild(Trial):
 
     def _measure(self, request: Request, budget: Budget) -> tuple[Any, Reading | None]:
         station, link = self.station, self.station.launch.link
-        goal = Goal(RECORD_S if station.settings.baseline_update else GATE_S)
+        recording = station.settings.baseline_update
+        goal = Goal(RECORD_S, stream_mb=None) if recording else Goal(GATE_S)
+        if link and self.test in link.streams_mb:
+            goal = dataclasses.replace(
+                goal, stream_mb=dict(link.streams_mb[self.test]).get(budget.name, 0)
+            )
         turns = link.turns(budget.name, lambda: station.has_room) if link else None
         with warmed_up(station.meter, request) as (subject,):
             folder = self.folder / str(len(self.measured))

@@ -17,7 +17,7 @@ from ..measure.sampling import GATE_S, RECORD_S, Goal
 from ..measure.subject import Request, warmed_up
 from ..model import Baseline, Environment, Reading, Run, Verdict
 from ..runs.batch import quietest
-from ..runs.protocol import Measured, Outcome, RunTest
+from ..runs.protocol import Measured, Outcome, RunTest, streams_of
 from .delivery import Finding
 from .trial import Trial
 
@@ -41,9 +41,15 @@ class Stored(Trial):
         folder = self.folder / str(len(self.measured))
         with warmed_up(meter, request) as (subject,):
             baseline, _ = self._baseline(budget, subject.environment)
-            goal = Goal(RECORD_S if recording else GATE_S)
+            goal = Goal(GATE_S)
+            if recording:
+                goal = Goal(RECORD_S, stream_mb=earlier[0].timings.stream_mb if earlier else None)
             if baseline and same_canary(baseline, subject.environment):
-                goal = replace(goal, quiet_canary_ms=quiet_canary_ms(baseline.processes))
+                goal = replace(
+                    goal,
+                    quiet_canary_ms=quiet_canary_ms(baseline.processes),
+                    stream_mb=baseline.processes[0].stream_mb,
+                )
 
             def fine(run: Run) -> bool:
                 return host_plainly_fine(Evidence([run], baseline), budget)
@@ -86,7 +92,11 @@ class Stored(Trial):
                 return
             station.stop_the_clock()
             quiet_ms = station.meter.quiet_canary_ms
-            order = RunTest(self.test, quiet_canary_ms=quiet_ms if quiet_ms < math.inf else None)
+            order = RunTest(
+                self.test,
+                quiet_canary_ms=quiet_ms if quiet_ms < math.inf else None,
+                streams_mb=streams_of(self.measured),
+            )
             with station.alone():
                 station.launch.progress.update(f"confirming in process {len(outcomes) + 2}")
                 outcomes.append(station.helpers.run(number, order, has_room=station.has_room))

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..model import Run
 from .peer import Invocation, Peer, PeerLostError
-from .protocol import Done, Outcome, Plan, Started
+from .protocol import Done, Outcome, Plan, Started, streams_of
 
 EVERY_TEST = ""
 """The key of an outcome that concerns the whole process."""
@@ -29,7 +29,12 @@ def run_batches(
             break
         announce(f"process {number + 1} of {count + 1} is done")
         runs = [one.reading.run for each in found.values() for one in each[-1].measured]
-        plan = replace(plan, skip=done, quiet_canary_ms=quietest(runs, plan.quiet_canary_ms))
+        plan = replace(
+            plan,
+            skip=done,
+            quiet_canary_ms=quietest(runs, plan.quiet_canary_ms),
+            streams_mb={test: streams_of(each[0].measured) for test, each in found.items()},
+        )
     return found
 
 

@@ -9,6 +9,8 @@ from ..gate.budget import Budget
 from ..model import Reading
 
 Status = Literal["passed", "failed", "skipped", "missing", "interrupted", "crashed"]
+Streams = list[tuple[str | None, int]]
+"""The size of the stream probe for each measurement of a test. All processes must use the same."""
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
@@ -37,6 +39,7 @@ class Plan(_Message, frozen=True):
     card: int | None = None
     quiet_canary_ms: float | None = None
     keep_traces: bool = False
+    streams_mb: dict[str, Streams] = {}
 
 
 class Collected(_Message, frozen=True):
@@ -57,6 +60,7 @@ class RunTest(_Message, frozen=True):
     test: str
     in_turns: bool = False
     quiet_canary_ms: float | None = None
+    streams_mb: Streams = []
 
 
 class Started(_Message, frozen=True):
@@ -101,6 +105,11 @@ class Outcome(_Message, frozen=True):
     def named(self, name: str | None) -> Measured | None:
         """Its measurement called `name`."""
         return next((one for one in self.measured if one.name == name), None)
+
+
+def streams_of(measured: list[Measured]) -> Streams:
+    """What these used."""
+    return [(one.name, one.reading.run.timings.stream_mb) for one in measured]
 
 
 class Refusal(_Message, frozen=True):

@@ -16,6 +16,7 @@ from ..model import Level, Process, Series
 from .interval import HOST_SPREAD, PAIR_SPREAD, Estimate, Observation, between, paired
 from .response import Centre, Response, Table
 from .series import robust_deviation
+from .streaming import PROBE, Streaming
 from .windows import LITTLE_WAITING, SAME_SPEED, slowness
 
 _REACH = {"memory": 0.25, "handover": 0.5}
@@ -49,7 +50,8 @@ def stored(
     everyone = [*before, *after]
     if not all(p.levels and all(metric in x.values for x in p.levels) for p in everyone):
         return between(old, new, HOST_SPREAD)
-    was, now = _centres(before, after, metric, same_canary=same_canary)
+    streaming = Streaming.of(before, after) if same_canary else None
+    was, now = _centres(before, after, metric, streaming, same_canary=same_canary)
     # A workload that mostly sleeps or waits for a card does not care how fast the host is.
     busy = min(1.0, max(_cpu_share(process) for process in before)) if metric != "cpu" else 1.0
     slower, faster = busy * np.array([(centre.slower, centre.faster) for centre in now]).T
@@ -57,11 +59,16 @@ def stored(
     company = np.array([p.neighbours for p in after]) - np.median([p.neighbours for p in before])
     crowded = busy * np.clip(2 * company - 0.5, 0, 1)
     doubts = np.maximum(slower, crowded * _CROWDING) + np.maximum(queued, 0)
-    doubts = np.maximum(doubts, crowded * (_CROWDING + memory_share * _CROWDED_MEMORY))
+    unprobed = max(0.0, memory_share - (streaming.share if streaming else 0))
+    doubts = np.maximum(doubts, crowded * (_CROWDING + unprobed * _CROWDED_MEMORY))
+    # Neighbours can slow a probe more than the workload, which is no gain of the workload's.
+    taken_off = np.log([max(one.value, 1e-9) for one in new]) - [centre.time for centre in now]
+    faster = np.maximum(faster, crowded * taken_off)
     # A process that saw the machine well is not outvoted by those that did not.
     clear = doubts <= doubts.min() + _AS_CLEAR
     kept = [_observed(now[index], new[index]) for index in np.flatnonzero(clear)]
-    estimate = between([_observed(*each) for each in zip(was, old, strict=True)], kept, HOST_SPREAD)
+    floor = max(HOST_SPREAD, streaming.spread if streaming else 0)
+    estimate = between([_observed(*each) for each in zip(was, old, strict=True)], kept, floor)
     return estimate.widened(float(doubts[clear].mean()), float(faster[clear].mean()))
 
 
@@ -107,12 +114,17 @@ def _speed(level: Level, parallel: bool) -> float:
 
 
 def _centres(
-    before: Sequence[Process], after: Sequence[Process], metric: str, *, same_canary: bool
+    before: Sequence[Process],
+    after: Sequence[Process],
+    metric: str,
+    streaming: Streaming | None,
+    *,
+    same_canary: bool,
 ) -> tuple[list[Centre], list[Centre]]:
     """Each process's time under the baseline's usual conditions."""
     columns = [_columns(process, metric) for process in (*before, *after)]
-    probes = sorted(set.intersection(*map(set, columns)) - _METRICS)
-    tables = [_table(each, metric, probes) for each in columns]
+    probes = sorted(set.intersection(*map(set, columns)) - _METRICS - {PROBE})
+    tables = [_table(each, metric, probes, streaming) for each in columns]
     old, new = tables[: len(before)], tables[len(before) :]
     usual = np.median(np.vstack([table.probes[table.quiet] for table in old]), axis=0)
     if not same_canary:
@@ -121,9 +133,13 @@ def _centres(
 
     # A process that helped to make the fit would look closer to the others than a new one will.
     others = [old[:index] + old[index + 1 :] if len(old) > 2 else old for index in range(len(old))]
-    response = Response(old)
+    weight = 1 - streaming.share if streaming else 1.0
+    response = Response(old, weight)
     return (
-        [Response(rest).centre(table, usual) for table, rest in zip(old, others, strict=True)],
+        [
+            Response(rest, weight).centre(table, usual)
+            for table, rest in zip(old, others, strict=True)
+        ],
         [response.centre(table, usual) for table in new],
     )
 
@@ -146,12 +162,21 @@ def _columns(process: Process, metric: str) -> Mapping[str, Sequence[float]]:
     return {metric: [x.values[metric] for x in levels], "canary": [x.canary_ms for x in levels]}
 
 
-def _table(columns: Mapping[str, Sequence[float]], metric: str, probes: list[str]) -> Table:
+def _table(
+    columns: Mapping[str, Sequence[float]],
+    metric: str,
+    probes: list[str],
+    streaming: Streaming | None,
+) -> Table:
     logs = {name: np.log(np.maximum(column, 1e-9)) for name, column in columns.items()}
     speeds = (logs["canary"] + logs.get("parallel", logs["canary"])) / 2
     quiet = speeds <= speeds.min() + math.log(SAME_SPEED)
     reach = np.array([_REACH.get(name, 1.0) for name in probes])
-    return Table(logs[metric], np.column_stack([logs[name] for name in probes]), quiet, reach)
+    times = logs[metric]
+    if streaming and PROBE in columns:
+        times = times - streaming.slowdown(columns[PROBE])
+    matrix = np.column_stack([logs[name] for name in probes])
+    return Table(times, matrix, quiet, reach)
 
 
 def _queueing(processes: Sequence[Process], metric: str) -> "np.typing.NDArray[np.float64]":

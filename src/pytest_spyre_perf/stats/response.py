@@ -41,19 +41,22 @@ class Centre:
 class Response:
     """A linear fit that never reaches beyond the conditions it saw."""
 
-    def __init__(self, tables: Sequence[Table]) -> None:
+    def __init__(self, tables: Sequence[Table], share: float = 1.0) -> None:
+        """`share` is the part of the call that these probes can speak for."""
+        self._share = share
         times = np.concatenate([table.times for table in tables])
         probes = np.vstack([table.probes for table in tables])
         self._range = probes.min(axis=0) - _MARGIN, probes.max(axis=0) + _MARGIN
         x, y = probes - probes.mean(axis=0), times - times.mean()
         # Few stretches leave room for chance fits, so they are held back harder.
         ridge = _RIDGE * max(len(y), 1600 / len(y)) * np.eye(x.shape[1])
-        self._slopes = np.linalg.solve(x.T @ x + ridge, x.T @ y)
+        self._slopes = share * np.linalg.solve(x.T @ x + ridge, x.T @ y)
 
     def centre(self, table: Table, usual: NDArray[np.float64]) -> Centre:
         """A process's time had the probes been `usual`, from its most familiar stretches."""
         seen = np.clip(table.probes, *self._range)
-        unseen = (table.probes - seen) * np.maximum(table.reach, np.minimum(self._slopes, 1))
+        reach = np.maximum(self._share * table.reach, np.minimum(self._slopes, 1))
+        unseen = (table.probes - seen) * reach
         slower, faster = (np.maximum(side, 0).max(axis=1) for side in (unseen, -unseen))
         familiar = slower <= slower.min() + _MARGIN
         if (familiar & table.quiet).any():
