@@ -65,3 +65,16 @@ def test_a_probe_replaces_the_doubt_about_neighbours_on_the_memory_bus():
 def test_a_neighbour_that_slows_only_the_probe_is_no_improvement(code, verdict):
     now = {"probe": 1.6, "neighbours": 0.9, "code": code}
     assert decide(matching.stored(*sides(CALM, 1, now), "wall"), 0.1) == verdict
+
+
+def test_a_probe_that_seems_fast_while_queueing_proves_nothing():
+    before, after = sides(CALM, 1, {"probe": 0.4})
+    queued = [replace(p, levels=(replace(p.levels[0], waiting=0.1),)) for p in after]
+    assert decide(matching.stored(before, after, "wall"), 0.1) == "regressed"
+    assert decide(matching.stored(before, queued, "wall"), 0.1) == "inconclusive"
+
+
+def test_a_few_slow_readings_hide_nothing():
+    before, after = sides(CALM, 1, {"code": 1.3})
+    noisy = [replace(p, blocks=p.blocks | {"stream": (1.4,) * 3 + (1.0,) * 5}) for p in after]
+    assert matching.stored(before, noisy, "wall").change == approx(0.3, abs=0.02)

@@ -2,7 +2,7 @@
 
 import sys
 
-now = {"canary": 0.02, "stream": 1e-6}
+now = {"canary": 0.02, "cache": 0.4, "stream": 1e-6}
 
 
 def pytest_collection_finish():
@@ -13,5 +13,6 @@ def pytest_collection_finish():
         accounts.now = accounts
         timer.Canary.serial_ms = lambda _: now["canary"]
         timer.Canary.probes_ms = lambda self, parallel: {"canary": self.serial_ms()}
+        timer.Canary.cache_ms = lambda _: now["cache"]
         stream = sys.modules["pytest_spyre_perf.measure.stream"]
         stream.Stream.time_ms = lambda _, parallel: now["stream"]

@@ -14,6 +14,8 @@ _GRAIN = 32768
 """The elements that torch gives one thread."""
 
 _STREAMED, _STRIDE = 1 << 21, 1 << 15
+_CACHE_LINE = 16
+"""In elements."""
 
 
 class Canary:
@@ -29,12 +31,18 @@ class Canary:
         self._square, self._product = np.ones((2, 48, 48), np.float32)
         self._words = [str(number) for number in range(150)]
         self._stream, self._position = np.ones(_STREAMED, np.float32), 0
+        self._lines = np.random.default_rng(0).permutation(_STREAMED // _CACHE_LINE) * _CACHE_LINE
+        self._gathered = np.empty(len(self._lines), np.float32)
         self._matrices = torch.ones(2, 96, 96, dtype=torch.float32, device="cpu").unbind()
         self._wide: tuple[torch.Tensor, ...] = ()
 
     def serial_ms(self) -> float:
         """The canary proper, on the calling thread."""
         return _best_ms(lambda: np.sin(self._angles, out=self._sines), 3)
+
+    def cache_ms(self) -> float:
+        """Scattered reads, which show how much of the shared cache is ours. They empty the rest."""
+        return _best_ms(lambda: self._stream.take(self._lines, out=self._gathered, mode="clip"), 3)
 
     def probes_ms(self, *, parallel: bool) -> dict[str, float]:
         """The canary, and finer probes for a workload on one thread or on all of torch's."""

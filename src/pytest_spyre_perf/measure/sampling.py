@@ -95,6 +95,8 @@ class Sampler:
     def restart_beside_stream(self, size_mb: int) -> None:
         """Forget the samples so far, and take the next with a stream probe."""
         self._stream = Stream(size_mb, self.scheduler.queued_ns)
+        self._stream.time_ms(parallel=self.timer.parallel)  # New memory is slow at first.
+        self.timer.interrupted()
         self.windows.clear()
 
     @property
@@ -106,7 +108,9 @@ class Sampler:
         """Sample until the goal is met or time is up."""
         start = calm = moved = CLOCK.seconds()
         cap_s = goal.max_time_s or _PATIENCE_S
-        look_s, count, quiet_ms = min(_LOOK_EVERY_S, cap_s), 0, goal.quiet_canary_ms
+        # The stream probe takes its share of the time, and one of its readings can be far out.
+        look_s = min(_LOOK_EVERY_S * (2 if self._stream else 1), cap_s)
+        count, quiet_ms = 0, goal.quiet_canary_ms
         while len(self.recompiles) < _MOST_RECOMPILES:
             window = self._take(goal.iterations - count if goal.iterations else math.inf)
             now = CLOCK.seconds()
@@ -124,6 +128,7 @@ class Sampler:
             if not self._should_move(window, quiet_ms):
                 calm = now
             if now - calm > _MOVE_AFTER_S or now - moved > _MOVE_EVERY_S:
+                self._probe_memory()
                 self._move(window)
                 calm = moved = CLOCK.seconds()
             spent_s = now - start
@@ -188,7 +193,7 @@ class Sampler:
 
     def timings(self) -> tuple[Process, list[float]]:
         """The summary so far, and the wall samples behind it."""
-        self._probe_stream()
+        self._probe_memory()
         groups = sorting.by_level(self.windows)
         metrics = {
             metric: summarise(sorting.samples(groups[0], metric), LOWER_QUARTILE)
@@ -227,19 +232,20 @@ class Sampler:
         slow = min(window.canary_ms) > _DISTURBED * quiet_ms and not self.timer.parallel
         return slow or window.waiting > 0.3
 
-    def _probe_stream(self) -> None:
+    def _probe_memory(self) -> None:
         """One reading stands for all windows since the last, which ran in the same place."""
-        new = [index for index, w in enumerate(self.windows) if PROBE not in w.probes_ms]
-        if not self._stream or not new:
+        new = [index for index, w in enumerate(self.windows) if "cache" not in w.probes_ms]
+        if not new:
             return
-        probe = {PROBE: (self._stream.time_ms(parallel=self.timer.parallel),) * 2}
+        probes = {"cache": self.timer.cache_ms()}
+        if self._stream:
+            probes[PROBE] = self._stream.time_ms(parallel=self.timer.parallel)
+        both_sides = {name: (ms, ms) for name, ms in probes.items()}
         for index in new:
-            window = self.windows[index]
-            self.windows[index] = dataclasses.replace(window, probes_ms=window.probes_ms | probe)
-        self.timer.interrupted()
+            old = self.windows[index]
+            self.windows[index] = dataclasses.replace(old, probes_ms=old.probes_ms | both_sides)
 
     def _move(self, window: Window) -> None:
-        self._probe_stream()
         if self.timer.parallel and window.waiting > 0.3:
             self.scheduler.spread()
         self.scheduler.move()

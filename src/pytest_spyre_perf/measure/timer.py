@@ -61,6 +61,11 @@ class Timer:
         """Something else ran, so the last canary no longer describes the machine."""
         self._before = None
 
+    def cache_ms(self) -> float:
+        """The probe that is too disruptive to run beside every window."""
+        self.interrupted()
+        return self._canary.cache_ms()
+
     def window(self, most_samples: float = math.inf) -> Window:
         """Take consecutive samples for a millisecond or two, between two runs of the canary."""
         before = self._before or self._canaries()

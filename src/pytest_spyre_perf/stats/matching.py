@@ -19,7 +19,7 @@ from .series import robust_deviation
 from .streaming import PROBE, Streaming
 from .windows import LITTLE_WAITING, SAME_SPEED, slowness
 
-_REACH = {"memory": 0.25, "handover": 0.5}
+_REACH = {"memory": 0.25, "handover": 0.5, "cache": 0.03}
 """Few workloads follow these probes in full, and the workload's own footprint moves the first."""
 
 _CROWDING = math.log(1.13)
@@ -64,6 +64,8 @@ def stored(
     # Neighbours can slow a probe more than the workload, which is no gain of the workload's.
     taken_off = np.log([max(one.value, 1e-9) for one in new]) - [centre.time for centre in now]
     faster = np.maximum(faster, crowded * taken_off)
+    if streaming:  # Where it queued, its reading is a deduction, and may be too fast.
+        doubts += (queued > LITTLE_WAITING) * np.maximum(-taken_off, 0)
     # A process that saw the machine well is not outvoted by those that did not.
     clear = doubts <= doubts.min() + _AS_CLEAR
     kept = [_observed(now[index], new[index]) for index in np.flatnonzero(clear)]

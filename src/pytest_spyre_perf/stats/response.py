@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .series import LOWER_QUARTILE
+from .series import LOWER_QUARTILE, MEDIAN
 
 _RIDGE = 0.0002
 """Keeps a probe that hardly moved from being fitted to noise."""
@@ -62,6 +62,8 @@ class Response:
         if (familiar & table.quiet).any():
             familiar &= table.quiet
         corrections = (seen[familiar] - usual) @ self._slopes
-        time = np.quantile(table.times[familiar] - corrections, LOWER_QUARTILE)
+        # The rest of the call was rescaled by a probe, whose noise makes times too low as well.
+        quantile = self._share * LOWER_QUARTILE + (1 - self._share) * MEDIAN
+        time = np.quantile(table.times[familiar] - corrections, quantile)
         rest = (np.median(each) for each in (corrections, slower[familiar], faster[familiar]))
         return Centre(float(time), *map(float, rest))
