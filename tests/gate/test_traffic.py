@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.gate.recording import as_baseline
-from pytest_spyre_perf.gate.traffic import probe_size_mb
+from pytest_spyre_perf.gate.traffic import probe_size_mb, stored_probe_mb
 from pytest_spyre_perf.model import Entry, Environment, Level, Process, Profile, Run
 from pytest_spyre_perf.stats.series import exactly
 from pytest_spyre_perf.stats.verdict import decide
@@ -57,6 +57,13 @@ def test_neighbours_excuse_more_of_a_workload_that_streams(before, slowdown, nei
 )
 def test_only_memory_bound_work_gets_a_probe_of_its_size(found, size_mb):
     assert probe_size_mb(found) == size_mb
+
+
+@pytest.mark.parametrize(("op_inputs", "size_mb"), [(LARGE, 15), (SMALL, 0)])
+def test_a_stored_probe_is_dropped_once_the_workload_no_longer_streams(op_inputs, size_mb):
+    found = run(1, op_inputs)
+    found = replace(found, timings=replace(found.timings, stream_mb=15))
+    assert stored_probe_mb(as_baseline("test", None, [found], None)) == size_mb
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,11 @@ def probe_size_mb(run: Run) -> int:
     return min(_LARGEST_PROBE_MB, round(size / 2**20)) if size / _BYTES_PER_MS >= much_ms else 0
 
 
+def stored_probe_mb(baseline: Baseline) -> int:
+    """The size that it used. One accepted after the workload changed can hold a stale probe."""
+    return baseline.processes[0].stream_mb if memory_share(baseline) >= _MEMORY_BOUND else 0
+
+
 def _streaming_ms(inputs: str) -> float:
     return _large(inputs) / _BYTES_PER_MS
 

@@ -13,6 +13,7 @@ from ..gate.budget import Budget
 from ..gate.evidence import Evidence, same_canary
 from ..gate.judge import Case, host_plainly_fine, judge, wants_more
 from ..gate.recording import quiet_canary_ms
+from ..gate.traffic import stored_probe_mb
 from ..measure.sampling import GATE_S, RECORD_S, Goal
 from ..measure.subject import Request, warmed_up
 from ..model import Baseline, Environment, Reading, Run, Verdict
@@ -48,7 +49,7 @@ class Stored(Trial):
                 goal = replace(
                     goal,
                     quiet_canary_ms=quiet_canary_ms(baseline.processes),
-                    stream_mb=baseline.processes[0].stream_mb,
+                    stream_mb=stored_probe_mb(baseline),
                 )
 
             def fine(run: Run) -> bool:
