@@ -2,7 +2,7 @@
 
     python benchmarks/gate/run.py
 
-Takes about three hours, and needs the machine to itself. `--only` picks scenarios; `--scale 0.2`
+Takes about two hours, and needs the machine to itself. `--only` picks scenarios; `--scale 0.2`
 is a quick look.
 """
 
