@@ -10,6 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import forked_pytest
 import pytest
 
 SUPPORT = Path(__file__).parent / "support"
@@ -101,16 +102,23 @@ class Project:
             stale.unlink()
         return path
 
-    def run(self, *args, cwd=None, **variables):
+    def run(self, *args, cwd=None, fresh=False, **variables):
         report = self.outside / "results.json"
         report.unlink(missing_ok=True)
         with pytest.MonkeyPatch.context() as patch:
             for name, value in variables.items():
                 patch.setenv(name, str(value))
             patch.chdir(cwd or self.path)
-            done = self.pytester.runpytest_subprocess(f"--spyre-json={report}", *args, timeout=400)
+            args = [f"--spyre-json={report}", f"--basetemp={self.outside / 'base'}", *args]
+            if forked_pytest.can_fork() and not fresh:
+                code = forked_pytest.run(args, self.outside / "log", timeout=400)
+                text = (self.outside / "log").read_text(errors="replace")
+            else:
+                done = self.pytester.runpytest_subprocess(*args, timeout=400)
+                code, text = done.ret, "\n".join(done.outlines + done.errlines)
+        print(text)
         found = json.loads(report.read_text()) if report.exists() else {"results": []}
-        return Outcome(done.ret, "\n".join(done.outlines + done.errlines), found)
+        return Outcome(code, text, found)
 
     def gate(self, *args, **variables):
         """Without extra processes, which most tests need not wait for."""

@@ -1,9 +1,11 @@
-"""Seven kinds of millisecond workload, and a way to slow them without changing an op or a shape."""
+"""Millisecond workloads: one set to tune on, and one to publish from. And ways to slow them."""
 
+import itertools
 import time
 from collections.abc import Callable
 
 import torch
+from torch import nn
 
 Workload = Callable[[], object]
 
@@ -47,7 +49,6 @@ def encoder() -> Workload:
 
 def convolution() -> Workload:
     """An eager convolution stack."""
-    nn = torch.nn
     net = nn.Sequential(nn.Conv2d(8, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.MaxPool2d(2))
     x = torch.randn(2, 8, 40, 40)
     return lambda: net(x)
@@ -70,20 +71,90 @@ def granite() -> Workload:
     return lambda: model(tokens, use_cache=False)
 
 
-KINDS = {
-    kind.__name__: kind for kind in (matmul, stream, cache, dispatch, encoder, convolution, granite)
+def lookup() -> Workload:
+    """Scattered rows of a 25 MB table."""
+    table, rows = torch.randn(400_000, 16), torch.randint(400_000, (40_000,))
+    return lambda: table.index_select(0, rows).sum(0)
+
+
+def gru() -> Workload:
+    """A small recurrent layer."""
+    layer, x = nn.GRU(64, 96), torch.randn(24, 4, 64)
+    return lambda: layer(x)
+
+
+def embedding() -> Workload:
+    """Scattered reads: bags of rows from a 100 MB table."""
+    bags, rows = nn.EmbeddingBag(400_000, 64), torch.randint(400_000, (256, 64))
+    return lambda: bags(rows)
+
+
+def attention() -> Workload:
+    """Causal attention over 256 tokens."""
+    q, k, v = torch.randn(3, 1, 8, 256, 64)
+    return lambda: nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def training() -> Workload:
+    """Forward, backward and an Adam step of an MLP."""
+    net = nn.Sequential(nn.Linear(128, 256), nn.GELU(), nn.Linear(256, 256), nn.Linear(256, 10))
+    optimizer = torch.optim.Adam(net.parameters(), lr=0)
+    x, labels = torch.randn(64, 128), torch.randint(10, (64,))
+
+    @torch.enable_grad()
+    def step() -> torch.Tensor:
+        optimizer.zero_grad()
+        (loss := nn.functional.cross_entropy(net(x), labels)).backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+def minilm() -> Workload:
+    """A pretrained sentence encoder, on 16 tokens."""
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").eval()
+    tokens = torch.arange(2000, 2016)[None]
+    return lambda: model(tokens)
+
+
+def pointwise() -> Workload:
+    """An eager RMS norm and gate over 1 MB."""
+    x, gate = torch.randn(2, 256, 1024)
+    return lambda: x * x.pow(2).mean(-1, keepdim=True).add(1e-6).rsqrt() * gate.sigmoid()
+
+
+def residual() -> Workload:
+    """A depthwise and a pointwise convolution with batch norm."""
+    block = nn.Sequential(
+        nn.Conv2d(64, 64, 3, padding=1, groups=64), nn.BatchNorm2d(64), nn.Conv2d(64, 64, 1)
+    ).eval()
+    x = torch.randn(4, 64, 28, 28)
+    return lambda: (x + block(x)).relu()
+
+
+SETS = {
+    "tuning": (matmul, stream, cache, dispatch, encoder, convolution, granite, lookup, gru),
+    "published": (embedding, attention, training, minilm, pointwise, residual),
 }
+KINDS = {kind.__name__: kind for kinds in SETS.values() for kind in kinds}
 
 
-def slowed(workload: Workload, slowdown: float) -> Workload:
-    """Spin after each call for `slowdown` times as long as the call took."""
+def slowed(workload: Workload, slowdown: float, every: int = 1) -> Workload:
+    """After each `every` calls, spin for `slowdown` times as long as they took. No op changes."""
+    calls, owed = itertools.count(1), 0.0
 
     def call() -> object:
+        nonlocal owed
         start = time.perf_counter()
         output = workload()
-        end = start + (time.perf_counter() - start) * (1 + slowdown)
-        while time.perf_counter() < end:
-            pass
+        owed += (time.perf_counter() - start) * slowdown
+        if next(calls) % every == 0:
+            end, owed = time.perf_counter() + owed, 0.0
+            while time.perf_counter() < end:
+                pass
         return output
 
     return call

@@ -38,14 +38,20 @@ def to_utf8(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
+def checked_size(path: Path, limit_mb: int, remedy: str = "is it the right file?") -> int:
+    """The size of a regular file of at most `limit_mb` MiB. Raises OSError too."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is not a regular file; name a file")
+    if status.st_size > limit_mb << 20:
+        raise InputError(f"{path} is over the limit of {limit_mb} MiB; {remedy}")
+    return status.st_size
+
+
 def read_bytes(path: Path, limit_mb: int) -> bytes:
-    """Read a regular file of at most `limit_mb` MiB."""
+    """Read such a file."""
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{path} is not a regular file; name a file")
-        if status.st_size > limit_mb << 20:
-            raise InputError(f"{path} is over the limit of {limit_mb} MiB; is it the right file?")
+        checked_size(path, limit_mb)
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}; check the path") from None

@@ -4,6 +4,7 @@
 default, never renamed or removed.
 """
 
+import math
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -20,6 +21,8 @@ Verdict = Literal[
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 """Worst first. A measurement takes the first that any of its metrics has."""
+SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
+"""The verdicts that are worth a cause and a trace."""
 
 Kind = Literal["op", "kernel", "transfer", "python", "module", "span"]
 DeviceSource = Literal["traced", "estimated"]
@@ -76,6 +79,11 @@ class Profile(Record, frozen=True):
     """Why device time cannot be trusted, such as lost records."""
     warnings: tuple[str, ...] = ()
 
+    @property
+    def grows(self) -> bool:
+        """Whether each call leaves more tensor memory allocated."""
+        return (self.memory_growth_mb or 0) > 0.01
+
 
 class Bar(Record, frozen=True):
     """One event on the timeline of a call."""
@@ -101,7 +109,7 @@ class Series(Record, frozen=True):
     """One metric in one process: milliseconds, but MiB for memory and seconds for compile."""
 
     value: Amount
-    """The robust centre that the gate compares."""
+    """What one call costs, with its share of the costs that recur."""
     error: Amount
     """Relative standard error of `value` within the process."""
     p50: Amount
@@ -135,7 +143,7 @@ class Compilation(Record, frozen=True):
 
 
 class Level(Record, frozen=True):
-    """The workload's times while the machine ran at one speed."""
+    """In baselines of release 0.1: the workload's times while the machine ran at one speed."""
 
     canary_ms: Amount
     """A fixed piece of work on the calling thread, timed beside the samples."""
@@ -151,16 +159,22 @@ class Process(Record, frozen=True):
     """The timings of one process: the unit of evidence."""
 
     metrics: dict[str, Series]
-    """Host metrics are those of the first level."""
     levels: tuple[Level, ...] = ()
-    """Quietest first."""
+    """Written by release 0.1 only, quietest first."""
     compile_cached: bool = False
     blocks: dict[str, tuple[Amount, ...]] = {}
     """For each stretch of samples, its host metrics and the time of each probe beside them."""
     neighbours: Amount = 0.0
     """Of the CPU time that this process left free, the share that others used."""
     stream_mb: Annotated[int, Meta(ge=0, le=1024)] = 0
-    """The size of the `stream` probe in `blocks`, which only a memory-bound workload has."""
+    """Written by release 0.1 only: the size of a probe that is no longer run."""
+    queueing: Amount = 0.0
+    """The log of how many times faster its samples could have been without waiting for a CPU."""
+
+    @property
+    def queued(self) -> float:
+        """`queueing`, also for a process of release 0.1."""
+        return -math.log(max(0.02, 1 - self.levels[0].waiting)) if self.levels else self.queueing
 
 
 class Run(Record, frozen=True):
@@ -180,14 +194,26 @@ class Run(Record, frozen=True):
     warmup_ms: tuple[float, ...] = ()
     samples_ms: tuple[float, ...] = ()
     """Wall samples in order, thinned to a few hundred."""
-    turns: tuple[Level, ...] = ()
-    """Each turn taken opposite another process, in order."""
+    unqueued_p95_ms: float | None = None
+    """The tail of single calls, less the time that they waited for a CPU."""
+    took_turns: bool = False
+    """Whether each stretch of `timings` is a turn, taken opposite another process."""
     steady: bool = True
     error: str | None = None
     """Why the timings are not those of the intended code, such as a fall-back to eager."""
     unfit: str | None = None
     """Why the timings may neither be recorded nor compared, such as a debugger."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def live(self) -> bool:
+        """Whether it was measured, and not read from a file."""
+        return self.first_call_ms is not None
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether another process could add to it. A file says the same every time."""
+        return self.live and not (self.error or self.unfit)
 
 
 class Reading(Record, frozen=True):
@@ -236,6 +262,8 @@ class Metric(Record, frozen=True):
     detectable: float | None = None
     """The smallest slowdown that this run would have caught nine times in ten."""
     source: DeviceSource | None = None
+    raw: float | None = None
+    """A host metric's centre before any correction for the machine's state."""
 
 
 class Cause(Record, frozen=True):

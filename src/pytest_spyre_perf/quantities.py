@@ -1,4 +1,4 @@
-"""Tolerances and limits as people type them, the same in a marker, option, ini file or variable."""
+"""Figures as people type them, in a marker, option, ini file or variable, and as they read them."""
 
 import math
 import re
@@ -89,3 +89,8 @@ def format_value(value: float, unit: str) -> str:
 def format_change(change: float) -> str:
     """0.048 as `+4.8%`."""
     return f"{change:+.1%}"
+
+
+def printable(text: str) -> str:
+    """Control characters in an id or an op's name stay visible, and never reach a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)

@@ -167,3 +167,17 @@ def test_text_gives_the_verdict_and_the_kernel(files, capsys):
     output = capsys.readouterr().out
     assert output.startswith("regressed: device time 1.60 ms per call, was 1.50 ms")
     assert ["b", "kernel", "+100", "us", "100%", "1"] in map(str.split, output.splitlines())
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 5])
+@pytest.mark.parametrize("ops", ["add add mm", "mm add add", "add mm add", "add add add add mm"])
+def test_a_slower_op_is_not_left_out_as_a_stray_among_repeated_ones(diff, ops, repeats):
+    old, new = (
+        loop(
+            [[(f"aten::{op}", us if op == "mm" else 50) for op in ops.split()]] * repeats,
+            cat="cpu_op",
+        )
+        for us in (300, 3000)
+    )
+    status, result = diff(old, new)
+    assert (status, result["causes"][0]["name"]) == (1, "aten::mm")

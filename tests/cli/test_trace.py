@@ -61,7 +61,7 @@ def test_text_shows_kernels_ops_transfers_and_gaps_without_control_codes(save, c
     assert ["gemm", "1", "300", "us"] in lines
     assert ["aten::mm", "1", "50.0", "us", "50.0", "us"] in lines
     assert ["Memcpy", "DtoH", "1", "250", "us"] in lines
-    assert ["gemm", "relu?[2J", "500", "us"] in lines
+    assert ["gemm", "relu\\x1b[2J", "500", "us"] in lines
 
 
 def test_spyre_allocations_are_no_device_time(save, capsys):

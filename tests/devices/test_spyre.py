@@ -179,3 +179,30 @@ def test_doctor_probes_tracing_and_gives_remedies(card):
     ailing = card.command("doctor").text
     assert "USE_SPYRE_PROFILER=1" in ailing
     assert "TORCH_SPYRE_DEBUG is set" in ailing
+
+
+def test_case_41_what_every_third_call_does_on_the_card_counts(card):
+    card.write("""
+        from itertools import count
+        pytestmark = perf_budget(tolerance={"wall": None, "cpu": None})
+
+        def every_third(ms=2, launches=1):
+            calls = count()
+            def step():
+                slow = next(calls) % 3 == 0 and os.environ.get("SLOW")
+                for _ in range(launches if slow else 1):
+                    card.launch("mm", ms if slow else 2)
+            return step
+
+        def test_device(spyre_profile): spyre_profile(every_third(ms=8))
+
+        @perf_budget(tolerance={"device": None}, parts={"mm": "10%"})
+        def test_part(spyre_profile): spyre_profile(every_third(ms=8))
+
+        @perf_budget(tolerance=None, kernels=1)
+        def test_kernels(spyre_profile): spyre_profile(every_third(launches=10))
+    """)
+    card.record()
+    run = card.gate(SLOW=1)
+    assert list(run.verdicts.values()) == ["regressed", "regressed", "over-budget"]
+    assert run.value("test_device", "device") == approx(4, rel=0.01)

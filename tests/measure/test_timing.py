@@ -215,18 +215,18 @@ def test_case_28_cpu_time_counts_other_threads_and_not_sleep(project):
     assert run.value("test_thread", "cpu") > 4 > run.value("test_sleep", "cpu")
 
 
-def test_a_crowded_shared_cache_excuses_only_a_workload_that_followed_it(project):
+def test_a_slow_machine_excuses_only_a_workload_that_followed_it(project):
     project.write("""
         @pytest.mark.parametrize("follows", [True, False])
         def test_it(spyre_profile, follows):
             def step():
                 crowded = os.environ.get("CROWDED") or now["wall"] // 250_000_000 % 2
-                now["cache"] = 1.2 if crowded else 0.4
+                now["canary"] = 0.026 if crowded else 0.02
                 work(2.6 if crowded and (follows or os.environ.get("CROWDED")) else 2)
             spyre_profile(step)
     """)
     project.record()
     assert project.gate(CROWDED=1).verdicts == {
-        "test_it[True]": "ok",
+        "test_it[True]": "inconclusive",
         "test_it[False]": "regressed",
     }

@@ -461,3 +461,10 @@ def test_a_recorded_file_is_gated_like_a_measurement(project):
     assert red.value("test_it", "device") == approx(0.111)
     project.write("", "report.csv")
     assert project.run().only["verdict"] == "error"
+
+
+def test_a_one_line_traceback_cites_the_test_and_the_profiler_stays_silent(one_test):
+    one_test.record()
+    run = one_test.gate("--tb=line", "-s", MS=9)
+    assert "test_it.py:5: GateError: test_it regressed" in run.text
+    assert "USDT" not in run.text

@@ -116,4 +116,4 @@ def test_confirming_a_suspect_does_not_trip_pytest_timeout(project):
     project.record(MS=50)
     (project.path / "started").unlink()
     run = project.run(MS=500)
-    assert (run.only["verdict"], run.only["processes"]) == ("regressed", 2)
+    assert (run.only["verdict"], run.only["processes"]) == ("regressed", 3)

@@ -5,7 +5,7 @@ import pytest
 from pytest_spyre_perf.errors import InputError
 from pytest_spyre_perf.gate.budget import parse_budget
 from pytest_spyre_perf.plugin import options
-from pytest_spyre_perf.plugin.launch import LAUNCH
+from pytest_spyre_perf.plugin.startup import STARTUP
 
 SPELLINGS = ["5%", "5 %", "0.05", " 5% ", "0,05", "'5%'"]
 
@@ -16,7 +16,7 @@ def settings(project):
 
     def read(*args, ini=""):
         project.write(f"[pytest]\n{ini}", "pytest.ini")
-        return project.pytester.parseconfig("--collect-only", *args).stash[LAUNCH].settings
+        return project.pytester.parseconfig("--collect-only", *args).stash[STARTUP].settings
 
     return read
 
@@ -46,7 +46,7 @@ def test_toml_values_need_no_quotes(project, table):
     (project.path / "pytest.ini").unlink()
     values = 'spyre_tolerance = 0.05\nspyre_only = true\nspyre_fail_on = ["error", "regressed"]'
     project.write(f"[{table}]\n{values}", "pyproject.toml")
-    found = project.pytester.parseconfig().stash[LAUNCH].settings
+    found = project.pytester.parseconfig().stash[STARTUP].settings
     assert (found.tolerance, found.only, found.fail_on) == (0.05, True, ("error", "regressed"))
 
 

@@ -5,19 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_spyre_perf.metrics import HOST_FLOOR
 from pytest_spyre_perf.stats import verdict
-from pytest_spyre_perf.stats.interval import (
-    CONFIDENCE,
-    HOST_SPREAD,
-    Estimate,
-    Observation,
-    between,
-    paired,
-)
-from pytest_spyre_perf.stats.series import LOWER_QUARTILE, summarise
+from pytest_spyre_perf.stats.interval import Observation, between, paired
+from pytest_spyre_perf.stats.series import summarise
 from pytest_spyre_perf.stats.steady import drift, settled
+from pytest_spyre_perf.thresholds import THRESHOLDS
 
-TRIALS = 300
+TRIALS, CONFIDENCE = 300, THRESHOLDS.confidence
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 times = st.lists(st.floats(1e-3, 1e4), min_size=1, max_size=8)
 
@@ -27,7 +22,7 @@ def skewed(rng):
 
 
 def outliers(rng):
-    return rng.normal(1, 0.01, 96) * np.where(rng.random(96) < 0.03, 20, 1)
+    return rng.normal(1, 0.01, 96) * np.where(np.arange(96) == rng.integers(96), 20, 1)
 
 
 def autocorrelated(rng):
@@ -36,7 +31,8 @@ def autocorrelated(rng):
 
 def processes(rng, noise, count, spread, change=0.0):
     offsets = (1 + change) * np.exp(rng.normal(0, spread, count))
-    return [summarise(noise(rng) * offset, LOWER_QUARTILE) for offset in offsets]
+    found = [summarise((noise(rng) * offset).tolist()) for offset in offsets]
+    return [Observation(one.value, one.error) for one in found]
 
 
 @pytest.mark.parametrize("noise", [skewed, outliers, autocorrelated])
@@ -46,7 +42,7 @@ def test_intervals_cover_at_about_their_stated_rate(noise, spread, after):
     covered = 0
     for _ in range(TRIALS):
         old, new = processes(rng, noise, 5, spread), processes(rng, noise, after, spread, 0.2)
-        estimate = between(old, new, HOST_SPREAD)
+        estimate = between(old, new, HOST_FLOOR)
         covered += estimate.low <= 0.2 <= estimate.high
     sampling_error = 3 * (CONFIDENCE * (1 - CONFIDENCE) / TRIALS) ** 0.5
     assert covered / TRIALS >= CONFIDENCE - sampling_error - 0.01
@@ -58,32 +54,32 @@ def test_the_rule_spares_unchanged_code_and_catches_twenty_percent(change, least
     red = 0
     for _ in range(TRIALS):
         old, new = processes(rng, skewed, 5, 0.03), processes(rng, skewed, 3, 0.03, change)
-        red += verdict.decide(between(old, new, HOST_SPREAD), 0.1) == "regressed"
+        red += verdict.decide(between(old, new, HOST_FLOOR), 0.1) == "regressed"
     assert least <= red / TRIALS <= most
 
 
 def test_the_detectable_slowdown_is_caught_about_nine_times_in_ten():
     rng = np.random.default_rng(2)
     alike = [Observation(1.0)]
-    change = verdict.detectable(between(alike * 5, alike * 3, HOST_SPREAD), 0.1)
+    change = verdict.detectable(between(alike * 5, alike * 3, HOST_FLOOR), 0.1)
     caught = 0
     for _ in range(TRIALS):
         old, new = processes(rng, skewed, 5, 0.02), processes(rng, skewed, 3, 0.02, change)
-        caught += verdict.decide(between(old, new, HOST_SPREAD), 0.1) == "regressed"
+        caught += verdict.decide(between(old, new, HOST_FLOOR), 0.1) == "regressed"
     assert 0.85 <= caught / TRIALS < 1
 
 
-def test_more_processes_are_not_spent_on_the_baseline_s_own_uncertainty():
-    wide = [Observation(value) for value in (0.8, 0.9, 1, 1.1, 1.25)]
-    for value, hopeless in ((1.05, True), (1.3, False)):
-        estimate = between(wide, [Observation(value)] * 3, HOST_SPREAD)
-        assert verdict.cannot_fail(estimate, 0.1, 3) == hopeless
+def test_ok_needs_an_interval_that_rules_out_twice_the_tolerance():
+    now = [Observation(1.0)] * 3
+    for values, expected in (([1] * 5, "ok"), ([0.7, 0.85, 1, 1.15, 1.4], "inconclusive")):
+        estimate = between([Observation(value) for value in values], now, HOST_FLOOR)
+        assert verdict.decide(estimate, 0.1) == expected
 
 
 def test_a_process_known_to_be_rough_does_not_widen_the_interval():
     steady, now = [Observation(1.0, 0.01)] * 2, [Observation(1.15)] * 3
     rough = [Observation(0.9, 0.1), Observation(1.06, 0.1), Observation(1.12, 0.1)]
-    assert verdict.decide(between(steady + rough, now, HOST_SPREAD), 0.1) == "regressed"
+    assert verdict.decide(between(steady + rough, now, HOST_FLOOR), 0.1) == "regressed"
 
 
 def test_paired_intervals_cover():
@@ -100,7 +96,7 @@ def test_paired_intervals_cover():
 @given(times, times, st.floats(1e-2, 1e2))
 def test_an_estimate_lies_in_its_interval_and_has_no_unit(before, after, scale):
     one, scaled = (
-        between(*([Observation(t * k) for t in side] for side in (before, after)), HOST_SPREAD)
+        between(*([Observation(t * k) for t in side] for side in (before, after)), HOST_FLOOR)
         for k in (1, scale)
     )
     assert -1 <= one.low <= one.change <= one.high
@@ -109,13 +105,13 @@ def test_an_estimate_lies_in_its_interval_and_has_no_unit(before, after, scale):
 
 @quick
 @given(times)
-def test_the_same_processes_are_always_ok(values):
+def test_the_same_processes_are_never_a_change(values):
     side = [Observation(value) for value in values]
-    assert verdict.decide(between(side, side, HOST_SPREAD), 0.02) == "ok"
+    assert verdict.decide(between(side, side, HOST_FLOOR), 0.02) in ("ok", "inconclusive")
 
 
 def test_a_cost_paid_on_every_tenth_call_moves_the_centre():
-    assert summarise(([1.0] * 9 + [11.0]) * 30, LOWER_QUARTILE).value > 1.5
+    assert summarise(([1.0] * 9 + [11.0]) * 30).value == pytest.approx(2)
 
 
 def test_a_trend_is_a_drift_and_a_step_or_noise_is_not():
@@ -125,12 +121,3 @@ def test_a_trend_is_a_drift_and_a_step_or_noise_is_not():
     assert not any(drift(skewed(rng).tolist()) for _ in range(100))
     assert not settled(np.linspace(3, 1, 30).tolist())
     assert settled([3.0] * 10 + [1.0] * 20)
-
-
-def test_an_interval_that_barely_clears_no_change_does_not_end_the_search():
-    barely = Estimate(1, 1.21, 0.21, 0.004, 0.46, error=0.07, fixed_error=0.04)
-    assert verdict.decide(barely, 0.1) == "regressed"
-    assert not verdict.plainly_slower(barely, 0.1)
-    assert verdict.plainly_slower(
-        Estimate(1, 1.3, 0.3, 0.08, 0.57, error=0.07, fixed_error=0.04), 0.1
-    )

@@ -1,7 +1,8 @@
 """Device time per call, and the faults that must never read as a gain."""
 
 import pytest
-from builders import (
+from pytest import approx
+from trace_builders import (
     annotation,
     entries,
     kernel,
@@ -13,7 +14,6 @@ from builders import (
     step,
     write,
 )
-from pytest import approx
 
 from pytest_spyre_perf.traces.recording import load_profile
 

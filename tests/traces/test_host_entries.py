@@ -1,7 +1,8 @@
 """What a step's ops, spans, Python time and memory amount to."""
 
 import pytest
-from builders import (
+from pytest import approx
+from trace_builders import (
     annotation,
     entries,
     kernel,
@@ -14,7 +15,6 @@ from builders import (
     step,
     write,
 )
-from pytest import approx
 
 from pytest_spyre_perf.traces.names import host_name, kernel_name, user_frame
 from pytest_spyre_perf.traces.recording import MAX_BARS, load_profile

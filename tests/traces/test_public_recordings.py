@@ -7,9 +7,9 @@ from statistics import fmean
 import pytest
 from pytest import approx
 
-from pytest_spyre_perf.traces.aiu_smi import read_telemetry
-from pytest_spyre_perf.traces.comparison import compare_files
+from pytest_spyre_perf.gate.files import compare_files
 from pytest_spyre_perf.traces.overview import read_overview
+from pytest_spyre_perf.traces.read.aiu_smi import read_telemetry
 from pytest_spyre_perf.traces.recording import load_profile
 
 DATA = Path(os.environ.get("SPYRE_PERF_TEST_DATA", ""))

@@ -10,6 +10,7 @@ import msgspec
 
 from ..errors import InputError
 from ..files import NewerFormatError, decode_versioned, read_bytes, write_atomically
+from ..metrics import DEVICE, WALL
 from ..model import Baseline, Environment
 from . import keys
 
@@ -54,7 +55,7 @@ class Store:
             data = self._shipped[path.relative_to(self.root).as_posix()]
         baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
         for process in baseline.processes:
-            gated = [process.metrics[m] for m in ("wall", "device") if m in process.metrics]
+            gated = [process.metrics[m] for m in (WALL, DEVICE) if m in process.metrics]
             if not gated or gated[0].value <= 0:
                 raise InputError(f"the baseline {path} has a process with no time; {_REMEDY}")
         return baseline

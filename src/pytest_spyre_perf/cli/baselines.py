@@ -1,12 +1,13 @@
 """`spyre-perf baselines`: list what is stored, remove orphans, or store a CI run's results."""
 
 import argparse
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..metrics import DEVICE, WALL
+from ..quantities import format_ms, printable
 
 if TYPE_CHECKING:
     from ..baselines.store import Store
@@ -37,14 +38,11 @@ def _list(args: argparse.Namespace) -> int:
 
     from tabulate import tabulate
 
-    from ..quantities import format_ms
-    from ..report.text import printable
-
     store, rows, problems = _store(args), [], list[str]()
     for path, baseline in _read_all(store, problems):
         times = (
             [p.metrics[metric].value for p in baseline.processes if metric in p.metrics]
-            for metric in ("wall", "device")
+            for metric in (WALL, DEVICE)
         )
         cells = [format_ms(median(values)) if values else "" for values in times]
         folder = path.relative_to(store.root).parts[0]
@@ -61,7 +59,7 @@ def _prune(args: argparse.Namespace) -> int:
     from ..baselines.orphans import is_orphan, lost_only_its_parameters
     from ..baselines.store import Store
     from ..devices.cpu import Cpu
-    from ..runs.inquiry import project
+    from ..workers.inquiry import project
 
     problems: list[str] = []
     with project(args.dir) as found:
@@ -92,7 +90,7 @@ def _prune(args: argparse.Namespace) -> int:
 
 def _accept(args: argparse.Namespace) -> int:
     from ..report.output import read_results
-    from ..report.text import label, printable
+    from ..report.text import label
 
     results = [result for path in args.results for result in read_results(path).results]
     if not results:
@@ -113,12 +111,12 @@ def _accept(args: argparse.Namespace) -> int:
 
 
 def _caveat(baseline: "Baseline") -> str:
-    from ..gate.recording import disturbance
+    from ..gate.recording import busy
 
-    busy, _ = disturbance(baseline.processes, math.inf)
-    if not busy and (len(baseline.processes) >= 3 or not baseline.processes[0].levels):
+    queued = busy(baseline.processes)
+    if not queued and (len(baseline.processes) >= 3 or "source" in baseline.environment.settings):
         return ""
-    why = busy or "it has under three processes"
+    why = queued or "it has under three processes"
     return f"; {why}, so an update on a quiet machine would gate more tightly"
 
 
@@ -133,7 +131,7 @@ def _why_not(result: "Result", *, everything: bool) -> str | None:
 
 def _store(args: argparse.Namespace) -> "Store":
     from ..baselines.store import Store
-    from ..runs.inquiry import project
+    from ..workers.inquiry import project
 
     if args.dir:
         return Store(args.dir)
@@ -150,8 +148,6 @@ def _read_all(store: "Store", problems: list[str]) -> Iterator[tuple[Path, "Base
 
 
 def _label(baseline: "Baseline") -> str:
-    from ..report.text import printable
-
     return printable(baseline.test + (f" ({baseline.name})" if baseline.name else ""))
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..quantities import format_ms, format_value, parse_tolerance
-from .trace import as_json, printable, table
+from ..quantities import format_ms, format_value, parse_tolerance, printable
+from .trace import as_json, table
 
 if TYPE_CHECKING:
-    from ..traces.comparison import Comparison
+    from ..gate.files import Comparison
 
 _DEFAULT_TOLERANCE = "10%"
 _VARIABLE = "PERF_REGRESSION_THRESHOLD"
@@ -40,7 +40,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(args: argparse.Namespace) -> int:
     """Print the verdict. Files that cannot be compared are bad input, never a pass."""
-    from ..traces.comparison import compare_files
+    from ..gate.files import compare_files
 
     comparison = compare_files(args.old, args.new, _tolerance(args), _window(args.between))
     if args.json:

@@ -29,9 +29,9 @@ def _findings(name: str) -> Iterator[tuple[str, str]]:
     from ..devices import select
     from ..devices.environment import describe, harmful_settings
     from ..devices.spyre import tracing_remedy
-    from ..measure.profiler import can_trace
-    from ..measure.telemetry import obstacle
-    from ..runs.inquiry import project
+    from ..measure.collectors.profiler import can_trace
+    from ..measure.collectors.telemetry import obstacle
+    from ..workers.inquiry import project
 
     device = select(name)
     yield "device", f"{device.label}, {device.count()} present"

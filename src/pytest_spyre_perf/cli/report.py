@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..quantities import printable
+
 if TYPE_CHECKING:
     from ..model import Result, Results
 
@@ -40,12 +42,12 @@ def run(args: argparse.Namespace) -> int:
     titled = list(zip(markdown.titles(ordered), ordered, strict=True))
     for title, result in titled:
         if result.failed:
-            print(f"___ {text.printable(title)} ___\n{text.failure(result)}\n")
+            print(f"___ {printable(title)} ___\n{text.failure(result)}\n")
     # The summary has no column for the device, which a title names where there are several.
     rows = [replace(result, test=title, name=None) for title, result in titled]
     print(*text.summary(rows, merged.notes), sep="\n")
     for problem in problems:
-        print("spyre-perf:", text.printable(problem), file=sys.stderr)
+        print("spyre-perf:", printable(problem), file=sys.stderr)
     return 2 if problems else int(merged.exit_code not in (0, markdown.NO_TESTS))
 
 

@@ -2,12 +2,11 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..quantities import format_ms, format_number
+from ..quantities import format_ms, format_number, printable
 
 if TYPE_CHECKING:
     from ..traces.overview import Overview, Total
@@ -50,13 +49,6 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1)
     cells = [[*map(_short, row[:names]), *row[names:]] for row in rows]
     alignment = ["left"] * names + ["right"] * (len(headers) - names)
     return tabulate(cells, headers, colalign=alignment, disable_numparse=True)
-
-
-def printable(text: str) -> str:
-    """Text from a file, without what a terminal would obey or could not encode."""
-    encoding = sys.stdout.encoding or "utf-8"
-    text = text.encode(encoding, "replace").decode(encoding)
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _short(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The host, as a device and as the company of every other."""
+"""The host, as a device and beside every other."""
 
 import os
 import platform
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 from torch.profiler import ProfilerActivity
 
@@ -27,13 +28,12 @@ class Cpu:
         return torch.device("cpu")
 
     def has_room(self) -> bool:
-        resident = _number("/proc/self/status", r"VmRSS:\s*(\d+)") or 0
-        free = _number("/proc/meminfo", r"MemAvailable:\s*(\d+)")
+        free = psutil.virtual_memory().available
         limit = _number("/sys/fs/cgroup/memory.max", r"(\d+)")
         used = _number("/sys/fs/cgroup/memory.stat", r"anon (\d+)")
-        if limit and used and (limit - used) / 1024 < 1.2 * resident:
-            return False
-        return free is None or free > 1.2 * resident
+        if limit and used:  # A container's limit, which psutil does not see.
+            free = min(free, limit - used)
+        return bool(free > 1.2 * psutil.Process().memory_info().rss)
 
     def hardware(self) -> dict[str, str]:
         return {"cpu": cpu_model(_read("/proc/cpuinfo"))}

@@ -1,31 +1,17 @@
 """What a measurement is allowed: the keywords of @perf_budget, checked and merged."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
+from ..metrics import METRICS, PART
 from ..quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
 
-TIMES = ("wall", "cpu", "device")
-"""The metrics that a plain tolerance applies to."""
-
-_TOLERATED = (*TIMES, "memory", "compile")
-_LIMITS: dict[str, tuple[str, Callable[[object], float]]] = {
-    "wall_ms": ("wall", parse_limit),
-    "cpu_ms": ("cpu", parse_limit),
-    "device_ms": ("device", parse_limit),
-    "p95_ms": ("p95", parse_limit),
-    "memory_mb": ("memory", parse_limit),
-    "compile_s": ("compile", parse_limit),
-    "min_throughput": ("throughput", parse_limit),
-    "graph_breaks": ("graph_breaks", parse_count),
-    "fallbacks": ("fallbacks", parse_count),
-    "kernels": ("kernels", parse_count),
-}
-PART = "part:"
-"""The prefix of a `parts` pattern among the metrics."""
+_TOLERATED = [name for name, metric in METRICS.items() if metric.tolerance]
+_BY_DEFAULT = [name for name, metric in METRICS.items() if metric.tolerance == "default"]
+_LIMITS = {metric.limit: name for name, metric in METRICS.items() if metric.limit}
 
 
 @dataclass(frozen=True)
@@ -67,7 +53,8 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
                 check_name(value)
             else:
                 _require(key, [*_LIMITS, "tolerance", "parts", "name"], "keyword")
-                metric, parse = _LIMITS[key]
+                metric = _LIMITS[key]
+                parse = parse_count if METRICS[metric].unit == "count" else parse_limit
                 limits[metric] = None if value is None else parse(value)
         except InputError as error:
             raise InputError(f"perf_budget({key}=...): {error}") from None
@@ -77,7 +64,7 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
 
 def merge(closest_first: Iterable[Budget], name: str | None, tolerance: float) -> Budget:
     """The budget of the measurement called `name`. `tolerance` is the run's default."""
-    tolerances: dict[str, float | None] = dict.fromkeys(TIMES, tolerance)
+    tolerances: dict[str, float | None] = dict.fromkeys(_BY_DEFAULT, tolerance)
     limits: dict[str, float | None] = {}
     limits_only = False
     for budget in reversed([b for b in closest_first if b.name in (None, name)]):
@@ -98,7 +85,7 @@ def _tolerances(value: object) -> dict[str, float | None]:
     if value is None:
         return dict.fromkeys(_TOLERATED)
     if not isinstance(value, Mapping):
-        return dict.fromkeys(TIMES, parse_tolerance(value))
+        return dict.fromkeys(_BY_DEFAULT, parse_tolerance(value))
     for metric in value:
         _require(metric, _TOLERATED, "metric")
     return {m: None if each is None else parse_tolerance(each) for m, each in value.items()}

@@ -4,23 +4,28 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from ..model import Baseline, Environment, Level, Process, Profile, Run, Series
-from ..stats import matching
-from ..stats.interval import HOST_SPREAD, KERNEL_SPREAD, Estimate, Observation, between
-from .budget import PART
-from .parts import part_time
-from .traffic import memory_share
+from msgspec import structs
 
-# Least spread between processes, for the metrics that have no canary beside them.
-_TRACED_HOST_SPREAD = 0.05
-_SPREADS = {"memory": 0.001, "compile": 0.08}
+from ..metrics import (
+    CPU,
+    DEVICE,
+    HOST_FLOOR,
+    KERNEL_FLOOR,
+    PART,
+    TRACED_HOST_FLOOR,
+    WALL,
+    definition,
+)
+from ..model import Baseline, Process, Profile, Run, Series
+from ..stats import conditions, turns
+from ..stats.interval import Estimate, Observation, between
+from ..thresholds import THRESHOLDS
+from ..traces.parts import part_time
 
-_NEGLIGIBLE = 0.02
-"""A change in CPU or estimated device time below this share of wall time counts as none."""
-
-_CANARY_DEPENDS_ON = ("torch", "numpy", "python")
+_PROBES_DEPEND_ON = ("torch", "numpy", "python")
+_LEAST_MB = 0.001
+"""A ratio to no memory at all would be infinite."""
 
 
 @dataclass(frozen=True)
@@ -29,18 +34,19 @@ class Evidence:
 
     runs: Sequence[Run]
     baseline: Baseline | None = None
-    turns: Sequence[tuple[Sequence[Level], Sequence[Level]]] = ()
-    """For each pair of processes that took turns, the base's and then the head's."""
+    opposite: Sequence[Process] = ()
+    """For each run, the process of the base revision that it took turns with."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether another process could add to it."""
+        return all(run.repeatable for run in self.runs)
 
     @property
     def profile(self) -> Profile | None:
-        """The least disturbed trace."""
-        return quietest_profile(self.runs)
-
-    @property
-    def same_canary(self) -> bool:
-        """Whether the canary's times here can be read against the baseline's."""
-        return self.baseline is not None and same_canary(self.baseline, self.runs[0].environment)
+        """Of the traces that lost nothing, the fastest."""
+        profiles = [run.profile for run in self.runs if run.profile]
+        return min(profiles, key=lambda p: (p.loss is not None, p.host_ms or 0), default=None)
 
     @property
     def cached(self) -> bool:
@@ -52,8 +58,13 @@ class Evidence:
         """The timings of every run."""
         return [run.timings for run in self.runs]
 
+    def on_host(self, metric: str) -> bool:
+        """Whether the metric is timed by the host's clock, and so moves with the machine."""
+        traced = metric == DEVICE and self.runs[0].device_source == "traced"
+        return definition(metric).sampled and not traced
+
     def value(self, metric: str) -> float | None:
-        """The metric now, with no baseline to hold it against."""
+        """The metric now, with no correction."""
         series = self.series(self.processes, metric)
         return statistics.median_low(one.value for one in series) if series else None
 
@@ -70,32 +81,33 @@ class Evidence:
             return self._part(metric, self.series(before, metric), self.series(after, metric))
         if not before or not after:
             return None
-        if metric in _SPREADS or (metric == "device" and self.runs[0].device_source == "traced"):
-            floor = _SPREADS.get(metric, KERNEL_SPREAD)
-            least = 0.001 if metric == "memory" else 0.0  # A ratio to no memory at all is infinite.
-            old, new = (
-                [Observation(max(s.value, least), s.error) for s in self.series(side, metric)]
-                for side in (before, after)
-            )
-            return between(old, new, floor)
-        if self.turns:
-            estimate = matching.in_turns(self.turns, metric)
+        before = [_with_recurring(process, after, metric) for process in before]
+        if not self.on_host(metric):
+            least = _LEAST_MB if metric == "memory" else 0.0
+            old, new = (_observed(self.series(side, metric), least) for side in (before, after))
+            return between(old, new, definition(metric).floor)
+        if self.opposite:
+            pairs = list(zip(self.opposite, self.processes, strict=True))
+            estimate = turns.between_pairs(pairs, metric)
         else:
-            estimate = matching.stored(
-                before, after, metric, same_canary=self.same_canary, memory_share=self._memory_share
-            )
-        wall = self.estimate("wall") if metric == "device" else None
+            estimate = conditions.stored(before, after, metric, HOST_FLOOR, probed=self._probed)
+            estimate = replace(estimate, raw=self.value(metric))
+        wall = self.estimate(WALL) if metric == DEVICE else None
         return _as_far_as_wall(estimate, wall) if wall else estimate
 
     def negligible(self, metric: str, estimate: Estimate) -> bool:
         """Whether the change is too small a part of the call to mean anything."""
-        estimated = metric == "device" and self.runs[0].device_source == "estimated"
-        small = abs(estimate.after - estimate.before) < _NEGLIGIBLE * (self.value("wall") or 0)
-        return small and (metric == "cpu" or estimated)
+        bar = THRESHOLDS.negligible * (self.value(WALL) or 0)
+        small = abs(estimate.after - estimate.before) < bar
+        return small and metric in (CPU, DEVICE) and self.on_host(metric)
 
-    @cached_property
-    def _memory_share(self) -> float:
-        return memory_share(self.baseline) if self.baseline else 0.0
+    @property
+    def _probed(self) -> bool:
+        """Other hardware or an upgrade may change the speed of the probes themselves."""
+        assert self.baseline is not None
+        old, new = self.baseline.environment, self.runs[0].environment
+        versions = all(old.shown.get(name) == new.shown.get(name) for name in _PROBES_DEPEND_ON)
+        return versions and old.hardware == new.hardware
 
     def _having(self, processes: Sequence[Process], metric: str) -> list[Process]:
         having = [process for process in processes if metric in process.metrics]
@@ -103,44 +115,44 @@ class Evidence:
 
     def _part(self, metric: str, before: list[Series], after: list[Series]) -> Estimate | None:
         assert self.baseline is not None
-        pattern, profile = metric.removeprefix(PART), self.profile
-        was = self.baseline.profile and part_time(self.baseline.profile, pattern)
-        now = profile and part_time(profile, pattern)
+        pattern, old, new = metric.removeprefix(PART), self.baseline.profile, self.profile
+        was, now = (profile and part_time(profile, pattern) for profile in (old, new))
         if not after or not now or not (before or was) or (was and was[1] != now[1]):
             return None
         # A pattern newer than the baseline is read from its one op table.
-        old = [Observation(s.value) for s in before] or [Observation(was[0] if was else 0)]
-        if now[1]:
-            return between(old, after, max(KERNEL_SPREAD, 0.0005 / max(now[0], 1e-6)))
-        wall = self.estimate("wall")
-        estimate = between(old, after, _TRACED_HOST_SPREAD if before else 4 * HOST_SPREAD)
-        # No canary runs inside a trace. If the whole traced call slowed by more than the untraced
-        # one did, the machine was slower then.
-        traced_before, traced_after = self.baseline.profile, profile
-        doubt = wall.doubt if wall else 0.0
-        if (
-            wall
-            and traced_before
-            and traced_before.host_ms
-            and traced_after
-            and traced_after.host_ms
-        ):
-            slower = traced_after.host_ms / traced_before.host_ms
-            doubt += max(0.0, math.log(slower / (1 + wall.change)))
-        return estimate.widened(doubt, 0)
+        known = _observed(before) or [Observation(was[0] if was else 0)]
+        if now[1]:  # Kernel times are written to about half a microsecond.
+            return between(known, _observed(after), max(KERNEL_FLOOR, 0.0005 / max(now[0], 1e-6)))
+        estimate = between(known, _observed(after), TRACED_HOST_FLOOR * (1 if before else 2))
+        # No probe runs inside a trace. Where the whole traced call changed by more than the
+        # untraced one did, that was the machine.
+        wall = self.estimate(WALL)
+        if not (wall and old and old.host_ms and new and new.host_ms):
+            return estimate
+        machine = math.log(new.host_ms / old.host_ms / max(1 + wall.change, 1e-9))
+        return estimate.widened(wall.doubt + max(0.0, machine), max(0.0, -machine))
 
 
-def same_canary(baseline: Baseline, new: Environment) -> bool:
-    """Other hardware or an upgrade may change the canary's own speed."""
-    old = baseline.environment
-    versions = all(old.shown.get(name) == new.shown.get(name) for name in _CANARY_DEPENDS_ON)
-    return versions and old.hardware == new.hardware
+def _observed(series: Sequence[Series], least: float = 0.0) -> list[Observation]:
+    return [Observation(max(one.value, least), one.error) for one in series]
 
 
-def quietest_profile(runs: Sequence[Run]) -> Profile | None:
-    """Of the traces that lost nothing, the fastest."""
-    profiles = [run.profile for run in runs if run.profile]
-    return min(profiles, key=lambda p: (p.loss is not None, p.host_ms or 0), default=None)
+def _with_recurring(old: Process, now: Sequence[Process], metric: str) -> Process:
+    """Release 0.1 stored a lower quartile, which leaves out costs that recur.
+
+    Such a process is raised towards its mean, as far as the workload has such costs now.
+    """
+    series = old.metrics[metric]
+    if not old.levels or not series.value:
+        return old
+    share = statistics.median(p.metrics[metric].value / (p.metrics[metric].p50 or 1) for p in now)
+    factor = max(1.0, min(series.mean, series.p50 * max(1.0, share)) / series.value)
+    column = tuple(factor * time for time in old.blocks.get(metric, ()))
+    return structs.replace(
+        old,
+        metrics=old.metrics | {metric: structs.replace(series, value=factor * series.value)},
+        blocks=old.blocks | {metric: column},
+    )
 
 
 def _as_far_as_wall(device: Estimate, wall: Estimate) -> Estimate:

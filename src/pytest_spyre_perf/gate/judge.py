@@ -1,21 +1,21 @@
 """The result of one measurement."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ..model import Bar, Charts, Metric, Result, Telemetry, Verdict
+from ..metrics import DEVICE, WALL
+from ..model import SLOW, Charts, Metric, Reading, Result, Verdict
 from ..quantities import format_ms, format_value
-from ..traces.causes import rank
+from ..stats.verdict import detectable
+from .assessment import Assessment, assess, worst
 from .budget import Budget
-from .diagnosis import diagnose, structural_changes, upgrades
 from .evidence import Evidence
-from .metrics import Assessment, assess, worst
-from .recording import as_baseline, clearest, disturbance, quiet_canary_ms
+from .explain.causes import rank
+from .explain.diagnosis import diagnose, structural_changes, upgrades
+from .recording import as_baseline, busy, clearest, unfit_to_record
 
-SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
 _NEVER_STEADY = "not steady"
 
 
@@ -27,37 +27,22 @@ class Case:
     """The id under which baselines are stored."""
     budget: Budget
     evidence: Evidence
-    recording: bool = False
+    reading: Reading | None = None
+    records: bool = False
     problems: Sequence[tuple[Verdict, str]] = ()
     """Found outside the timings: a missing or unreadable baseline, a crashed process."""
     notes: Sequence[str] = ()
     commit: str | None = None
-    quiet_canary_ms: float = math.inf
-    timeline: tuple[Bar, ...] = ()
-    telemetry: tuple[Telemetry, ...] = ()
 
 
-def wants_more(evidence: Evidence, budget: Budget) -> bool:
+def undecided(evidence: Evidence, budget: Budget) -> bool:
     """Whether measuring again could change the verdict."""
-    if any(run.error or run.unfit for run in evidence.runs):
+    if not evidence.repeatable:
         return False
     if 2 * sum(run.steady for run in evidence.runs) == len(evidence.runs):
         return True  # The machine can drift under one process. Another breaks the tie.
     found = assess(comparable(evidence)[0], budget)
     return not found.settled and all(verdict != "error" for verdict, _ in found.findings)
-
-
-def host_plainly_fine(evidence: Evidence, budget: Budget) -> bool:
-    """Whether wall and CPU time already pass, so that sampling may stop."""
-    if budget.limits.get("p95") is not None:  # A tail needs all the samples it can get.
-        return False
-    sampled = {*evidence.processes[0].metrics, "throughput"}
-    tolerances, limits = (
-        {name: value for name, value in allowed.items() if name in sampled}
-        for allowed in (budget.tolerances, budget.limits)
-    )
-    found = assess(comparable(evidence)[0], Budget(tolerances, limits))
-    return found.settled and all(verdict == "improved" for verdict, _ in found.findings)
 
 
 def comparable(evidence: Evidence) -> tuple[Evidence, str | None]:
@@ -77,9 +62,9 @@ def judge(case: Case) -> Result:
     """Decide, and explain. Whether the result fails its test is for the caller to say."""
     evidence, mismatch = comparable(case.evidence)
     run, baseline, profile = evidence.runs[0], evidence.baseline, evidence.profile
-    records = case.recording and not case.budget.limits_only
+    records, reading = case.records, case.reading or Reading(run)
     found = assess(evidence, case.budget)
-    findings = [*case.problems, *_faults(case, evidence, records)]
+    findings = [*case.problems, *_faults(evidence, records)]
     if mismatch and case.budget.compares:
         findings.append(("not-compared", mismatch))
     # A metric that was lost cannot be recorded either.
@@ -89,14 +74,16 @@ def judge(case: Case) -> Result:
         verdict = "recorded"
     reasons = list(dict.fromkeys(text for v, text in findings if v == verdict))
     metrics = _finished(found, baseline is not None, verdict)
+    if verdict == "recorded":
+        metrics = _with_sensitivity(metrics, evidence)
 
     slow = verdict in SLOW
     causes = []
     if slow and baseline and baseline.profile and profile:
-        device = metrics.get("device")
+        device = metrics.get(DEVICE)
         only_device = (
             device is not None
-            and device.verdict == "regressed" != metrics.get("wall", device).verdict
+            and device.verdict == "regressed" != metrics.get(WALL, device).verdict
         )
         causes = rank(baseline.profile, profile, device_first=only_device)
     fit = (
@@ -124,22 +111,25 @@ def judge(case: Case) -> Result:
         artifacts=(),
         failed=False,
         diagnosis=tuple(
-            diagnose(run, profile, baseline, metrics, causes, case.telemetry) if slow else ()
+            diagnose(run, profile, baseline, metrics, causes, reading.telemetry) if slow else ()
         ),
         changed=tuple(upgrades(baseline.environment, run.environment) if baseline else ()),
         processes=len(evidence.runs),
         device=run.environment.device,
-        telemetry=case.telemetry,
+        telemetry=reading.telemetry,
         charts=Charts(
-            run.samples_ms, baseline.quantiles_ms if baseline else (), run.warmup_ms, case.timeline
+            run.samples_ms,
+            baseline.quantiles_ms if baseline else (),
+            run.warmup_ms,
+            reading.timeline,
         ),
         candidate=as_baseline(case.test, case.budget.name, evidence.runs, case.commit)
-        if fit and not lost and not case.budget.limits_only and not _swamped(case)
+        if fit and not lost and not case.budget.limits_only and not unfit_to_record(evidence)
         else None,
     )
 
 
-def _faults(case: Case, evidence: Evidence, records: bool) -> list[tuple[Verdict, str]]:
+def _faults(evidence: Evidence, records: bool) -> list[tuple[Verdict, str]]:
     """What is wrong with the runs themselves."""
     runs = evidence.runs
     faults: list[tuple[Verdict, str]] = [("error", run.error) for run in runs if run.error]
@@ -157,8 +147,8 @@ def _faults(case: Case, evidence: Evidence, records: bool) -> list[tuple[Verdict
         both = f"{runs[0].inputs}; {other.inputs}"
         text = f"the inputs differ between processes ({both}); fix their shapes"
         faults.append(("error", text))
-    if records and (swamped := _swamped(case)):
-        faults.append(("error", f"{swamped}; record when it is quiet, or with fewer threads"))
+    if records and (why := unfit_to_record(evidence)):
+        faults.append(("error", f"not recorded: {why}"))
     return faults
 
 
@@ -166,9 +156,14 @@ def _steady(evidence: Evidence) -> bool:
     return 2 * sum(run.steady for run in evidence.runs) > len(evidence.runs)
 
 
-def _swamped(case: Case) -> str | None:
-    text, beyond_use = disturbance(case.evidence.processes, case.quiet_canary_ms)
-    return text if beyond_use else None
+def _with_sensitivity(metrics: dict[str, Metric], evidence: Evidence) -> dict[str, Metric]:
+    """What a new baseline can catch is found by gating its own processes against it."""
+    own = Evidence(clearest(evidence.runs), as_baseline("", None, evidence.runs, None))
+    return metrics | {
+        name: replace(metric, detectable=detectable(estimate, metric.tolerance))
+        for name, metric in metrics.items()
+        if metric.tolerance is not None and (estimate := own.estimate(name))
+    }
 
 
 def _finished(found: Assessment, compared: bool, verdict: Verdict) -> dict[str, Metric]:
@@ -192,39 +187,47 @@ def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], ru
         )
     if reasons:
         return "; ".join(reasons)
-    times = [(name, metrics[name]) for name in ("wall", "device") if name in metrics]
+    times = [(name, metrics[name]) for name in (WALL, DEVICE) if name in metrics]
     shown = ", ".join(f"{name} {format_value(m.value, m.unit)}" for name, m in times)
     return f"{shown} in {runs} process{'es' if runs > 1 else ''}"
 
 
 def _remarks(
     case: Case, evidence: Evidence, metrics: dict[str, Metric], verdict: Verdict
-) -> list[str]:
-    remarks = []
+) -> Iterator[str]:
     budget, baseline = case.budget, evidence.baseline
     if not budget.compares and all(limit is None for limit in budget.limits.values()):
-        remarks.append("no tolerance and no limit applies, so this is reported and cannot fail")
-    busy, _ = disturbance(evidence.processes, case.quiet_canary_ms)
-    if busy and verdict == "recorded":
-        remarks.append(f"{busy}, so this baseline may be too slow; record again when it is quiet")
-    elif busy and verdict in SLOW:
-        remarks.append(busy)
-    if baseline and evidence.same_canary and not evidence.turns:
-        stale, _ = disturbance(baseline.processes, quiet_canary_ms(evidence.processes))
-        if stale:
-            remarks.append(f"when the baseline was recorded {stale}; record again to gate tightly")
+        yield "no tolerance and no limit applies, so this is reported and cannot fail"
+    if verdict == "recorded":
+        yield from _on_recording(evidence, metrics)
+    elif verdict in SLOW and (queued := busy(evidence.processes)):
+        yield queued
+    if baseline and not evidence.opposite and (stale := busy(baseline.processes)):
+        yield f"when the baseline was recorded {stale}; record again to gate tightly"
     few = len(baseline.processes if baseline else clearest(evidence.runs))
-    if verdict == "recorded" and (dropped := len(evidence.runs) - few):
-        remarks.append(
-            f"{dropped} of {len(evidence.runs)} processes queued for a CPU, and are left out"
-        )
     matters = verdict == "recorded" or (baseline and verdict in SLOW)
-    if few < 3 and matters and not evidence.turns and evidence.runs[0].first_call_ms is not None:
-        remarks.append(
+    if few < 3 and matters and not evidence.opposite and evidence.runs[0].live:
+        yield (
             f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
             "spread, so a usual one is assumed; --spyre-runs=5 measures it"
         )
     compiled = metrics.get("compile")
     if compiled and (compiled.limit is not None or compiled.tolerance is not None):
-        remarks.append(f"the compile was {'cached' if evidence.cached else 'cold'}")
-    return remarks
+        yield f"the compile was {'cached' if evidence.cached else 'cold'}"
+
+
+def _on_recording(evidence: Evidence, metrics: dict[str, Metric]) -> Iterator[str]:
+    if queued := busy(evidence.processes):
+        yield f"{queued}, so this baseline may be too slow; record again when it is quiet"
+    if dropped := len(evidence.runs) - len(clearest(evidence.runs)):
+        yield f"{dropped} of {len(evidence.runs)} processes queued for a CPU, and are left out"
+    for name in (WALL, DEVICE):
+        metric = metrics.get(name)
+        if metric and metric.tolerance and (metric.detectable or 0) > 2 * metric.tolerance:
+            times = sorted(one.value for one in evidence.series(evidence.processes, name))
+            yield (
+                f"this baseline only catches +{metric.detectable:.0%} in {name} time, over twice "
+                f"the tolerance: its processes took {format_ms(times[0])} to "
+                f"{format_ms(times[-1])}; make them do the same work, record on a quieter machine "
+                f"or with --spyre-runs={2 * max(len(times), 3)}, or gate with --spyre-against"
+            )

@@ -7,18 +7,20 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..files import FORMAT
+from ..metrics import DEVICE, WALL
 from ..model import Baseline, Entry, Process, Profile, Run
-from ..stats.matching import queueing
-from ..traces.causes import KEPT
-from .evidence import quietest_profile
+from ..quantities import format_ms
+from ..thresholds import THRESHOLDS
+from .evidence import Evidence
+from .explain.causes import KEPT
 
-_DISTURBED = 1.25
-_SWAMPED = 2.0
+_NOTICEABLE = 0.1
+"""Queueing that could have cost less than this log ratio is not worth a word."""
 
 
 def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | None) -> Baseline:
     """From the clearest of these runs."""
-    first, profile, clear = runs[0], quietest_profile(runs), clearest(runs)
+    first, profile, clear = runs[0], Evidence(runs).profile, clearest(runs)
     samples = [sample for run in clear for sample in run.samples_ms]
     compiled = [run.compilation for run in runs if run.compilation]
     return Baseline(
@@ -39,33 +41,33 @@ def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | 
 
 def clearest(runs: Sequence[Run]) -> list[Run]:
     """Processes that queued for a CPU are left out where others did not."""
-    least = min(_queued(run.timings) for run in runs)
-    return [run for run in runs if _queued(run.timings) <= least + 0.1]
+    least = min(run.timings.queued for run in runs)
+    return [run for run in runs if run.timings.queued <= least + _NOTICEABLE]
 
 
-def disturbance(processes: Sequence[Process], quiet_canary_ms: float) -> tuple[str | None, bool]:
-    """How the machine spoilt even the best of these processes, and whether beyond use."""
-    levels = [process.levels[0] for process in processes if process.levels]
-    if not levels:
-        return None, False
-    explained = math.exp(min(map(_queued, processes)))
-    if explained > 1.1:
-        share = min(1.0, *(level.waiting for level in levels))
-        text = f"the machine was busy: the workload queued for a CPU {share:.0%} of the time"
-        return text, explained > _SWAMPED
-    slower = min(level.canary_ms for level in levels) / quiet_canary_ms
-    if slower > _DISTURBED:
-        return f"the machine was disturbed: its canary ran {slower:.1f}x its quiet time", False
-    return None, False
+def busy(processes: Sequence[Process]) -> str | None:
+    """Say so if even the best of these processes queued for a CPU."""
+    least = min(process.queued for process in processes)
+    if least <= _NOTICEABLE:
+        return None
+    lost = -math.expm1(-least)
+    return f"the machine was busy: waiting for a CPU may have taken {lost:.0%} of the time"
 
 
-def quiet_canary_ms(processes: Sequence[Process]) -> float:
-    """The canary's best time beside any of these."""
-    return min((p.levels[0].canary_ms for p in processes if p.levels), default=math.inf)
-
-
-def _queued(process: Process) -> float:
-    return queueing(process.levels[0], "wall") if process.levels else 0.0
+def unfit_to_record(evidence: Evidence) -> str | None:
+    """Why these timings would make a baseline that gates nothing."""
+    processes = [run.timings for run in clearest(evidence.runs)]
+    if min(process.queued for process in processes) > math.log(THRESHOLDS.worst_disturbance):
+        return f"{busy(processes)}; record when it is quiet, or with fewer threads"
+    for name in (WALL, DEVICE) if evidence.runs[0].device_source == "traced" else (WALL,):
+        times = sorted(series.value for series in evidence.series(processes, name))
+        if times and times[-1] > THRESHOLDS.other_work * times[0]:
+            return (
+                f"its processes took from {format_ms(times[0])} to {format_ms(times[-1])}, so they "
+                "probably measured different cases; look for parameters that come from a set, or "
+                "for inputs with no seed"
+            )
+    return None
 
 
 def _trimmed(profile: Profile) -> Profile:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..metrics import WALL
 from ..model import Metric, Result, Verdict
 from ..quantities import format_ms
 from ..stats.interval import Estimate
@@ -22,7 +23,7 @@ def judge_speedup(
         reason += f"; min_speedup is {least:g}x"
     metrics = {
         "speedup": Metric(speedup, "x", verdict, interval=(low, high), limit=least),
-        "wall": Metric(estimate.before, "ms", "ok"),
+        WALL: Metric(estimate.before, "ms", "ok"),
         "reference": Metric(estimate.after, "ms", "ok"),
     }
     if problems:

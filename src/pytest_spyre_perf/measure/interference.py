@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from ..errors import InputError
+from ..torch_private import profiler_running, profiler_start_replaced
 
 
 @contextmanager
@@ -64,7 +65,7 @@ def unpausable() -> str | None:
 
 def refuse_outer_profiler() -> None:
     """torch has one profiler, and starting a second silently empties the first."""
-    if torch._C._autograd._profiler_enabled():
+    if profiler_running():
         raise InputError(
             "a torch profiler is already running, and would both slow the workload and lose its "
             "trace; call spyre_profile outside `with profile()`, or use --spyre-traces=all"
@@ -81,10 +82,5 @@ def inner_profiler_refused() -> Iterator[None]:
             "empty the trace; measure the code inside it, and use --spyre-traces=all for a trace"
         )
 
-    profile: Any = torch.autograd.profiler.profile
-    original = profile._prepare_trace
-    profile._prepare_trace = refuse
-    try:
+    with profiler_start_replaced(refuse):
         yield
-    finally:
-        profile._prepare_trace = original

@@ -10,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import InputError
+from ..metrics import WALL
 from ..model import Run
 from ..quantities import format_ms
 from ..stats.steady import settled
-from .compile_watch import CompileWatch
-from .sampling import Goal
+from .collectors.compile import CompileWatch
 from .timer import Timer
 
 _POLL_S = 0.001
@@ -57,7 +57,7 @@ class Ranks:
         curve: list[float] = []
         length = 1 if calls is None else calls
         for _ in range(_MOST_ROUNDS):
-            times = [timer.window(1).samples_ms["wall"][0] for _ in range(length)]
+            times = [timer.window(1).samples_ms[WALL][0] for _ in range(length)]
             curve += times
             if calls is not None:
                 break
@@ -67,18 +67,16 @@ class Ranks:
             length = max(3, min(300, int(150 / max(call_ms, 1e-3))))
         return curve
 
-    def count(self, goal: Goal, call_ms: float) -> int:
-        """How many samples every rank takes."""
-        seconds = min(goal.quiet_s, goal.max_time_s or goal.quiet_s)
-        fitting = int(seconds * 1e3 / max(self.most(call_ms), 1e-3))
-        return goal.iterations or max(1 if goal.max_time_s else 5, min(2000, fitting))
+    def count(self, seconds: float, call_ms: float) -> int:
+        """How many calls every rank can make in this time."""
+        return min(2000, int(seconds * 1e3 / max(self.most(call_ms), 1e-3)))
 
     def slowest(self, run: Run) -> Run:
         """The same for every rank: each metric at its worst, with the slowest rank's trace."""
         runs = [msgspec.json.decode(x, type=Run) for x in self._gather(msgspec.json.encode(run))]
         if broken := next((one for one in runs if one.error), None):
             return broken
-        walls = [one.timings.metrics["wall"].value for one in runs]
+        walls = [one.timings.metrics[WALL].value for one in runs]
         slowest = runs[walls.index(max(walls))]
         metrics = {
             name: max(
@@ -86,12 +84,10 @@ class Ranks:
             )
             for name, series in slowest.timings.metrics.items()
         }
-        level = slowest.timings.levels[0]
-        level = replace(level, values={name: metrics[name].value for name in level.values})
         each = ", ".join(f"rank {rank} {format_ms(ms)}" for rank, ms in enumerate(walls))
         return replace(
             slowest,
-            timings=replace(slowest.timings, metrics=metrics, levels=(level,), blocks={}),
+            timings=replace(slowest.timings, metrics=metrics, blocks={}),
             environment=runs[0].environment,
             inputs=runs[0].inputs,
             steady=all(one.steady for one in runs),

@@ -1,54 +1,27 @@
 """Deciding how long to sample, and getting out of the way of disturbances."""
 
-import dataclasses
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Protocol
 
-from msgspec.structs import replace
+import numpy as np
+from msgspec import structs
 
 from ..clock import CLOCK
-from ..model import Level, Process
-from ..stats import windows as sorting
-from ..stats.series import LOWER_QUARTILE, summarise
+from ..metrics import WALL
+from ..model import Process
 from ..stats.steady import drift
-from ..stats.streaming import PROBE
-from ..stats.windows import LITTLE_WAITING, Window
-from .company import Accounts
-from .compile_watch import CompileWatch
-from .scheduler import Scheduler
-from .stream import Stream
+from ..stats.windows import Samples, Window, timings
+from ..thresholds import THRESHOLDS
+from .collectors.compile import CompileWatch
+from .host.load import Load
+from .host.scheduler import Scheduler
 from .timer import Timer
 
-GATE_S, RECORD_S = 0.3, 1.0
-"""Quiet sampling time that a process gives to a verdict that is still open, and to a baseline."""
-
-_LOOK_EVERY_S = 0.3
-_PATIENCE_S = 3.0
-"""How long to wait for a quiet machine, or for a drift to end, unless --spyre-max-time says."""
-
-_WAITING = 4
-"""Nor is it awaited for longer than this many times the quiet time that is wanted."""
-
-_LEAST_SAMPLES = 5
 _MOST_RECOMPILES = 64
-_DISTURBED = 1.2
-"""On some CPUs a busy sibling hyperthread slows the canary 1.3x, and a workload 2x."""
-
-_MOVE_AFTER_S = 0.02
-_MOVE_EVERY_S = 0.06
-"""Where a thread runs, and beside whom, can last for seconds and be worth 30%. A process that keeps
-moving sees many placements, so that it agrees with the next process."""
-
-_AFTERMATH = 0.25
-"""Between a neighbour's time slices a workload is still slowed, as if by this share of the wait."""
-
-_CROWDED = 0.2
-_MUCH_STOLEN = 0.15
 _REST_S = 0.012
-_TURN_S = 0.015
-_LONGEST_TURN_S = 0.08
+"""Long enough for spinning threads to go to sleep, so that they are placed anew when woken."""
 
 
 class Turns(Protocol):
@@ -58,230 +31,174 @@ class Turns(Protocol):
         """Hand over, naming our CPU. Return whether a turn follows, and the CPU to take it on."""
 
 
-@dataclass(frozen=True)
-class Goal:
-    """When sampling has done its job."""
-
-    quiet_s: float
-    """Enough time on an undisturbed machine."""
-    quiet_canary_ms: float = math.inf
-    """The canary's time on an undisturbed machine, as far as it is known."""
-    fine: Callable[[Process], bool] | None = None
-    """Whether these timings already settle the matter."""
-    iterations: int | None = None
-    max_time_s: float | None = None
-    stream_mb: int | None = 0
-    """The size of a probe that streams memory beside the samples. None leaves it to the trace."""
-
-
-@dataclass
 class Sampler:
-    """Collects windows, leaving out any in which something compiled."""
+    """Collects windows of samples. Each method adds to those that it has."""
 
-    timer: Timer
-    watch: CompileWatch
-    scheduler: Scheduler
-    progress: Callable[[str], None]
-    windows: list[Window] = field(default_factory=list)
-    recompiles: list[str] = field(default_factory=list)
-    drift: float = 0.0
-    """The change across the samples, where they never stopped moving."""
-    _stream: Stream | None = None
-    _threaded: int = 0
-    _sampled_s: float = 0.0
-    _queued_s: float = 0.0
-    _accounts: Accounts = field(default_factory=Accounts)
-
-    def restart_beside_stream(self, size_mb: int) -> None:
-        """Forget the samples so far, and take the next with a stream probe."""
-        self._stream = Stream(size_mb, self.scheduler.queued_ns)
-        self._stream.time_ms(parallel=self.timer.parallel)  # New memory is slow at first.
-        self.timer.interrupted()
-        self.windows.clear()
+    def __init__(
+        self,
+        timer: Timer,
+        watch: CompileWatch,
+        scheduler: Scheduler,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._timer, self._watch, self._scheduler = timer, watch, scheduler
+        self._progress = progress
+        self._taken: list[tuple[Window, bool]] = []
+        """Each window, and whether something compiled in it."""
+        self._load: Load | None = None
+        self._since_move = self._threaded = 0
+        self.recompiles: list[str] = []
+        self.turns = 0
+        self.drift = 0.0
+        """The change across the samples, where they never stopped moving."""
 
     @property
-    def stream_mb(self) -> int:
-        """The size of that probe."""
-        return self._stream.size_mb if self._stream else 0
+    def recompiles_recur(self) -> bool:
+        """Then they are a cost like any other. One or two are left out."""
+        return len(self.recompiles) >= THRESHOLDS.recurs_after
 
-    def until(self, goal: Goal) -> None:
-        """Sample until the goal is met or time is up."""
-        start = calm = moved = CLOCK.seconds()
-        cap_s = goal.max_time_s or _PATIENCE_S
-        # The stream probe takes its share of the time, and one of its readings can be far out.
-        look_s = min(_LOOK_EVERY_S * (2 if self._stream else 1), cap_s)
-        count, quiet_ms = 0, goal.quiet_canary_ms
+    @property
+    def windows(self) -> list[Window]:
+        """Those that count."""
+        return [window for window, compiled in self._taken if self.recompiles_recur or not compiled]
+
+    @property
+    def always_recompiles(self) -> bool:
+        """Whether no call ran without compiling."""
+        lone = all(compiled and len(w.samples_ms[WALL]) == 1 for w, compiled in self._taken)
+        return not self.windows or (lone and self._timer.batch == 1)
+
+    def samples(self) -> Samples:
+        """The wall times so far."""
+        return Samples(self.windows, WALL, threaded=self._timer.parallel)
+
+    def for_time(self, seconds: float, cap_s: float | None, long_call_ms: float = 0.0) -> None:
+        """For `seconds`, and longer while a drift or a long call is unexplained.
+
+        `long_call_ms` is one that warm-up met. `cap_s` overrules every reason to go on.
+        """
+        start, count, look_s = CLOCK.seconds(), 0, seconds
         while len(self.recompiles) < _MOST_RECOMPILES:
-            window = self._take(goal.iterations - count if goal.iterations else math.inf)
-            now = CLOCK.seconds()
-            if window is None:
-                start = calm = now if not self.windows else start
-                continue
-            self._notice_threads()
-            self.windows += [window] * (self.timer.parallel == bool(window.parallel_canary_ms))
-            if not self.windows:
-                count = 0
-                continue
-            count += len(window.samples_ms["wall"])
-            self.progress(f"sampling: {count} so far")
-            quiet_ms = min(quiet_ms, max(window.canary_ms))
-            if not self._should_move(window, quiet_ms):
-                calm = now
-            if now - calm > _MOVE_AFTER_S or now - moved > _MOVE_EVERY_S:
-                self._probe_memory()
-                self._move(window)
-                calm = moved = CLOCK.seconds()
-            spent_s = now - start
-            if goal.iterations:
-                if count >= goal.iterations or spent_s > (goal.max_time_s or math.inf):
-                    self.drift = self._drift()
-                    return
-            elif spent_s >= look_s and (
-                count >= _LEAST_SAMPLES or spent_s > (goal.max_time_s or math.inf)
-            ):
-                look_s = min(cap_s, spent_s + _LOOK_EVERY_S)
+            count += self._take(math.inf)
+            spent_s, calls = CLOCK.seconds() - start, count * self._timer.batch
+            self._progress(f"sampling: {count} so far")
+            capped = cap_s is not None and spent_s >= cap_s and bool(self.windows)
+            few = count < THRESHOLDS.least_samples or any(
+                calls < wanted and spent_s < worth_s for wanted, worth_s in THRESHOLDS.least_calls
+            )
+            if capped or (spent_s >= look_s and not few and self.windows):
+                look_s = spent_s + seconds / 2
+                self.drift = drift(self._usual())
                 # A few slow calls can line up by chance, so a drift gets twice as many to end.
-                out_of_time = spent_s >= cap_s
-                if self._met(goal, quiet_ms, out_of_time):
+                patient = spent_s < THRESHOLDS.patience_s or count < 2 * THRESHOLDS.least_samples
+                if capped or not ((self.drift and patient) or self._waits(spent_s, long_call_ms)):
                     return
-                waited = not goal.max_time_s and spent_s >= _WAITING * goal.quiet_s
-                if not self.drift and (out_of_time or waited):
-                    return
-                if out_of_time and (goal.max_time_s or count >= 2 * _LEAST_SAMPLES):
-                    return
+                if self.drift < 0:  # It was still warming up.
+                    del self._taken[: len(self._taken) // 2]
+            self._avoid_crowds()
 
-    def exactly(self, calls: int) -> None:
+    def for_count(self, count: int, cap_s: float | None) -> None:
+        """This many samples, and no more."""
+        deadline = CLOCK.seconds() + (cap_s or math.inf)
+        while count > 0 and len(self.recompiles) < _MOST_RECOMPILES:
+            count -= self._take(count)
+            if self.windows and CLOCK.seconds() > deadline:
+                break
+            self._avoid_crowds()
+
+    def in_step(self, calls: int) -> None:
         """Make this many calls, whatever happens: other ranks are making as many."""
-        self.windows += filter(None, [self._take(1) for _ in range(calls)])
-        self.drift = self._drift()
+        for _ in range(calls):
+            self._take(1)
+        self.drift = drift(self._usual())
 
-    def in_turns(self, turns: Turns) -> list[Level]:
+    def in_turns(self, turns: Turns) -> None:
         """Sample in short turns, for as many as are granted."""
-        taken: list[Level] = []
-        while (turn := turns.wait(self.scheduler.cpu()))[0]:
-            if self.timer.parallel and self._queued_s > _CROWDED * self._sampled_s:
-                self.scheduler.spread(turn[1])
-            elif turn[1] is not None and not self.timer.parallel:
-                self.scheduler.move(turn[1])
-            if windows := self.turn():
-                taken.append(sorting.level(windows))
-        self.drift = self._drift()
-        return taken
+        while (turn := turns.wait(self._scheduler.cpu()))[0]:
+            if not self._timer.parallel:
+                if turn[1] is not None:
+                    self._scheduler.move(turn[1])
+            elif any(window.waiting > THRESHOLDS.crowded for window, _ in self._taken[-8:]):
+                self._scheduler.spread(turn[1])
+            self.turn()
+        self.drift = drift(self._usual()) if self.turns else 0.0
 
-    def turn(self) -> list[Window]:
-        """One short turn; return its least disturbed windows."""
-        self.timer.interrupted()
-        windows: list[Window] = []
-        start = calm = CLOCK.seconds()
-        while len(self.recompiles) < _MOST_RECOMPILES:
-            if (window := self._take(math.inf)) is None:
+    def turn(self) -> None:
+        """One turn. It lasts longer where it has to wait for a CPU."""
+        self._timer.interrupted()
+        start, clean_s = CLOCK.seconds(), 0.0
+        while clean_s < THRESHOLDS.turn_s and len(self.recompiles) < _MOST_RECOMPILES:
+            before = CLOCK.seconds()
+            if not self._take(math.inf, self.turns):
                 continue
-            windows.append(window)
-            now = CLOCK.seconds()
-            least = min(w.waiting for w in windows)
-            best = [w for w in windows if w.waiting <= least + LITTLE_WAITING]
-            clean_s = sum(w.duration_s for w in best) if least <= 2 * LITTLE_WAITING else 0
-            if clean_s >= _TURN_S or now - start >= _LONGEST_TURN_S:
-                self.windows += best
-                return best
-            if window.waiting <= 0.5:
-                calm = now
-            elif now - calm > _MOVE_AFTER_S:
-                self._move(window)
-                calm = now
-        return []
+            if self._taken[-1][0].waiting <= 2 * THRESHOLDS.little_queueing:
+                clean_s += CLOCK.seconds() - before
+            if CLOCK.seconds() - start >= 5 * THRESHOLDS.turn_s:
+                break
+        self.turns += 1
 
-    def timings(self) -> tuple[Process, list[float]]:
-        """The summary so far, and the wall samples behind it."""
-        self._probe_memory()
-        groups = sorting.by_level(self.windows)
-        metrics = {
-            metric: summarise(sorting.samples(groups[0], metric), LOWER_QUARTILE)
-            for metric in groups[0][0].samples_ms
-        }
-        levels = tuple(sorting.level(group) for group in groups)
-        stolen, neighbours = Accounts.now().shares_since(self._accounts)
-        least = stolen if stolen > _MUCH_STOLEN else 0.0
-        if self.timer.parallel:
-            queued_s = sum(w.waiting * w.duration_s for w in self.windows)
-            least = max(least, _AFTERMATH * queued_s / sum(w.duration_s for w in self.windows))
-        # A workload that sleeps loses nothing while its CPU is away.
-        least *= min(1, metrics["cpu"].value / max(metrics["wall"].value, 1e-9))
-        levels = tuple(replace(x, waiting=max(x.waiting, least)) for x in levels)
-        process = Process(
-            metrics,
-            levels,
-            blocks=sorting.blocks(groups),
-            neighbours=round(neighbours, 2),
-            stream_mb=self.stream_mb,
-        )
-        return process, sorting.samples(groups[0], "wall")
+    def timings(self) -> tuple[Process, float]:
+        """The summary so far, and how many CPUs the workload's children kept busy."""
+        assert self._load is not None
+        neighbours, children = self._load.shares()
+        windows = self.windows
+        # What the workload's own threads or children do to the machine is the workload's cost.
+        if children > THRESHOLDS.own_load:
+            windows = [replace(window, queued_ms=0.0) for window in windows]
+        if children > THRESHOLDS.own_load or self.leaves_thread_running:
+            windows, neighbours = [replace(window, probes_ms={}) for window in windows], 0.0
+        process = timings(windows, threaded=self._timer.parallel)
+        return structs.replace(process, neighbours=round(neighbours, 2)), children
 
-    def _take(self, most_samples: float) -> Window | None:
-        if not self.windows:
-            self._accounts = Accounts.now()
-        window = self.timer.window(most_samples)
-        self._sampled_s += window.duration_s
-        self._queued_s += window.duration_s * window.waiting
-        compiled = self.watch.poll()
+    @property
+    def leaves_thread_running(self) -> bool:
+        """Whether a Python thread was busy between the calls."""
+        return self._timer.own_load_ns > THRESHOLDS.own_load * max(self._timer.probing_ns, 1e6)
+
+    def _take(self, most_samples: float, turn: int | None = None) -> int:
+        """Return how many of the window's samples count."""
+        self._load = self._load or Load()
+        window = self._timer.window(most_samples)
+        compiled = self._watch.poll()
         self.recompiles += compiled[:1]
-        return None if compiled else window
+        self._taken.append((window if turn is None else replace(window, turn=turn), bool(compiled)))
+        self._since_move += 1
+        return len(window.samples_ms[WALL]) if self.recompiles_recur or not compiled else 0
 
-    def _should_move(self, window: Window, quiet_ms: float) -> bool:
-        # A parallel workload already has the other cores, so only queueing is a reason to move.
-        slow = min(window.canary_ms) > _DISTURBED * quiet_ms and not self.timer.parallel
-        return slow or window.waiting > 0.3
-
-    def _probe_memory(self) -> None:
-        """One reading stands for all windows since the last, which ran in the same place."""
-        new = [index for index, w in enumerate(self.windows) if "cache" not in w.probes_ms]
-        if not new:
-            return
-        probes = {"cache": self.timer.cache_ms()}
-        if self._stream:
-            probes[PROBE] = self._stream.time_ms(parallel=self.timer.parallel)
-        both_sides = {name: (ms, ms) for name, ms in probes.items()}
-        for index in new:
-            old = self.windows[index]
-            self.windows[index] = dataclasses.replace(old, probes_ms=old.probes_ms | both_sides)
-
-    def _move(self, window: Window) -> None:
-        if self.timer.parallel and window.waiting > 0.3:
-            self.scheduler.spread()
-        self.scheduler.move()
-        if self.timer.parallel:
-            CLOCK.sleep(_REST_S)  # Spinning threads go to sleep, and are placed anew when woken.
-        self.timer.interrupted()
-
-    def _notice_threads(self) -> None:
-        """Warm-up misses a workload's threads if they happened to be starved just then."""
-        self._threaded = self._threaded + 1 if self.timer.spread_over_threads else 0
-        if self._threaded >= _LEAST_SAMPLES and not self.timer.parallel:
-            self.timer.parallel = True
-            self.timer.interrupted()
-            self.windows.clear()
-
-    def _drift(self) -> float:
+    def _usual(self) -> list[float]:
         if not self.windows:
-            return 0.0
-        # Within one level, so that a machine that is slowing down is not taken for the workload.
-        fullest = max(sorting.by_level(self.windows), key=len)
-        return drift(sorting.samples(fullest, "wall"))
+            return []
+        samples, windows = self.samples(), self.windows
+        # A machine that is slowing down must not be taken for a workload that is.
+        probes = np.array([np.mean(np.log([*w.probes_ms.values()] or [1])) for w in windows])
+        drifting = drift(np.exp(probes[samples.window]).tolist(), least=0.03)
+        usual: list[float] = samples.usual.tolist()
+        return [] if drifting * drift(usual) > 0 else usual
 
-    def _met(self, goal: Goal, quiet_ms: float, out_of_time: bool) -> bool:
-        self.drift = self._drift()
-        if self.drift < 0 and not out_of_time:  # It was still warming up.
-            del self.windows[: len(self.windows) // 2]
-        if self.drift:
+    def _waits(self, spent_s: float, long_call_ms: float) -> bool:
+        """Whether a long call or a recompile could still turn out to recur, and to matter."""
+        if spent_s >= THRESHOLDS.longest_wait_s:
             return False
-        if goal.fine and goal.fine(self.timings()[0]):
+        samples = self.samples()
+        if samples.undecided > THRESHOLDS.worth_waiting:
             return True
-        best = sorting.by_level(self.windows)[0]
-        level = sorting.level(best)
-        quiet = level.canary_ms <= _DISTURBED * quiet_ms and level.waiting < 0.15
-        # Setup and canaries take time too, so the share of windows counts and not their length.
-        total_s = max(sum(w.duration_s for w in self.windows), 1e-9)
-        enough = sum(w.duration_s for w in best) >= goal.quiet_s or (
-            len(best) >= 200 and total_s < goal.quiet_s
-        )
-        return quiet and enough
+        left_out = [w for w, compiled in self._taken if compiled and not self.recompiles_recur]
+        lengths = [max(window.samples_ms[WALL]) * self._timer.batch for window in left_out]
+        if (samples.raw.max() - np.median(samples.raw)) * self._timer.batch < long_call_ms / 3:
+            lengths.append(long_call_ms)
+        return max(lengths, default=0) / 1e3 > THRESHOLDS.worth_waiting * spent_s
+
+    def _avoid_crowds(self) -> None:
+        timer, window = self._timer, self._taken[-1][0]
+        # Warm-up misses a workload's threads if they happened to be starved just then.
+        self._threaded = self._threaded + 1 if timer.spread_over_threads else 0
+        if self._threaded >= THRESHOLDS.least_samples and not timer.parallel:
+            timer.parallel = True
+        if window.waiting <= THRESHOLDS.crowded or self._since_move < THRESHOLDS.least_samples:
+            return
+        if timer.parallel:
+            self._scheduler.spread()
+            CLOCK.sleep(_REST_S)
+        self._scheduler.move()
+        timer.interrupted()
+        self._since_move = 0

@@ -6,18 +6,20 @@ from itertools import repeat
 from typing import Any
 
 from ..clock import CLOCK
+from ..metrics import CPU, DEVICE, WALL
 from ..stats.windows import Window
-from .canary import Canary
-from .company import sleeps
-from .scheduler import Scheduler
+from .host.load import python_threads_ns, sleeps
+from .host.probes import Probes
+from .host.scheduler import Scheduler
 from .workload import Arguments, Workload
 
 _SAMPLE_MS = 0.2
 """Shorter calls are batched, which keeps the clocks' own cost under half a percent."""
 
-_WINDOW_NS = 1_000_000
+_WINDOW_NS = 2_000_000
 _EVICTED_NS = 300_000
 _MOST_BATCHED = 10_000
+_SINGLE_CALLS, _SINGLE_NS = (200, 5000), 40_000_000
 
 
 class Timer:
@@ -27,21 +29,23 @@ class Timer:
         self,
         workload: Workload,
         synchronize: Callable[[], None] | None,
-        canary: Canary,
+        probes: Probes,
         scheduler: Scheduler,
     ) -> None:
         self._workload = workload
         self._synchronize = synchronize
-        self._canary = canary
+        self._probes = probes
         self._scheduler = scheduler
         self._before: dict[str, float] | None = None
         self._watching_ns = math.inf
         self._queued_ns = 0
         self.batch = 1
         self.parallel = False
-        """Whether to run the parallel canary too."""
+        """Whether to run the probes on all of torch's threads."""
         self.spread_over_threads = False
         """Whether the last window kept several threads busy at once."""
+        self.probing_ns = self.own_load_ns = 0
+        """The time of all probes, and the CPU time of the workload's Python threads during them."""
 
     def once(self, arguments: Arguments) -> tuple[Any, float]:
         """One call's output and wall milliseconds."""
@@ -58,21 +62,28 @@ class Timer:
             self.batch = min(_MOST_BATCHED, math.ceil(_SAMPLE_MS / max(call_ms, 1e-6)))
 
     def interrupted(self) -> None:
-        """Something else ran, so the last canary no longer describes the machine."""
+        """Something else ran, so the last probes no longer describe the machine."""
         self._before = None
 
-    def cache_ms(self) -> float:
-        """The probe that is too disruptive to run beside every window."""
-        self.interrupted()
-        return self._canary.cache_ms()
+    def single_calls(self) -> Window:
+        """Percentiles are of single calls, which a batch would average away."""
+        batch, self.batch = self.batch, 1
+        least, most = _SINGLE_CALLS
+        try:
+            first = self.window(least, math.inf)
+            call_ns = max(1, 1e6 * sum(first.samples_ms[WALL]) / least)
+            wanted = min(most, _SINGLE_NS / call_ns)
+            return self.window(wanted, math.inf) if wanted > least else first
+        finally:
+            self.batch = batch
 
-    def window(self, most_samples: float = math.inf) -> Window:
-        """Take consecutive samples for a millisecond or two, between two runs of the canary."""
-        before = self._before or self._canaries()
+    def window(self, most_samples: float = math.inf, least_ns: float = _WINDOW_NS) -> Window:
+        """Take consecutive samples for a millisecond or two, between two runs of the probes."""
+        moved, before = self._before is None, self._before or self._probe()
         arguments = self._workload.prepare()
         # With many threads, watching them is slow: keep it to a fifth of the time.
         watched = self._watching_ns < math.inf
-        window_ns = max(_WINDOW_NS, 4 * self._watching_ns if watched else 0)
+        window_ns = max(least_ns, 4 * self._watching_ns if watched else 0)
         if self._workload.setup:
             most_samples = 1
         self._idle()
@@ -87,7 +98,7 @@ class Timer:
         thread, process = CLOCK.thread_ns() - thread, CLOCK.process_ns() - process
         end = CLOCK.wall_ns()
         elapsed = max(1, end - start)
-        after = self._before = self._canaries()
+        after = self._before = self._probe()
         self._watching_ns = min(self._watching_ns, CLOCK.wall_ns() - end)
 
         others = max(0, process - thread) / elapsed
@@ -98,13 +109,13 @@ class Timer:
             foreign = max(foreign, elapsed - thread - queued)
         scale = 1e-6 / self.batch
         times = {
-            "wall": [wall * scale for wall, _, _ in taken],
-            "cpu": [(own + others * returned) * scale for _, returned, own in taken],
+            WALL: [wall * scale for wall, _, _ in taken],
+            CPU: [(own + others * returned) * scale for _, returned, own in taken],
         }
         if self._synchronize:
-            times["device"] = [max(0, wall - own) * scale for wall, _, own in taken]
-        probes = {name: (before.get(name, ms), ms) for name, ms in after.items()}
-        return Window(times, elapsed / 1e9, probes, foreign / elapsed, cold)
+            times[DEVICE] = [max(0, wall - own) * scale for wall, _, own in taken]
+        probes = {name: math.sqrt(before.get(name, ms) * ms) for name, ms in after.items()}
+        return Window(times, probes, max(0, foreign) * scale, cold or moved)
 
     def _sample(self, arguments: Arguments) -> tuple[int, int, int]:
         """Nanoseconds until the device is idle, until the call returns, and on this thread."""
@@ -121,8 +132,12 @@ class Timer:
             end = wall_ns()
         return end - start, returned - start, min(thread, returned - start)
 
-    def _canaries(self) -> dict[str, float]:
-        return self._canary.probes_ms(parallel=self.parallel)
+    def _probe(self) -> dict[str, float]:
+        others, start = python_threads_ns(), CLOCK.wall_ns()
+        times = self._probes.run(parallel=self.parallel)
+        self.probing_ns += CLOCK.wall_ns() - start
+        self.own_load_ns += max(0, python_threads_ns() - others)
+        return times
 
     def _idle(self) -> None:
         if self._synchronize:

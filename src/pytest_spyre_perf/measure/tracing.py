@@ -6,24 +6,25 @@ from msgspec.structs import replace
 
 from ..clock import CLOCK
 from ..errors import InputError
-from ..model import Process, Profile, Reading, Run, Telemetry
+from ..model import Profile, Reading, Run, Telemetry
 from ..paths import portable
+from ..stats.recurring import split
+from ..thresholds import THRESHOLDS
 from ..traces.recording import Recording, load_profile
-from .device_warnings import DeviceWarnings
-from .meter import Meter, repeating
-from .profiler import steps_for, trace
-from .telemetry import LOAD_S, monitored
+from .collectors.device_warnings import DeviceWarnings
+from .collectors.profiler import steps_for, trace
+from .collectors.telemetry import LOAD_S, monitored
+from .instruments import Instruments, repeating
 from .workload import Workload
-
-_DISTURBED = 1.3
-_WORTH_REPEATING_MS = 200.0
 
 
 class Tracing:
     """The traced passes of one workload."""
 
-    def __init__(self, meter: Meter, workload: Workload, warnings: DeviceWarnings) -> None:
-        self._meter, self._workload, self._warnings = meter, workload, warnings
+    def __init__(
+        self, instruments: Instruments, workload: Workload, warnings: DeviceWarnings
+    ) -> None:
+        self._instruments, self._workload, self._warnings = instruments, workload, warnings
         self._best: Recording | None = None
         self._path: Path | None = None
         self._passes = 0
@@ -47,66 +48,75 @@ class Tracing:
             return Reading(run)
         return Reading(run, str(self._path), self._files, self._best.timeline, self._telemetry)
 
-    def capture(self, folder: Path, timings: Process) -> None:
-        """Trace once, and once more if records were lost or the machine was disturbed."""
-        meter, call_ms = self._meter, timings.metrics["wall"].value
-        call_ms = meter.agreed(call_ms)
-        steps = steps_for(call_ms, meter.device)
-        meter.progress("tracing")
+    def capture(self, folder: Path, call_ms: float) -> None:
+        """Trace once. Then again with fewer calls if records were lost, or with more if one call
+        took longer on the device, to see whether that recurs."""
+        instruments = self._instruments
+        call_ms = instruments.agreed(call_ms)
+        steps = steps_for(call_ms, instruments.device)
+        instruments.progress("tracing")
         folder.mkdir(parents=True, exist_ok=True)
-        if meter.telemetry and not self._passes:
+        if instruments.telemetry and not self._passes:
             self._with_telemetry(folder, steps, call_ms)
-            return
-        canary_ms = self._pass(folder, steps)
-        slow = canary_ms > _DISTURBED * timings.levels[0].canary_ms
-        if meter.agreed(bool(self.profile and self.profile.loss)):
-            self._pass(folder, max(1, steps // 4))
-        elif meter.agreed(slow and call_ms < _WORTH_REPEATING_MS):
+        else:
             self._pass(folder, steps)
+        if instruments.agreed(bool(self.profile and self.profile.loss)):
+            self._pass(folder, max(1, steps // 4))
+        elif instruments.agreed(self._has_long_call()):
+            self._pass(folder, 4 * steps)
+
+    def _has_long_call(self) -> bool:
+        times = self.profile.device_samples_ms if self.profile else ()
+        return bool(times) and split(times)[1].undecided > THRESHOLDS.worth_waiting * sum(times)
 
     def _with_telemetry(self, folder: Path, steps: int, call_ms: float) -> None:
-        meter, log = self._meter, folder / "aiu-smi.log"
+        instruments, log = self._instruments, folder / "aiu-smi.log"
         with monitored(log) as monitor:
-            if meter.agreed(monitor.running):
+            if instruments.agreed(monitor.running):
                 with repeating():
                     for _ in range(min(10**6, int(LOAD_S * 1e3 / max(call_ms, 1e-3)))):
                         self._workload.call()
-                        if meter.device.synchronize:
-                            meter.device.synchronize()
+                        if instruments.device.synchronize:
+                            instruments.device.synchronize()
             monitor.trace_start_s = CLOCK.epoch_s()
             self._pass(folder, steps)
         self._telemetry, self._files = monitor.rows, (str(log),) if monitor.rows else ()
         self._notes += monitor.notes
 
-    def _pass(self, folder: Path, steps: int) -> float:
-        """Return the canary's time beside it."""
-        meter = self._meter
+    def _pass(self, folder: Path, steps: int) -> None:
+        instruments = self._instruments
         self._passes += 1
         path = folder / f"{self._passes}.json"
         with self._warnings.counting(steps):
-            canary_ms = trace(
-                self._workload, meter.device, steps, path, meter.canary, stacks=meter.stacks
+            trace(
+                self._workload,
+                instruments.device,
+                steps,
+                path,
+                stacks=instruments.stacks,
             )
-        if compiled := meter.watch.poll():
+        if compiled := instruments.watch.poll():
             self._notes.append(f"recompiled in the traced pass: {compiled[0]}")
         try:
             recording = load_profile(path)
         except InputError as error:
             cause = str(error).replace(str(path), "the profiler's export")
             self._notes.append(f"the traced pass gave no trace: {cause}")
-            return canary_ms
+            return
         entries = tuple(
-            replace(entry, source=_portable(entry.source, meter.root)) if entry.source else entry
+            replace(entry, source=_portable(entry.source, instruments.root))
+            if entry.source
+            else entry
             for entry in recording.profile.entries
         )
         recording = replace(recording, profile=replace(recording.profile, entries=entries))
         if self._best is None or _flaws(recording) < _flaws(self._best):
             self._best, self._path = recording, path
-        return canary_ms
 
 
-def _flaws(recording: Recording) -> tuple[bool, float]:
-    return recording.profile.loss is not None, recording.profile.host_ms or 0
+def _flaws(recording: Recording) -> tuple[bool, int, float]:
+    profile = recording.profile
+    return profile.loss is not None, -len(profile.device_samples_ms), recording.profile.host_ms or 0
 
 
 def _portable(source: str, root: Path) -> str:

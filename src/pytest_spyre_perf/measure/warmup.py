@@ -2,17 +2,19 @@
 
 import statistics
 from collections.abc import Callable
+from itertools import pairwise
 
 from ..clock import CLOCK
+from ..metrics import WALL
 from ..quantities import format_ms
 from ..stats.steady import settled
-from .compile_watch import CompileWatch
+from .collectors.compile import CompileWatch
 from .timer import Timer
 
 _LEAST_S = 0.08
 _CAP_S = 2.0
 _MOST_COMPILING_CALLS = 64
-_SLOW_CALL_MS = 1000.0
+SLOW_CALL_MS = 1000.0
 """Caches and clocks settle well within a call this long, so one clean call is enough."""
 
 
@@ -36,7 +38,7 @@ def warm_up(
     while calls is None or len(curve) < calls:
         # One sample a window at first, until it is known how many calls make a sample.
         window = timer.window(1 if calls is not None or len(clean) < 8 else 8)
-        times = window.samples_ms["wall"]
+        times = window.samples_ms[WALL]
         curve += times
         if watch.poll():
             compiling += 1
@@ -53,7 +55,7 @@ def warm_up(
             continue
         timer.calibrate(min(clean[-8:]))
         spent_s = CLOCK.seconds() - since
-        if min(clean) > _SLOW_CALL_MS or spent_s > min(_CAP_S, max_time_s or _CAP_S):
+        if min(clean) > SLOW_CALL_MS or spent_s > min(_CAP_S, max_time_s or _CAP_S):
             break
         if spent_s > _LEAST_S and settled(clean):
             break
@@ -63,3 +65,10 @@ def warm_up(
         timer.parallel = statistics.mean(threaded[len(threaded) // 2 :]) > 0.3
         timer.interrupted()
     return curve
+
+
+def longest_surplus(curve: list[float]) -> float:
+    """The most by which a call outlasted the one before it. Warming up only makes them shorter."""
+    return max(
+        (after - before for before, after in pairwise(curve) if after > 2 * before), default=0.0
+    )

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from ..errors import InputError
+from ..torch_private import writes
 
 Arguments = tuple[tuple[Any, ...], Mapping[str, Any]]
 _MAX_DEPTH = 6
@@ -107,7 +108,7 @@ def state(fn: Callable[..., Any], arguments: Arguments) -> list[object]:
     elif isinstance(getattr(fn, "__self__", None), torch.Tensor):
         held.append(fn.__self__)  # type: ignore[attr-defined]
     return [
-        (_shape(value), 0 if value.is_inference() else value._version)
+        (_shape(value), writes(value))
         for value in _reachable(held, objects=True)
         if isinstance(value, torch.Tensor)
     ]

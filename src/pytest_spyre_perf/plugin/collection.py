@@ -9,7 +9,7 @@ import pytest
 
 from ..errors import InputError
 from . import marker
-from .launch import Launch
+from .startup import Startup
 
 
 def is_performance_test(item: pytest.Item) -> bool:
@@ -20,8 +20,8 @@ def is_performance_test(item: pytest.Item) -> bool:
 class Collection:
     """Also remembers what exists, so that a baseline is called an orphan only on evidence."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+    def __init__(self, startup: Startup) -> None:
+        self._startup = startup
         self._children: list[tuple[pytest.Collector, list[str]]] = []
         self._errors: list[tuple[pytest.Collector, str]] = []
 
@@ -32,7 +32,7 @@ class Collection:
             (i for i, each in enumerate(chain) if isinstance(each, pytest.File)), len(chain)
         )
         path = os.path.relpath(
-            os.path.realpath(node.path.parent), self._launch.settings.root.resolve()
+            os.path.realpath(node.path.parent), self._startup.settings.root.resolve()
         )
         return "::".join(
             [Path(path, node.path.name).as_posix(), *(n.name for n in chain[start + 1 :])]
@@ -40,7 +40,7 @@ class Collection:
 
     def tree(self) -> dict[str, list[str]]:
         """For each module and class that was collected whole, the names directly inside it."""
-        if self._launch.config.getoption("lf", False):  # It hides tests while collecting.
+        if self._startup.config.getoption("lf", False):  # It hides tests while collecting.
             return {}
         tree: dict[str, list[str]] = {}
         for collector, names in self._children:
@@ -76,9 +76,9 @@ class Collection:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        launch = self._launch
-        if launch.settings.only or launch.skip is not None:
-            skip = set(launch.skip or ())
+        startup = self._startup
+        if startup.settings.only or startup.skip is not None:
+            skip = set(startup.skip or ())
             kept = {i for i in items if is_performance_test(i) and self.identify(i) not in skip}
             config.hook.pytest_deselected(items=[item for item in items if item not in kept])
             items[:] = [item for item in items if item in kept]

@@ -4,53 +4,54 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .launch import Launch
-from .runner import PARCEL, USAGE, Runner
+from .attributes import PAYLOAD, USAGE
+from .runner import Runner
+from .startup import Startup
 
 if TYPE_CHECKING:
-    from .ledger import Ledger
+    from .run_results import RunResults
 
 
 class Controller:
     """Silent in a run that has no performance test and asks for nothing."""
 
-    def __init__(self, launch: Launch, runner: Runner) -> None:
-        self._launch, self._runner = launch, runner
-        self._ledger: Ledger | None = None
+    def __init__(self, startup: Startup, runner: Runner) -> None:
+        self._startup, self._runner = startup, runner
+        self._results: RunResults | None = None
         self._orphans: list[str] = []
         self._usage: str | None = None
         self._lines: list[str] = []
 
-    def _open_ledger(self) -> "Ledger":
-        from .ledger import Ledger
+    def _open_results(self) -> "RunResults":
+        from .run_results import RunResults
 
-        self._ledger = self._ledger or Ledger(self._launch)
-        return self._ledger
+        self._results = self._results or RunResults(self._startup)
+        return self._results
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if usage := getattr(report, USAGE, None):
             self._usage = usage
-            if workers := self._launch.config.pluginmanager.getplugin("dsession"):
+            if workers := self._startup.config.pluginmanager.getplugin("dsession"):
                 workers.shouldstop = "usage error"
-        parcel = vars(report).pop(PARCEL, None)  # pytest keeps every report to the end.
-        if parcel or self._ledger:
-            self._open_ledger().enter(report, parcel)
+        payload = vars(report).pop(PAYLOAD, None)  # pytest keeps every report to the end.
+        if payload or self._results:
+            self._open_results().enter(report, payload)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._orphans += getattr(node, "workeroutput", {}).get("spyre_perf_orphans", [])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        settings = self._launch.settings
+        settings = self._startup.settings
         if self._usage:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         reports = settings.json or settings.markdown or settings.html
         asked = reports or settings.baseline_update or settings.against
-        if self._ledger is None and (not asked or session.config.option.collectonly):
+        if self._results is None and (not asked or session.config.option.collectonly):
             return
         orphans = [*self._orphans, *self._runner.orphans()]
-        ledger = self._open_ledger()
-        self._lines, session.exitstatus = ledger.close(orphans, int(session.exitstatus))
+        results = self._open_results()
+        self._lines, session.exitstatus = results.close(orphans, int(session.exitstatus))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._usage:

@@ -1,26 +1,28 @@
-"""Turning a test's results into its failure, its properties and a parcel for the controller."""
+"""Turning a test's results into its failure, its properties and a payload for the controller."""
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from ..baselines import keys
+from ..errors import InputError
 from ..gate.evidence import Evidence
-from ..model import Reading, Result
+from ..model import SLOW, Reading, Result
 from ..paths import shown
 from ..report import artifacts, text
-from .launch import Launch
+from ..session import policy
+from ..session.measurements import Finding, Measurements
+from ..workers.protocol import Outcome
+from . import marker
+from .attributes import PAYLOAD
 from .options import in_ci
-from .parcel import Parcel
-
-_SUFFIXES = {"ms": "_ms", "s": "_s", "MB": "_mb"}
-_WORTH_A_TRACE = ("regressed", "over-budget", "inconclusive")
+from .payload import Payload, set_properties
+from .pytest_private import show_only_message
+from .startup import Startup
 
 
 class GateError(AssertionError):
@@ -29,80 +31,84 @@ class GateError(AssertionError):
     __module__ = "builtins"  # So that pytest's one-line summary has room for the reason.
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A result, with what is needed to explain it."""
-
-    result: Result
-    reading: Reading | None = None
-    evidence: Evidence | None = None
-    base_trace: str | None = None
-    excused: bool = False
-    """It never fails: the change under review added or reshaped it."""
-    acceptable: bool = False
-    """--spyre-accept waives it although it is no regression."""
-
-
 class Delivery:
     """For one test."""
 
-    def __init__(self, launch: Launch, item: pytest.Item, test: str, scratch: Path) -> None:
-        self._launch, self._item, self._test, self._scratch = launch, item, test, scratch
-        self._settings = launch.settings
-        self._parcel: Parcel | None = None
+    def __init__(self, startup: Startup, item: pytest.Item, measurements: Measurements) -> None:
+        self._startup, self._item, self.measurements = startup, item, measurements
+        self._settings, self._test = startup.settings, measurements.test
+        self._payload: Payload | None = None
         self._message = ""
 
-    def deliver(self, findings: Sequence[Finding], failure: BaseException | None) -> None:
-        """Raise GateError where a verdict fails the test, unless it has its own `failure`."""
+    def refuse_after_crash(self, *, in_setup: bool) -> None:
+        """End the test before it can crash this process as it did an earlier one."""
+        __tracebackhide__ = True
+        if crash := self.measurements.crash(in_setup=in_setup):
+            self._deliver([crash], None)
+            pytest.skip(crash.result.reason)
+
+    def conclude(self, failure: BaseException | None) -> None:
+        """After the test's own assertions, which raised `failure`. Raises GateError."""
+        __tracebackhide__ = True
+        measurements = self.measurements
+        if measurements.concluded:
+            return
+        why = _why(failure) if failure else None
+        findings = measurements.conclude(why, marker.own_budgets(self._item))
+        if self._startup.is_extra:
+            return
+        broke = failure and not isinstance(failure, pytest.skip.Exception)
+        if broke and measurements.names and not findings and not self._settings.disable:
+            said = failure if isinstance(failure, InputError) else why
+            findings = [measurements.error(measurements.names[-1], f"nothing was measured: {said}")]
+        self._deliver(findings, failure)
+
+    def annotate(self, report: pytest.TestReport) -> None:
+        """Put what was found on the report, once."""
+        found = self._for_parent(report) if self._startup.is_extra else self._for_controller(report)
+        if found:
+            setattr(report, PAYLOAD, msgspec.json.encode(found).decode())
+
+    def _deliver(self, findings: Sequence[Finding], failure: BaseException | None) -> None:
         __tracebackhide__ = True
         files: dict[str, bytes] = {}
         results = [self._finish(finding, files) for finding in findings]
-        self._parcel = Parcel(results, files)
-        properties = self._item.user_properties
-        properties[:] = [pair for pair in properties if not str(pair[0]).startswith("spyre_")]
-        for result in results:
-            properties += _properties(result)
+        self._payload = Payload(results, files)
+        set_properties(self._item.user_properties, results)
         failed = [result for result in results if result.failed]
         if failed and not failure:
             self._message = "\n\n".join(text.failure(each, self._accept_from()) for each in failed)
             raise GateError(self._message)
 
-    def hand_over(self, report: pytest.TestReport) -> Parcel | None:
-        """The parcel, once. pytest-html gets its links here."""
-        parcel, self._parcel = self._parcel, None
-        if parcel and self._message and report.failed and report.longrepr:
-            # The frames above a verdict are pytest's own, and explain nothing.
-            traceback: Any = getattr(report.longrepr, "reprtraceback", None)
-            entries = getattr(traceback, "reprentries", [])
-            for entry in entries[-1:]:
-                traceback.extraline = None
-                entry.lines = [f"E   {line}".rstrip() for line in self._message.splitlines()]
-                entry.reprfileloc = entry.reprfuncargs = entry.reprlocals = None
-            del entries[:-1]
+    def _for_parent(self, report: pytest.TestReport) -> Outcome | None:
+        if not self.measurements.concluded or report.when == "teardown":
+            return None
+        measured, parent = self.measurements.measured, self._startup.parent
+        if not (parent and parent.assignment.keep_traces):
+            measured = [replace(one, reading=Reading(one.reading.run)) for one in measured]
+        return Outcome(self._test, "passed", measured=measured)
+
+    def _for_controller(self, report: pytest.TestReport) -> Payload | None:
+        payload, self._payload = self._payload, None
+        if payload and self._message and report.failed and report.longrepr:
+            show_only_message(report, self._message)
         page = self._item.config.getoption("htmlpath", None)
-        if parcel and page:
+        if payload and page:
             from pytest_html import extras
 
             start = self._item.config.invocation_params.dir
-            paths = [start / path for result in parcel.results for path in result.artifacts]
+            paths = [start / path for result in payload.results for path in result.artifacts]
             links = [extras.url(artifacts.link(path, start / page), path.name) for path in paths]
             setattr(report, "extras", [*getattr(report, "extras", []), *links])  # noqa: B010
-        return parcel
+        return payload
 
     def _finish(self, finding: Finding, files: dict[str, bytes]) -> Result:
-        settings, result = self._settings, finding.result
-        waivable = result.verdict in ("regressed", "inconclusive") or finding.acceptable
-        accepted = waivable and any(map(self._matches, settings.accept))
-        failed = result.verdict in settings.fail_on and not accepted and not finding.excused
-        result = replace(
-            result,
-            test=self._item.nodeid,
-            failed=failed,
-            accepted=accepted,
-            command=self._command(result),
-        )
-        wanted = settings.traces == "all" or (
-            settings.traces == "failed" and (failed or result.verdict in _WORTH_A_TRACE)
+        item, traces = self._item, self._settings.traces
+        aliases = {item.nodeid, self._test, item.name, self._test.partition("::")[0]}
+        result = policy.apply(self._settings, finding, aliases)
+        result = replace(result, test=item.nodeid, command=self._command(result))
+        wanted = traces == "all" or (
+            traces == "failed" and (result.failed or result.verdict in SLOW)
         )
         if not wanted or finding.reading is None or finding.evidence is None:
             return result
@@ -117,26 +123,19 @@ class Delivery:
         shipped: dict[str, bytes],
     ) -> Result:
         """A worker that may not share the controller's disk sends its files along."""
-        launch, rank = self._launch, self._launch.rank
+        startup, rank = self._startup, self._startup.rank
         inner = Path(keys.file(self._test, result.name)).with_suffix("")
-        remote = launch.workerinput.get("artifacts")
-        folder = (self._scratch if remote else self._settings.artifacts) / inner
+        remote = startup.workerinput.get("artifacts")
+        folder = (self.measurements.folder if remote else self._settings.artifacts) / inner
         paths, notes = artifacts.save(folder, result, reading, evidence, base_trace, rank)
         if remote:
             shipped |= {str(inner / path.name): path.read_bytes() for path in paths}
             paths = [remote / inner / path.name for path in paths]
         elif rank is not None:
-            others = artifacts.traces_of_ranks(folder, launch.world_size)
+            others = artifacts.traces_of_ranks(folder, startup.world_size)
             paths = list(dict.fromkeys([*others, *paths])) if reading.trace and paths else paths
-        names = tuple(shown(path, launch.config.invocation_params.dir) for path in paths)
+        names = tuple(shown(path, startup.config.invocation_params.dir) for path in paths)
         return replace(result, artifacts=names, notes=(*result.notes, *notes))
-
-    def _matches(self, pattern: str) -> bool:
-        item = self._item
-        names = {item.nodeid, self._test, item.name, self._test.partition("::")[0]}
-        names |= {name.partition("[")[0] for name in names}
-        patterns = (pattern, pattern.replace("[", "[[]"))
-        return pattern in names or any(fnmatchcase(name, p) for name in names for p in patterns)
 
     def _command(self, result: Result) -> str | None:
         config, settings = self._item.config, self._settings
@@ -175,10 +174,9 @@ class Delivery:
         )
 
 
-def _properties(result: Result) -> list[tuple[str, Any]]:
-    pairs: list[tuple[str, Any]] = [("verdict", result.verdict), ("reason", result.reason)]
-    for name, metric in result.metrics.items():
-        pairs.append((name + _SUFFIXES.get(metric.unit, ""), float(f"{metric.value:.6g}")))
-    pairs += [("artifact", path) for path in result.artifacts]
-    suffix = "" if result.name is None else f"[{result.name}]"
-    return [(f"spyre_{key}{suffix}", value) for key, value in pairs]
+def _why(failure: BaseException) -> str:
+    if isinstance(failure, pytest.skip.Exception):
+        return "the test was skipped"
+    said = str(failure).strip().partition("\n")[0][:200]
+    kind = "" if isinstance(failure, InputError) else f"{type(failure).__name__}: "
+    return f"the test failed ({kind}{said})"

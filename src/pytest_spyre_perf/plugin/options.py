@@ -4,7 +4,6 @@ import os
 import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,43 +12,12 @@ import pytest
 from ..errors import InputError
 from ..paths import repository_root
 from ..quantities import parse_count, parse_limit, parse_tolerance
+from ..session.settings import Settings
+from .pytest_private import ini_value
 
 _THRESHOLD = "PERF_REGRESSION_THRESHOLD"
 _CAN_FAIL = ("error", "over-budget", "regressed", "not-compared", "inconclusive", "improved", "ok")
 _FALSE = ("", "0", "false", "no", "off")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Each field but `root` is an option."""
-
-    root: Path
-    """Baselines are stored by a test's path from here, wherever pytest was started."""
-    baseline_dir: Path
-    artifacts: Path
-    fail_on: tuple[str, ...]
-    baseline_update: bool = False
-    tolerance: float = 0.10
-    device: str = "auto"
-    machine: str | None = None
-    match_env: tuple[str, ...] = ()
-    runs: int | None = None
-    against: str | None = None
-    base_setup: str | None = None
-    base_python: str | None = None
-    accept: tuple[str, ...] = ()
-    max_time: float | None = None
-    run_timeout: float = 900.0
-    compile_cache: str | None = None
-    keep_compiled: bool = False
-    with_stack: bool = False
-    only: bool = False
-    disable: bool = False
-    traces: str = "failed"
-    json: Path | None = None
-    markdown: Path | None = None
-    html: Path | None = None
-    telemetry: bool = False
 
 
 def in_ci() -> bool:
@@ -174,15 +142,9 @@ def _sources(config: pytest.Config, given: Namespace, name: str) -> Iterator[tup
         yield _flag(name), "\n".join(texts) if name in ("accept", "match_env") else texts[-1], start
     if name == "tolerance":
         yield _THRESHOLD, os.environ.get(_THRESHOLD, ""), start
-    if (value := _ini(config, f"spyre_{name}")) is not None:
+    if (value := ini_value(config, f"spyre_{name}")) is not None:
         text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
         yield f"the ini key spyre_{name}", text, config.inipath.parent if config.inipath else start
-
-
-def _ini(config: pytest.Config, key: str) -> object:
-    # Since pytest 9, getini refuses TOML's 0.05 or true for a text key.
-    written = getattr(config, "_inicfg", {})
-    return written[key].value if key in written else config.getini(key)
 
 
 def _root(config: pytest.Config, given: Namespace, baseline_dir: Path | None) -> Path:

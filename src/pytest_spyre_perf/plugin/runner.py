@@ -7,44 +7,43 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..errors import InputError
+from .attributes import USAGE
 from .collection import Collection, is_performance_test
-from .launch import Launch
+from .pytest_private import unittest_failure
+from .startup import Startup
 
 if TYPE_CHECKING:
-    from .station import Station
-    from .trial import Trial
-
-PARCEL = "spyre_perf_parcel"
-"""The attribute of a test report that carries its results to the controller, as JSON."""
-
-USAGE = "spyre_perf_usage"
-"""The attribute that carries a worker's usage error."""
+    from ..session.measurements import Measurements
+    from .delivery import Delivery
+    from .engine import Engine
 
 
 class Runner:
     """Does nothing for a test that measures nothing."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
-        self.collection = Collection(launch)
-        self._trials: dict[pytest.Item, Trial] = {}
+    def __init__(self, startup: Startup) -> None:
+        self._startup = startup
+        self.collection = Collection(startup)
+        self._running: dict[pytest.Item, Delivery] = {}
         self._usage: str | None = None
-        self.started: Station | None = None
-        """The station, if anything needed it."""
+        self.started: Engine | None = None
+        """The engine, if anything needed it."""
 
     # Not a property: pytest 8 reads every attribute of a plugin when it is registered.
-    def station(self) -> "Station":
+    def engine(self) -> "Engine":
         """Imports torch. Raises InputError where the device cannot be had."""
-        from .station import Station
+        from .engine import Engine
 
-        self.started = self.started or Station(self._launch, self.collection)
+        self.started = self.started or Engine(self._startup, self.collection)
         return self.started
 
-    def trial(self, item: pytest.Item) -> "Trial":
-        """The measurements of the test that is running."""
-        if item not in self._trials:
-            self._trials[item] = self.station().begin(item)
-        return self._trials[item]
+    def measurements(self, item: pytest.Item) -> "Measurements":
+        """Those of the test that is running."""
+        from .delivery import Delivery
+
+        if item not in self._running:
+            self._running[item] = Delivery(self._startup, item, self.engine().begin(item))
+        return self._running[item].measurements
 
     def orphans(self) -> list[str]:
         """Notes on baselines that no test uses."""
@@ -55,9 +54,9 @@ class Runner:
         if session.config.option.collectonly or not any(map(is_performance_test, session.items)):
             return
         try:
-            self.station()
+            self.engine()
         except InputError as error:
-            if not self._launch.seat:
+            if not self._startup.slot:
                 raise pytest.UsageError(str(error)) from None
             self._usage = str(error)  # A worker that raised here would look like a crash.
 
@@ -68,8 +67,8 @@ class Runner:
             return (yield)
 
     def pytest_runtest_logfinish(self) -> None:
-        while self._trials:
-            self._trials.popitem()[1].close()
+        while self._running:
+            self._running.popitem()[1].measurements.close()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -82,24 +81,25 @@ class Runner:
         if is_performance_test(item):
             if self._usage:
                 pytest.fail(self._usage, pytrace=False)
-            self.trial(item).refuse_after_crash(in_setup=True)
+            self.measurements(item)
+            self._running[item].refuse_after_crash(in_setup=True)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        if trial := self._trials.get(item):
-            trial.refuse_after_crash(in_setup=False)
+        if delivery := self._running.get(item):
+            delivery.refuse_after_crash(in_setup=False)
         try:
             yield
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
-            if (trial := self._trials.get(item)) and not isinstance(error, pytest.exit.Exception):
-                trial.conclude(error)
+            if (delivery := self._running.get(item)) and not isinstance(
+                error, pytest.exit.Exception
+            ):
+                delivery.conclude(error)
             raise
-        if trial := self._trials.get(item):
-            # unittest keeps a failure to itself until the report is made.
-            failures = getattr(item, "_excinfo", None)
-            trial.conclude(failures[0].value if failures else None)
+        if delivery := self._running.get(item):
+            delivery.conclude(unittest_failure(item))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -108,12 +108,12 @@ class Runner:
         report = yield
         if self._usage and is_performance_test(item):
             setattr(report, USAGE, self._usage)
-        if trial := self._trials.get(item):
+        if delivery := self._running.get(item):
             if call.when == "setup" and call.excinfo:
                 with suppress(AssertionError):
-                    trial.conclude(call.excinfo.value)
+                    delivery.conclude(call.excinfo.value)
                 report.user_properties = list(item.user_properties)
-            trial.annotate(report)
+            delivery.annotate(report)
         return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -8,14 +8,17 @@ import tempfile
 from collections.abc import Iterator
 from importlib import util
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from ..errors import InputError
 from ..files import write_atomically
-from ..gate.evidence import Evidence
 from ..model import Reading, Result
-from ..traces.repair import repaired
+from ..traces.read.repair import repaired
 from .text import op_table, stage_table
+
+if TYPE_CHECKING:
+    from ..gate.evidence import Evidence
 
 _ACELYZER_S = 120
 _ACELYZER = "import sys; from acelyzer.acelyzer import main; sys.exit(main())"
@@ -25,7 +28,7 @@ def save(
     folder: Path,
     result: Result,
     reading: Reading,
-    evidence: Evidence,
+    evidence: "Evidence",
     base_trace: str | None,
     rank: int | None,
 ) -> tuple[list[Path], list[str]]:
@@ -57,8 +60,9 @@ def traces_of_ranks(folder: Path, count: int) -> list[Path]:
 
 
 def link(path: Path, page: Path) -> str:
-    """The relative URL of `path` on `page`."""
-    return quote(os.path.relpath(path, page.parent))
+    """Always relative, so that `page` and its artifacts can be moved together."""
+    # Quoting takes the colon out of anything that could be read as a scheme.
+    return quote(os.fsencode(os.path.relpath(path, page.parent)))
 
 
 def _trace_name(rank: int | None) -> str:
@@ -66,7 +70,7 @@ def _trace_name(rank: int | None) -> str:
 
 
 def _contents(
-    result: Result, reading: Reading, evidence: Evidence, base_trace: str | None, rank: int | None
+    result: Result, reading: Reading, evidence: "Evidence", base_trace: str | None, rank: int | None
 ) -> Iterator[tuple[str, bytes]]:
     if reading.trace:
         yield _trace_name(rank), repaired(Path(reading.trace).read_bytes())

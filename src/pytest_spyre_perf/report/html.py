@@ -1,21 +1,21 @@
 """Results as one page that needs neither a network nor scripts."""
 
 import math
-import os
 import statistics
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
 
 from .. import quantities
 from ..model import VERDICTS, Charts, Metric, Result, Results
+from ..quantities import printable
 from . import markdown, text
+from .artifacts import link
 
 CHARTED = 24
 """How many results get charts, worst first. Each costs about 0.1 s and up to 100 KB."""
@@ -88,7 +88,7 @@ def render(results: Results, *, page: Path, start: Path) -> str:
         quantities=quantities,
         gauge=_gauge,
         counters=_counters,
-        link=lambda artifact: _link(artifact, page, start),
+        link=lambda artifact: link(start / artifact, page),
     )
     return environment.get_template("report.html").render(
         run=results,
@@ -102,7 +102,7 @@ def render(results: Results, *, page: Path, start: Path) -> str:
 
 
 def _visible(value: object) -> object:
-    return text.printable(value) if type(value) is str else value
+    return printable(value) if type(value) is str else value
 
 
 def _draw(results: Sequence[Result]) -> list[_Drawn]:
@@ -160,10 +160,3 @@ def _gauge(metric: Metric) -> _Gauge | None:
 
     tolerance = None if metric.tolerance is None else place(metric.tolerance)
     return _Gauge(zero, place(metric.change), place(low), place(high), tolerance)
-
-
-def _link(artifact: str, page: Path, start: Path) -> str:
-    """Always a relative path, so the page and its artifacts can be moved together."""
-    path = os.path.relpath(start / artifact, page.parent)
-    # Quoting takes the colon out of anything that could be read as a scheme.
-    return quote(os.fsencode(path))

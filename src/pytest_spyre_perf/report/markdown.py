@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ..metrics import WALL, definition
 from ..model import VERDICTS, Metric, Result, Results
-from ..quantities import format_change, format_value
+from ..quantities import format_change, format_value, printable
 from . import text
 
 MARKER = "<!-- pytest-spyre-perf -->"
@@ -121,7 +122,7 @@ def leading_metric(result: Result) -> tuple[str, Metric] | None:
         stands_out = metric.verdict not in QUIET
         is_exact = stands_out and metric.source == "traced"
         order = VERDICTS.index(metric.verdict if stands_out else "ok")
-        return order, not is_exact, name != "speedup", name != "wall"
+        return order, not is_exact, name != "speedup", name != WALL
 
     return min(result.metrics.items(), key=rank, default=None)
 
@@ -139,7 +140,7 @@ def allowance(name: str, metric: Metric) -> str:
     """`+5%, at most 40.0 ms`; empty for a metric that is only reported."""
     parts = [] if metric.tolerance is None else [f"+{metric.tolerance * 100:g}%"]
     if metric.limit is not None:
-        bound = "at least" if name in ("throughput", "speedup") else "at most"
+        bound = "at least" if definition(name).higher_is_better else "at most"
         parts.append(f"{bound} {format_value(metric.limit, metric.unit)}")
     return ", ".join(parts)
 
@@ -189,7 +190,7 @@ def _details(title: str, result: Result) -> str:
         _command(result),
     ]
     # Markdown is not read inside <summary>, so this one place takes HTML's escaping.
-    name = html.escape(text.printable(_clip(title, _ID_LENGTH)), quote=False)
+    name = html.escape(printable(_clip(title, _ID_LENGTH)), quote=False)
     return _fold(f"<code>{name}</code> {result.verdict}", blocks)
 
 
@@ -211,7 +212,7 @@ def _command(result: Result) -> str:
     # Half a command would do something else, so a long one is left out, never clipped.
     if not result.command or len(result.command) > _COMMAND_LENGTH:
         return ""
-    command = text.printable(result.command)
+    command = printable(result.command)
     fence = _backticks(command, least=3)
     verb = "record a baseline" if result.verdict == "not-compared" else "accept this"
     return f"To {verb}:\n\n{fence}sh\n{command}\n{fence}"
@@ -276,7 +277,7 @@ def _room(blocks: Sequence[str]) -> int:
 
 def _prose(line: str) -> str:
     """Words that GitHub would act on go into code spans: a backslash does not stop a mention."""
-    words = text.printable(_clip(line, _LINE_LENGTH)).split()
+    words = printable(_clip(line, _LINE_LENGTH)).split()
     shown = []
     for word in words:
         core = word.rstrip(",;")
@@ -287,7 +288,7 @@ def _prose(line: str) -> str:
 
 
 def _code(content: str) -> str:
-    content = text.printable(content) or " "
+    content = printable(content) or " "
     fence = _backticks(content, least=1)
     pad = " " if content[0] in "` " or content[-1] in "` " else ""
     return f"{fence}{pad}{content}{pad}{fence}"

@@ -1,18 +1,16 @@
 """Results as plain text: the failure, the summary and the op table."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from tabulate import tabulate
 
+from ..metrics import DEVICE, TIMES, WALL, definition
 from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Result
-from ..quantities import format_change, format_ms, format_value
+from ..quantities import format_change, format_ms, format_value, printable
 
 _CAUSES_SHOWN = 3
 _QUIET = ("ok", "recorded")
-_ASIDES = ("first_call", "self_cpu", "p95", "memory", "transfer", "kernels", "compile")
-"""Metrics that a failure shows only where they are gated."""
 
 
 def label(result: Result) -> str:
@@ -85,7 +83,7 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     rows = [
         metric_cells(name, metric)
         for name, metric in result.metrics.items()
-        if name not in _ASIDES or metric.limit is not None or metric.tolerance is not None
+        if not definition(name).aside or metric.limit is not None or metric.tolerance is not None
     ]
     headers = ("", "now", "baseline", "change", "")
     align = ("left", "right", "right", "right", "left")
@@ -116,7 +114,7 @@ def failure(result: Result, accept_from: str | None = None) -> str:
 def summary(results: Sequence[Result], notes: Sequence[str] = ()) -> list[str]:
     """The table that ends a run, then all that a green test would otherwise keep to itself."""
     ordered = worst_first(results)
-    columns = [n for n in ("wall", "cpu", "device") if any(n in r.metrics for r in results)]
+    columns = [n for n in TIMES if any(n in r.metrics for r in results)]
     rows = [
         (
             printable(label(result)),
@@ -164,11 +162,6 @@ def stage_table(now: Compilation, before: Compilation | None) -> str:
     return f"{kind} compile, {now.seconds:.2f} s. Stages nest, so they do not add up.\n\n{table}\n"
 
 
-def printable(text: str) -> str:
-    """Control characters in an id or an op's name stay visible, and never reach a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
-
-
 def _cell(metric: Metric | None) -> str:
     if metric is None:
         return ""
@@ -178,6 +171,6 @@ def _cell(metric: Metric | None) -> str:
 
 
 def _sensitivity(result: Result) -> str:
-    metrics = [result.metrics.get(name) for name in ("wall", "device")]
+    metrics = [result.metrics.get(name) for name in (WALL, DEVICE)]
     least = min((m.detectable for m in metrics if m and m.detectable is not None), default=None)
-    return "" if least is None else f"+{least:.0%}"
+    return "" if least is None else f"+{least:.0%}" if least < 10 else "nothing"

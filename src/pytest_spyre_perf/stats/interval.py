@@ -9,34 +9,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
-from ..model import Series
-
-CONFIDENCE = 0.98
-"""Two-sided. High enough that repeated looks at three metrics stay rare in false alarms."""
-
-HOST_SPREAD = 0.025
-"""Least spread assumed between processes for host times, on an undisturbed shared machine."""
-
-KERNEL_SPREAD = 0.006
-"""The same for traced kernel time: what Spyre cards show."""
-
-PAIR_SPREAD = 0.015
-"""The same for the ratio of two processes that took turns."""
-
-_PRIOR_DEGREES = 6
-"""The floor counts as this many observations of the spread."""
+from ..thresholds import THRESHOLDS
 
 _TINY = 1e-9
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One process's centre, and the relative error of it that is known from within the process."""
+    """One process's centre. All but `value` are log ratios."""
 
     value: float
     error: float = 0.0
+    """What is known of its error from within the process."""
+    slower: float = 0.0
+    """How much of `value` may be due to a slow or busy machine."""
+    faster: float = 0.0
+    """How much a fast machine may have taken off it."""
 
 
 @dataclass(frozen=True)
@@ -52,78 +42,94 @@ class Estimate:
     """Standard error of the log ratio."""
     doubt: float = 0.0
     """The log ratio that a disturbed machine could explain. It is part of `low`."""
-    fixed_error: float = 0.0
-    """The part of `error` that no further process can reduce: a stored baseline's."""
+    hidden: float = 0.0
+    """The log ratio that a machine faster than before could hide. It is part of `high`."""
+    raw: float | None = None
+    """`after` with no correction for the machine's state, where one may have been made."""
 
-    @property
-    def open_error(self) -> float:
-        """The rest."""
-        return math.sqrt(max(0.0, self.error**2 - self.fixed_error**2))
+    def widened(self, doubt: float, hidden: float) -> "Estimate":
+        """Allow for a machine that was slower or faster than before, by these log ratios."""
+        doubt, hidden = min(doubt, 20), min(hidden, 20)
+        return replace(
+            self,
+            low=self.low + (1 + self.low) * math.expm1(-doubt),
+            high=self.high + (1 + self.high) * math.expm1(hidden),
+            doubt=self.doubt + doubt,
+            hidden=self.hidden + hidden,
+        )
 
-    def widened(self, slower: float, faster: float) -> "Estimate":
-        """Allow for a machine up to `slower` or `faster` than before, both as log ratios."""
-        low, high = (1 + self.low) / math.exp(slower), (1 + self.high) * math.exp(faster)
-        return replace(self, low=low - 1, high=high - 1, doubt=self.doubt + slower)
 
-
-def between(
-    before: Sequence[Observation | Series], after: Sequence[Observation | Series], floor: float
-) -> Estimate:
+def between(before: Sequence[Observation], after: Sequence[Observation], floor: float) -> Estimate:
     """Compare independent processes. `floor` is the least spread assumed between them."""
     sides = [_Group(before, floor), _Group(after, floor)]
+    own, pooled = _spread(sides[:1]), _spread(sides)
     # Each side has its own spread, unless the other's is larger and better known.
-    old, degrees = _spread(sides[:1], floor)
-    pooled, pooled_degrees = _spread(sides, floor)
-    spreads = (old, max(old, pooled)) if len(before) >= len(after) else (pooled, pooled)
-    (was, was_error), (now, now_error) = (g.centre(s) for g, s in zip(sides, spreads, strict=True))
-    error = math.hypot(was_error, now_error)
-    estimate = _estimate(math.exp(was), now - was, error, max(degrees, pooled_degrees))
-    return replace(estimate, fixed_error=was_error)
+    spreads = (own if len(before) >= len(after) else pooled, max(own, pooled))
+    old, new = (side.centre(max(floor, each)) for side, each in zip(sides, spreads, strict=True))
+    seen = math.hypot(*(s.centre(each).error for s, each in zip(sides, spreads, strict=True)))
+    errors = (math.hypot(old.error, new.error), seen)
+    estimate = _estimate(old.value, new.value / old.value, errors, len(before) + len(after) - 2)
+    return estimate.widened(new.slower + old.faster, new.faster + old.slower)
 
 
 def paired(before: float, ratios: Sequence[Observation], floor: float) -> Estimate:
     """Combine ratios that were each measured side by side."""
     group = _Group(ratios, floor)
-    spread, degrees = _spread([group], floor)
-    return _estimate(before, *group.centre(spread), degrees)
+    spread = _spread([group])
+    ratio = group.centre(max(floor, spread))
+    errors = (ratio.error, group.centre(spread).error)
+    estimate = _estimate(before, ratio.value, errors, len(ratios) - 1)
+    return estimate.widened(ratio.slower, ratio.faster)
 
 
-def _estimate(before: float, log_ratio: float, error: float, degrees: float) -> Estimate:
-    half = min(20.0, float(stdtrit(degrees, (1 + CONFIDENCE) / 2)) * error)
-    low, change, high = (math.expm1(log_ratio + side * half) for side in (-1, 0, 1))
-    return Estimate(before, before * (1 + change), change, low, high, error)
+def _estimate(before: float, ratio: float, errors: tuple[float, float], degrees: int) -> Estimate:
+    """The wider of two intervals: by the floor, which is known, and by the spread that was seen."""
+    error, seen = errors
+    quantile = (1 + THRESHOLDS.confidence) / 2
+    t = stdtrit(max(degrees, THRESHOLDS.least_degrees), quantile) if degrees else 0
+    half = min(20.0, float(max(ndtri(quantile) * error, t * seen)))
+    # Rounded, so that equal exact values differ by exactly nothing.
+    low, change, high = (round(ratio * math.exp(side * half) - 1, 7) + 0 for side in (-1, 0, 1))
+    return Estimate(before, before * ratio, change, low, high, error)
 
 
 class _Group:
-    def __init__(self, observations: Sequence[Observation | Series], floor: float) -> None:
+    def __init__(self, observations: Sequence[Observation], floor: float) -> None:
         logs = np.log([max(one.value, _TINY) for one in observations])
-        self.variances = np.array([one.error for one in observations]) ** 2
+        self.variances = np.array([one.error for one in observations], dtype=float) ** 2
+        self._doubts = np.array([(one.slower, one.faster) for one in observations])
+        # A process that saw the machine well is not outvoted by those that did not.
+        doubts = self._doubts.sum(axis=1)
+        self.variances += (doubts - doubts.min()) ** 2
         if len(logs) >= 3:
             # One wild process is pulled in to the others, so it neither decides nor blinds.
             distance = np.abs(logs - np.median(logs))
-            reach = 3 * np.sqrt(max(floor, 1.4826 * np.median(distance)) ** 2 + self.variances)
+            usual = max(floor, 1.4826 * np.median(distance)) ** 2 + np.median(self.variances)
+            reach = 3 * np.sqrt(usual + self.variances)
             logs = np.clip(logs, np.median(logs) - reach, np.median(logs) + reach)
         self.logs = logs
 
-    def centre(self, spread: float) -> tuple[float, float]:
-        weights = 1 / (spread**2 + self.variances + _TINY**2)
-        return float(np.average(self.logs, weights=weights)), 1 / math.sqrt(weights.sum())
+    def centre(self, spread: float) -> Observation:
+        weights = self._weights(spread)
+        log, slower, faster = weights @ np.column_stack([self.logs, self._doubts]) / weights.sum()
+        return Observation(
+            math.exp(log), weights.sum().item() ** -0.5, float(slower), float(faster)
+        )
 
     def scatter(self, spread: float) -> float:
-        squares = (self.logs - self.centre(spread)[0]) ** 2
-        return float(np.sum(squares / (spread**2 + self.variances + _TINY**2)))
+        weights = self._weights(spread)
+        return float(weights @ (self.logs - weights @ self.logs / weights.sum()) ** 2)
+
+    def _weights(self, spread: float) -> "np.typing.NDArray[np.float64]":
+        return np.asarray(1 / (spread**2 + self.variances + _TINY**2))
 
 
-def _spread(groups: Sequence[_Group], floor: float) -> tuple[float, float]:
-    """The spread between processes beyond their own errors, and its degrees of freedom."""
+def _spread(groups: Sequence[_Group]) -> float:
+    """Paule and Mandel's: the least spread that, with their own errors, explains the scatter."""
     degrees = sum(len(group.logs) - 1 for group in groups)
-    # Paule and Mandel's estimate: the least spread that, with those errors, explains the scatter.
-    low, high = floor, max(floor, *(float(np.ptp(group.logs)) for group in groups))
-    while high > 1.01 * low + _TINY:
+    low, high = 0.0, max(float(np.ptp(group.logs)) for group in groups)
+    while high > 1.01 * low + 1e-4:
         middle = (low + high) / 2
         too_small = sum(group.scatter(middle) for group in groups) > degrees
         low, high = (middle, high) if too_small else (low, middle)
-    variance = low**2
-    # The further the spread is above the floor, the less the floor says about it.
-    known = floor**2 + min(float(group.variances.min()) for group in groups)
-    return math.sqrt(variance), degrees + _PRIOR_DEGREES * known / (known + variance - floor**2)
+    return low

@@ -19,7 +19,7 @@ def settled(times: Sequence[float]) -> bool:
     return bool(later > earlier * (1 - _SETTLED))
 
 
-def drift(times: Sequence[float]) -> float:
+def drift(times: Sequence[float], least: float = _DRIFT) -> float:
     """The relative change from first to last where it goes one way throughout; otherwise 0.
 
     Noise wanders and a disturbance is a step, so neither puts seven blocks in order.
@@ -34,6 +34,6 @@ def drift(times: Sequence[float]) -> float:
     out_of_order = sum((b - a) * total <= 0 for a, b in itertools.combinations(centres, 2))
     largest_step = float(np.abs(np.diff(np.log(centres))).max())
     allowed = 1 if len(centres) == _BLOCKS else 0
-    if abs(total) < _DRIFT or out_of_order > allowed or largest_step > 0.6 * abs(total):
+    if abs(total) < least or out_of_order > allowed or largest_step > 0.6 * abs(total):
         return 0.0
     return float(np.expm1(total))

@@ -1,116 +1,126 @@
-"""Sorting a process's samples by how fast the machine was running when they were taken."""
+"""From one process's samples to its timings.
+
+No sample is dropped for being long. Each is a usual part, which is taken from the windows that
+did not wait for a CPU, and a surplus, which counts in every window unless it came only once.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from ..model import Level
-from .series import LOWER_QUARTILE, centre_of, group_size, grouped
+from ..metrics import CPU, WALL
+from ..model import Process
+from ..thresholds import THRESHOLDS
+from .recurring import Recurring, recurring
+from .series import described
 
-SAME_SPEED = 1.15
-"""Canary times within this ratio are one level. A busy sibling hyperthread makes it about 2."""
-
-LITTLE_WAITING = 0.03
-_MOST_LEVELS = 3
-_BLOCKS = (8, 2, 2)
-"""How many stretches each level is cut into."""
+Floats = NDArray[np.float64]
+_NEIGHBOURS = 3
+"""A sample is held against this many on each side."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """A few milliseconds of consecutive samples, with each probe's time before and after."""
+    """A few milliseconds of consecutive samples."""
 
     samples_ms: dict[str, list[float]]
-    duration_s: float
-    probes_ms: dict[str, tuple[float, float]]
-    waiting: float = 0.0
+    probes_ms: dict[str, float] = field(default_factory=dict)
+    queued_ms: float = 0.0
+    """How long its threads waited for a CPU that another process had, on the scale of a sample."""
     cold: bool = False
-    """Whether something else had just run on its CPUs, and emptied their caches."""
+    """Whether its caches were empty, after a move or another process's turn on its CPU."""
+    turn: int | None = None
 
     @property
-    def canary_ms(self) -> tuple[float, float]:
-        """The probe that every window has."""
-        return self.probes_ms["canary"]
+    def waiting(self) -> float:
+        """`queued_ms` as a share of its time."""
+        return self.queued_ms / max(sum(self.samples_ms[WALL]), 1e-12)
+
+
+class Samples:
+    """One metric over a run of windows."""
+
+    def __init__(self, windows: Sequence[Window], metric: str, *, threaded: bool) -> None:
+        lengths = [len(window.samples_ms[metric]) for window in windows]
+        self.window = np.repeat(np.arange(len(windows)), lengths)
+        """The window of each sample."""
+        self.raw: Floats = np.concatenate([window.samples_ms[metric] for window in windows])
+        level = _level(self.raw)
+        self.unqueued = self.raw.copy()
+        bar = np.full(len(self.raw), THRESHOLDS.long_call)
+        for window, end, length in zip(windows, np.cumsum(lengths), lengths, strict=True):
+            # A thread uses no CPU while it waits for one, but those that wait for it spin.
+            if window.queued_ms and (threaded or metric != CPU):
+                longest = end - length + int(self.raw[end - length : end].argmax())
+                least = min(level[longest], self.raw[longest])
+                self.unqueued[longest] = max(least, self.raw[longest] - window.queued_ms)
+            if window.cold or window.waiting > THRESHOLDS.little_queueing:
+                bar[end - length : end] = THRESHOLDS.cold_call
+        self.usual: Floats = np.where(self.raw > THRESHOLDS.long_call * level, level, self.raw)
+        places = np.flatnonzero(self.unqueued > bar * level)
+        excess = zip(places.tolist(), (self.unqueued - level)[places].tolist(), strict=True)
+        self.added: Recurring = recurring(list(excess), len(self.raw))
 
     @property
-    def parallel_canary_ms(self) -> tuple[float, float] | None:
-        """Its like on all threads, for a workload that uses them."""
-        return self.probes_ms.get("parallel")
-
-    def slowness(self, side: int) -> float:
-        """Both canaries as one number, before (0) or after (1)."""
-        parallel = self.parallel_canary_ms
-        return slowness(self.canary_ms[side], parallel[side] if parallel else None)
+    def undecided(self) -> float:
+        """The share of the time that went to a long call which may or may not recur."""
+        return self.added.undecided / max(float(self.usual.sum()), 1e-12)
 
 
-def slowness(canary_ms: float, parallel_canary_ms: float | None) -> float:
-    """The geometric mean of the canaries that were run."""
-    return math.sqrt(canary_ms * parallel_canary_ms) if parallel_canary_ms else canary_ms
+def timings(windows: Sequence[Window], *, threaded: bool) -> Process:
+    """The windows as a few stretches, each with its times and the probes beside them."""
+    stretches = _stretches(windows)
+    probes = set.intersection(*(set(window.probes_ms) for window in windows))
+    blocks = {
+        name: np.array([np.median([windows[i].probes_ms[name] for i in s]) for s in stretches])
+        for name in sorted(probes)
+    }
+    slowness = sum((np.log(column) for column in blocks.values()), np.zeros(len(stretches)))
+    quieter = slowness <= np.median(slowness)
+    metrics = {}
+    for name in windows[0].samples_ms:
+        samples = Samples(windows, name, threaded=threaded)
+        sums, counts = np.bincount(samples.window, samples.usual), np.bincount(samples.window)
+        usual = max(float(samples.usual.mean()), 1e-12)
+        times = np.array([sums[s].sum() / counts[s].sum() for s in stretches])
+        blocks[name] = times * (1 + samples.added.per_call / usual)
+        doubtful = samples.undecided if samples.undecided > THRESHOLDS.worth_waiting else 0.0
+        error = math.hypot(samples.added.error, doubtful * usual / 2)
+        value = float(blocks[name][quieter].mean())
+        metrics[name] = described(samples.raw, value, error / (usual + samples.added.per_call))
+    waiting = float(np.median([windows[i].waiting for stretch in stretches for i in stretch]))
+    # Threads spin while they wait for a queued one, and two on one core lose a time slice at every
+    # barrier, so they lose more than they wait.
+    lost = min(0.996, (1.5 if threaded else 1) * waiting)
+    rounded = {name: tuple(float(f"{x:.4g}") for x in column) for name, column in blocks.items()}
+    return Process(metrics, blocks=rounded, queueing=round(-math.log(1 - lost), 3) or 0.0)
 
 
-def by_level(windows: Sequence[Window]) -> list[list[Window]]:
-    """Group windows, quietest group first and each in its original order.
+def _stretches(windows: Sequence[Window]) -> list[NDArray[np.intp]]:
+    """The least disturbed windows, by turn or else in equal runs."""
+    waiting = np.array([window.waiting for window in windows])
+    warm = np.array([not window.cold for window in windows])
 
-    Windows in which a thread queued for a CPU, or the machine changed speed, are left out as long
-    as enough others remain.
-    """
-    enough = min(len(windows), max(5, min(20, len(windows) // 8)))
-    most_waiting = sorted(w.waiting for w in windows)[enough - 1] + LITTLE_WAITING
-    rest = [w for w in windows if w.waiting <= most_waiting]
-    warm = [w for w in rest if not w.cold]
-    rest = warm if len(warm) >= enough else rest
-    even = [w for w in rest if 1 / SAME_SPEED < w.slowness(0) / w.slowness(1) < SAME_SPEED]
-    ranked = [
-        (max(w.slowness(0), w.slowness(1)), w) for w in (even if len(even) >= enough else rest)
-    ]
-    groups: list[list[Window]] = []
-    while len(ranked) >= enough and len(groups) < _MOST_LEVELS:
-        speeds = sorted(speed for speed, _ in ranked)
-        # The lowest band that holds enough windows; a few stragglers below it are dropped.
-        bands = zip(speeds, speeds[enough - 1 :], strict=False)
-        band = next(((a, b * SAME_SPEED) for a, b in bands if b <= a * SAME_SPEED), None)
-        if band is None and groups:
-            break
-        low, high = band or (0.0, speeds[enough - 1])
-        groups.append([w for speed, w in ranked if low <= speed <= high])
-        ranked = [(speed, w) for speed, w in ranked if speed > high]
-    return groups
+    def best(among: NDArray[np.intp], enough: int) -> NDArray[np.intp]:
+        enough = min(enough, len(among))
+        most = np.sort(waiting[among])[enough - 1] + THRESHOLDS.little_queueing
+        calm = among[waiting[among] <= most]
+        return np.asarray(calm[warm[calm]] if warm[calm].sum() >= enough else calm)
+
+    if windows[0].turn is not None:
+        turns = np.array([window.turn for window in windows])
+        return [best(np.flatnonzero(turns == turn), 1) for turn in np.unique(turns)]
+    kept = best(np.arange(len(windows)), max(THRESHOLDS.least_samples, len(windows) // 10))
+    return np.array_split(kept, min(THRESHOLDS.stretches, len(kept)))
 
 
-def samples(windows: Sequence[Window], metric: str) -> list[float]:
-    """All samples of one metric, in order."""
-    return [sample for window in windows for sample in window.samples_ms[metric]]
-
-
-def level(windows: Sequence[Window]) -> Level:
-    """Summarise one group."""
-    parallel = [w.parallel_canary_ms for w in windows if w.parallel_canary_ms]
-    return Level(
-        canary_ms=float(np.median([w.canary_ms for w in windows])),
-        values={metric: centre_of(samples(windows, metric)) for metric in windows[0].samples_ms},
-        parallel_canary_ms=float(np.median(parallel)) if parallel else None,
-        waiting=float(np.median([w.waiting for w in windows])),
-    )
-
-
-def blocks(groups: Sequence[Sequence[Window]]) -> dict[str, tuple[float, ...]]:
-    """Columns of centres over stretches of each level: the metrics, and the probes beside them."""
-    first = groups[0][0]
-    columns: dict[str, list[float]] = {name: [] for name in (*first.samples_ms, *first.probes_ms)}
-    size = group_size(len(samples(groups[0], "wall")))
-    for group, most in zip(groups, _BLOCKS, strict=False):
-        count = max(1, min(most, len(group), len(samples(group, "wall")) // size))
-        for indices in np.array_split(np.arange(len(group)), count):
-            stretch = [group[index] for index in indices]
-            for name in first.samples_ms:
-                columns[name].append(_low(grouped(samples(stretch, name), size)))
-            for name in first.probes_ms:
-                columns[name].append(_low([w.probes_ms[name] for w in stretch]))
-    return {name: tuple(float(f"{x:.4g}") for x in column) for name, column in columns.items()}
-
-
-def _low(values: ArrayLike) -> float:
-    return float(np.quantile(np.asarray(values, dtype=float), LOWER_QUARTILE))
+def _level(samples: Floats) -> Floats:
+    """Each sample's usual neighbour: the third shortest of seven, so every other may be long."""
+    width = min(2 * _NEIGHBOURS + 1, len(samples))
+    runs = np.sort(np.lib.stride_tricks.sliding_window_view(samples, width), axis=1)
+    level = runs[:, max(0, (width - 2) // 2)]
+    lead = (width - 1) // 2
+    return np.pad(level, (lead, width - 1 - lead), "edge")

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from statistics import median
 
 from ..model import Entry, Kind
+from ..stats.recurring import per_call
 from .events import NS_PER_MS, OPS, Call, Capture, Event, enclosing, outermost, starting_in
 from .names import GRAPH, REGION
 from .stacks import Stacks
@@ -188,14 +188,16 @@ def _add_device(
 
 
 def typical(values: Sequence[float], calls: int) -> float:
-    """The median over all calls, given the values of those that have any.
+    """What one call costs, given the values of the calls that have any.
 
-    What happens in no more than half of the calls gets its mean, as its median would be nothing.
+    What happens in no more than half of the calls gets its mean, which a median would call nothing.
     """
     present = [value for value in values if value]
     if 2 * len(present) <= calls:
         return sum(present) / calls
-    return float(median(present + [0] * (calls - len(present))))
+    return (
+        per_call(present) * len(present) / calls if len(present) < calls - 1 else per_call(present)
+    )
 
 
 def _entry(kind: Kind, name: str, row: _Row, calls: int) -> Entry:

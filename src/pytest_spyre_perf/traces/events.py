@@ -114,6 +114,9 @@ class Division:
     inferred: bool = False
 
 
+Between = str | tuple[str, str] | None
+"""What counts as a call: one span or zone, or a pair of signposts."""
+
 Window = tuple[float, float, int | None]
 """Start, end and calling thread, as in `Call`."""
 

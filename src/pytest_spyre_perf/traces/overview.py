@@ -8,12 +8,12 @@ from pathlib import Path
 from statistics import median
 
 from ..model import Entry, Record
-from .calls import divide
+from .calls.division import divide
+from .calls.loss import find_loss
 from .device_time import busy_ns, gaps, idle_ns
 from .entries import tabulate_entries
 from .events import NS_PER_MS, Call, Capture, Event
-from .formats import read_capture
-from .loss import find_loss
+from .read.formats import read_capture
 from .recording import late_compiles
 
 _GAPS = 5

@@ -10,12 +10,14 @@ from statistics import median
 
 from ..errors import InputError
 from ..model import Bar, Profile, Record
-from .calls import Between, divide
+from ..stats.recurring import per_call
+from .calls.division import divide
 from .device_time import busy_ns, idle_ns
 from .entries import host_events, tabulate_entries, typical
 from .events import (
     NS_PER_MS,
     OPS,
+    Between,
     Call,
     Capture,
     Division,
@@ -23,8 +25,8 @@ from .events import (
     outermost,
     starting_in,
 )
-from .formats import read_capture
 from .names import LATE_COMPILE
+from .read.formats import read_capture
 
 MAX_BARS = 300
 
@@ -86,7 +88,7 @@ def record(capture: Capture, division: Division) -> Recording:
     profile = Profile(
         calls=count,
         entries=entries,
-        host_ms=median(host_ms) if host_ms else None,
+        host_ms=per_call(host_ms) if host_ms else None,
         self_cpu_ms=sum(op_ms) if op_ms or host_ms else None,
         device_samples_ms=device_ms,
         kernels=typical([len(call.kernels) for call in calls], count) if counted else None,
@@ -146,7 +148,8 @@ def _memory_mb(capture: Capture, calls: Sequence[Call]) -> tuple[float | None, f
         levels = [0, *accumulate(change.size_bytes for change in changes)]
         peaks.append(max(levels) / _MIB)
         growths.append(levels[-1] / _MIB)
-    return median(peaks), median(growths)
+    # A peak that recurs is the workload's peak, however few calls reach it.
+    return sorted(peaks)[-2:][0], median(growths)
 
 
 def _timeline(capture: Capture, call: Call) -> tuple[Bar, ...]:

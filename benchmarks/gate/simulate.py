@@ -1,0 +1,73 @@
+"""Error rates of the whole procedure, looks included, on seeded processes with a known spread.
+
+python benchmarks/gate/simulate.py
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from tabulate import tabulate
+
+from pytest_spyre_perf.gate.assessment import assess, worst
+from pytest_spyre_perf.gate.budget import Budget
+from pytest_spyre_perf.gate.evidence import Evidence
+from pytest_spyre_perf.gate.judge import undecided
+from pytest_spyre_perf.gate.recording import as_baseline
+from pytest_spyre_perf.model import Baseline, Environment, Process, Run
+from pytest_spyre_perf.session.loop import Known, gather
+from pytest_spyre_perf.stats.series import exactly
+from pytest_spyre_perf.thresholds import THRESHOLDS
+
+BUDGET = Budget({"wall": 0.1, "cpu": 0.1})
+
+
+def as_run(process: Process) -> Run:
+    """With only its timings."""
+    return Run(process, Environment("cpu", {}, {}, {}), "", first_call_ms=1)
+
+
+def gate(baseline: Baseline, processes: Iterator[Process]) -> tuple[str, int]:
+    """The verdict of the plugin's own loop, and how many processes it took."""
+    runs: list[Run] = []
+
+    def another(_: Sequence[str]) -> dict[str, Known]:
+        runs.append(as_run(next(processes)))
+        look = len(runs) in THRESHOLDS.looks[:-1]
+        return {"": Known(len(runs), True, look and undecided(Evidence(runs, baseline), BUDGET))}
+
+    gather(another([]), another, THRESHOLDS.looks)
+    found = assess(Evidence(runs, baseline), BUDGET)
+    return worst([verdict for verdict, _ in found.findings]), len(runs)
+
+
+def simulate(spread: float, slowdown: float, trials: int) -> tuple[Counter[str], float]:
+    """The verdicts, and the mean number of processes. Each trial has a baseline of its own."""
+    rng = np.random.default_rng(round(1000 * (spread + slowdown)))
+
+    def processes(factor: float) -> Iterator[Process]:
+        while True:
+            time = exactly(factor * rng.lognormal(0, spread))
+            yield Process({"wall": time, "cpu": time})
+
+    found = []
+    for _ in range(trials):
+        recorded = [as_run(next(processes(1))) for _ in range(THRESHOLDS.recorded)]
+        found.append(gate(as_baseline("", None, recorded, None), processes(1 + slowdown)))
+    verdicts, counts = zip(*found, strict=True)
+    return Counter(verdicts), float(np.mean(counts))
+
+
+def main(trials: int = 4000) -> None:
+    """One row for each spread and slowdown."""
+    kinds, rows = ("regressed", "inconclusive", "ok", "improved"), []
+    for spread in (0.02, 0.05, 0.08, 0.1):
+        for slowdown in (0, 0.2):
+            verdicts, processes = simulate(spread, slowdown, trials)
+            shares = [f"{verdicts[kind] / trials:.2%}" for kind in kinds]
+            rows.append([f"{spread:.0%}", f"+{slowdown:.0%}", *shares, f"{processes:.1f}"])
+    print(tabulate(rows, ["spread", "slowdown", *kinds, "processes"], "github"))
+
+
+if __name__ == "__main__":
+    main()

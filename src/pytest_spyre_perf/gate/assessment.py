@@ -1,0 +1,207 @@
+"""Holding each metric against its baseline and its limit."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ..metrics import DEVICE, METRICS, PART, TIMES, WALL, definition
+from ..model import VERDICTS, Metric, Verdict
+from ..quantities import format_change, format_value
+from ..stats import verdict as rule
+from ..stats.interval import Estimate
+from ..thresholds import THRESHOLDS
+from ..traces.parts import no_match
+from .budget import Budget
+from .evidence import Evidence
+
+_BUSY = "but the machine was busy enough to explain it; run again when it is quiet"
+
+
+@dataclass
+class Assessment:
+    """The metrics of one measurement, and each reason for a verdict other than `ok`."""
+
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    findings: list[tuple[Verdict, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    settled: bool = True
+    """False while another process could change the verdict."""
+
+
+def assess(evidence: Evidence, budget: Budget) -> Assessment:
+    """Compare every metric that exists, and account for each gated one that does not."""
+    found = Assessment()
+    compared = [name for name, metric in METRICS.items() if metric.tolerance]
+    for name in (*compared, *(PART + pattern for pattern in budget.parts)):
+        if (value := evidence.value(name)) is not None:
+            source = evidence.runs[0].device_source if name == DEVICE else None
+            raw = value if evidence.on_host(name) else None
+            metric = Metric(value, definition(name).unit, "ok", source=source, raw=raw)
+            found.metrics[name] = _compared(name, metric, evidence, budget, found)
+    for name, value, before in _plain(evidence):
+        if value is not None and (value or before or name in budget.limits):
+            change = value / before - 1 if before else None
+            found.metrics[name] = Metric(value, definition(name).unit, "ok", before, change)
+    for name, limit in budget.limits.items():
+        if limit is not None and name in found.metrics:
+            found.metrics[name] = _limited(name, found.metrics[name], limit, evidence, found)
+    gated = {name for name, value in budget.limits.items() if value is not None}
+    gated |= {name for name, value in budget.tolerances.items() if value is not None}
+    for name in sorted(gated - set(found.metrics)):
+        _absent(name, evidence, budget, found)
+    return found
+
+
+def worst(verdicts: list[Verdict]) -> Verdict:
+    """The first in the order of verdicts."""
+    return min(verdicts, key=VERDICTS.index, default="ok")
+
+
+def _compared(
+    name: str, metric: Metric, evidence: Evidence, budget: Budget, found: Assessment
+) -> Metric:
+    tolerance, estimate = budget.tolerances.get(name), evidence.estimate(name)
+    if estimate is None:
+        if tolerance is None or evidence.baseline is None:
+            return replace(metric, tolerance=tolerance)
+        found.findings.append(("not-compared", f"the baseline has no {_word(name, evidence)}"))
+        return replace(metric, verdict="not-compared", tolerance=tolerance)
+    metric = replace(
+        metric,
+        value=estimate.after,
+        baseline=estimate.before,
+        change=estimate.change,
+        interval=(estimate.low, estimate.high),
+    )
+    if tolerance is None:
+        return metric
+    verdict: Verdict = "ok"
+    if not evidence.negligible(name, estimate):
+        verdict = rule.decide(estimate, tolerance)
+        # One process can show that a test is fine. Any other claim takes several.
+        several = len(evidence.series(evidence.processes, name)) > 1
+        found.settled &= verdict == "ok" or (several and verdict != "inconclusive")
+    metric = replace(
+        metric,
+        verdict=verdict,
+        tolerance=tolerance,
+        detectable=rule.detectable(estimate, tolerance),
+    )
+    if verdict != "ok":
+        found.findings.append((verdict, _change(name, metric, estimate, evidence)))
+    return metric
+
+
+def describe_change(word: str, metric: Metric) -> str:
+    """`wall time 2.50 ms, was 2.00 ms (+25.0%, interval +19.0% to +31.0%; allowed +10%)`."""
+    now, before = (format_value(v or 0, metric.unit) for v in (metric.value, metric.baseline))
+    low, high = map(format_change, metric.interval or (0, 0))
+    interval = "" if low == high else f", interval {low} to {high}"
+    return (
+        f"{word} {now}, was {before} ({format_change(metric.change or 0)}{interval}; "
+        f"allowed +{(metric.tolerance or 0) * 100:g}%)"
+    )
+
+
+def _change(name: str, metric: Metric, estimate: Estimate, evidence: Evidence) -> str:
+    text, tolerance = describe_change(_word(name, evidence), metric), metric.tolerance or 0
+    if metric.verdict != "inconclusive":
+        return text
+    if estimate.change <= tolerance:
+        text += ", but twice the tolerance cannot be ruled out"
+        if estimate.hidden > estimate.error:
+            return f"{text}: the baseline met a slower machine; record it again"
+        return f"{text}; raise --spyre-runs, here and when recording"
+    if estimate.raw is not None and estimate.raw <= estimate.before * (1 + tolerance):
+        raw = format_value(estimate.raw, metric.unit)
+        return f"{text}, but only after allowing for a faster machine: it took {raw}; record again"
+    if estimate.doubt > estimate.error:
+        return f"{text}, {_BUSY}"
+    return f"{text}, which cannot be told from the spread between processes; raise --spyre-runs"
+
+
+def _plain(evidence: Evidence) -> Iterator[tuple[str, float | None, float | None]]:
+    """Metrics that take a limit or are only reported: each name, value and baseline."""
+    run, profile, baseline = evidence.runs[0], evidence.profile, evidence.baseline
+    old = baseline.profile if baseline else None
+    p95s = [
+        statistics.median_low(one.p95 for one in series) if series else None
+        for side in (evidence.processes, baseline.processes if baseline else ())
+        for series in [evidence.series(side, WALL)]
+    ]
+    yield "p95", p95s[0], p95s[1]
+    if run.items and (wall := evidence.value(WALL)):
+        yield "throughput", run.items / wall * 1e3, None
+    if run.first_call_ms is not None:
+        yield "first_call", run.first_call_ms, None
+        breaks = [
+            len(side.compilation.graph_breaks) if side.compilation else 0
+            for side in (run, baseline or run)
+        ]
+        yield "graph_breaks", breaks[0], breaks[1] if baseline else None
+        before = sum(baseline.fallbacks.values()) if baseline else None
+        yield "fallbacks", sum(run.fallbacks.values()), before
+    if profile:
+        yield "self_cpu", profile.self_cpu_ms, old.self_cpu_ms if old else None
+        if run.device_source == "traced" and not profile.loss:
+            yield "kernels", profile.kernels or 0, old.kernels if old else None
+            yield "transfer", profile.transfer_ms, old.transfer_ms if old else None
+
+
+def _limited(
+    name: str, metric: Metric, limit: float, evidence: Evidence, found: Assessment
+) -> Metric:
+    """A limit is held against what the clock showed, whatever the machine's state."""
+    value, is_floor = metric.raw or metric.value, definition(name).higher_is_better
+    if value >= limit if is_floor else value <= limit:
+        return replace(metric, limit=limit)
+    verdict: Verdict = "over-budget"
+    text = (
+        f"{_word(name, evidence)} {format_value(value, metric.unit)} is "
+        f"{'under' if is_floor else 'over'} the limit of {format_value(limit, metric.unit)}"
+    )
+    if metric.unit in ("ms", "items/s") and metric.source != "traced":
+        missed = limit / value if is_floor else value / limit
+        explained = math.exp(min(process.queued for process in evidence.processes))
+        if name == "p95":
+            explained = value / min(run.unqueued_p95_ms or value for run in evidence.runs)
+        if explained > missed:
+            verdict, text = "inconclusive", f"{text}, {_BUSY}"
+        plain = missed > THRESHOLDS.worst_disturbance * explained
+        found.settled &= plain or len(evidence.runs) >= THRESHOLDS.looks[1]
+    found.findings.append((verdict, text))
+    return replace(metric, limit=limit, verdict=worst([verdict, metric.verdict]))
+
+
+def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> None:
+    """A gated metric that does not exist is either out of place here, or lost."""
+    run, profile, word = evidence.runs[0], evidence.profile, _word(name, evidence)
+    has_limit = budget.limits.get(name) is not None
+    expected = evidence.baseline and evidence.series(evidence.baseline.processes, name)
+    loss = profile.loss if profile else "the traced pass gave no trace"
+    if name == "throughput":
+        found.findings.append(("error", "min_throughput needs a count; pass items= to measure()"))
+    elif name.startswith(PART) and profile and not (loss and run.device_source == "traced"):
+        found.findings.append(("error", no_match(profile, name.removeprefix(PART))))
+    elif name in ("device", "kernels") and run.environment.device == "cpu":
+        if has_limit or budget.tolerances.get(name) != budget.tolerances.get(WALL):
+            found.notes.append(f"the {name} budget is not applicable on the CPU")
+    elif name == "compile" and not expected:
+        found.notes.append("the compile budget is not applicable: nothing was compiled")
+    elif name == DEVICE and loss:
+        found.findings.append(("not-compared", f"device time was lost: {loss}"))
+    elif has_limit or expected or name not in TIMES:
+        why = {"device": "the workload launched no kernel", "compile": "nothing was compiled"}
+        cause = why.get(name) or loss or "this run cannot measure it"
+        found.findings.append(("not-compared", f"there is no {word} to check: {cause}"))
+
+
+def _word(name: str, evidence: Evidence) -> str:
+    if name == "compile":
+        return f"{'cached' if evidence.cached else 'cold'} compile time"
+    if name == DEVICE and evidence.runs[0].device_source == "estimated":
+        return "estimated device time"
+    return definition(name).word

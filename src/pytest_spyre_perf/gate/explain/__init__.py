@@ -1,0 +1,1 @@
+"""Why a measurement is slow: ranked causes, and what they suggest."""

@@ -1,0 +1,127 @@
+"""Where one profile spends more time than another."""
+
+from msgspec.structs import replace
+
+from ...model import Cause, Entry, Kind, Profile
+
+KEPT: dict[Kind, int] = {
+    "kernel": 60,
+    "transfer": 8,
+    "op": 60,
+    "python": 1,
+    "module": 100,
+    "span": 20,
+}
+"""How many entries of each kind a baseline keeps, costliest first."""
+
+_MOST = 8
+_LEAST_SHARE = 0.02
+_EXPLAINS = 0.7
+"""A module inside another replaces it when it holds this much of the other's change."""
+
+
+def rank(before: Profile, after: Profile, *, device_first: bool = False) -> list[Cause]:
+    """Ops, kernels and Python by added self time; then the narrowest modules; then spans.
+
+    `device_first` says that it was device time that regressed.
+    """
+    changes = _changes(before, after)
+    device = [c for c in changes if c.kind == "kernel" and c.change_ms > 0]
+    host = [c for c in changes if c.kind in ("op", "python") and c.change_ms > 0]
+    on_device, on_host = (sum(c.change_ms for c in side) for side in (device, host))
+    grown = (after.host_ms or 0) - (before.host_ms or 0)
+    # A host that waits for a slower kernel gets slower too, without being a cause.
+    echo = on_device > _EXPLAINS * grown > 0 and on_host < 2 * on_device
+    work = _largest(device) + _largest(host) if echo or device_first else _largest(device + host)
+    total = on_device if echo and on_device else on_device + on_host
+    if not total:
+        return []
+    # What ran in one call of many, such as a warm-up kernel, is not in the verdict.
+    work.sort(
+        key=lambda c: after.calls > 2 and bool(c.calls) and max(c.calls or ()) * after.calls < 1.5
+    )
+    floor = _LEAST_SHARE * total
+    work = [c for c in work if c.change_ms >= floor or c is work[0]][:_MOST]
+    echoes = host if echo else []
+    vanished = [
+        c
+        for c in reversed(_largest(changes))
+        if c.kind in ("op", "kernel") and c.calls and not c.calls[1] and -c.change_ms >= floor
+    ]
+    modules = [c for c in changes if c.kind == "module" and c.change_ms >= 5 * floor]
+    modules = _narrowest(modules, total)
+    spans = _largest([c for c in changes if c.kind == "span" and c.change_ms >= 5 * floor])
+    return [
+        replace(c, share=None if c in echoes else _share(c, total))
+        for c in (*work, *vanished[:3], *modules[:3], *spans[:3])
+    ]
+
+
+def rank_gains(before: Profile, after: Profile) -> list[Cause]:
+    """The same for the time that was saved."""
+    return [
+        replace(
+            cause,
+            change_ms=-cause.change_ms,
+            share=None,
+            calls=cause.calls and (cause.calls[1], cause.calls[0]),
+            inputs=cause.inputs and (cause.inputs[1], cause.inputs[0]),
+        )
+        for cause in rank(after, before)
+    ]
+
+
+def _changes(before: Profile, after: Profile) -> list[Cause]:
+    old, new = ({(e.kind, e.name): e for e in side.entries} for side in (before, after))
+    trimmed = {kind for kind, most in KEPT.items() if sum(k == kind for k, _ in old) >= most > 1}
+    changes = []
+    for kind, name in {**new, **old}:
+        nothing = Entry(name, kind, 0, 0, 0)
+        was, now = old.get((kind, name), nothing), new.get((kind, name), nothing)
+        unknown = was is nothing and kind in trimmed
+        if unknown and kind in ("module", "span"):
+            continue
+        added = now.self_ms - was.self_ms
+        if kind in ("module", "span") and (now.device_ms or was.device_ms):
+            added = max(added, (now.device_ms or 0) - (was.device_ms or 0))
+        changes.append(
+            Cause(
+                name,
+                "kernel" if kind == "transfer" else kind,
+                added,
+                calls=None if unknown else (was.calls, now.calls),
+                inputs=(was.inputs, now.inputs) if was.inputs or now.inputs else None,
+                source=now.source or None,
+            )
+        )
+    return changes
+
+
+def _narrowest(modules: list[Cause], total_ms: float) -> list[Cause]:
+    """A wide module also collects stalls, so its change counts only up to `total_ms`."""
+
+    # The outermost module is named by its class, and contains all that have a path.
+    def inside(inner: Cause, outer: Cause) -> bool:
+        is_root = outer.name[:1].isupper() and "." not in outer.name
+        return inner.name.startswith(f"{outer.name}.") or (is_root and inner is not outer)
+
+    return _largest(
+        [
+            outer
+            for outer in modules
+            if not any(
+                inside(inner, outer)
+                and inner.change_ms >= _EXPLAINS * min(outer.change_ms, total_ms)
+                for inner in modules
+                if not (inside(outer, inner) and inner.change_ms >= outer.change_ms)
+            )
+        ]
+    )
+
+
+def _largest(causes: list[Cause]) -> list[Cause]:
+    return sorted(causes, key=lambda cause: -cause.change_ms)
+
+
+def _share(cause: Cause, total: float) -> float | None:
+    return min(1.0, cause.change_ms / total) if cause.change_ms > 0 else None

@@ -1,0 +1,1 @@
+"""Everything that is gathered besides the timings."""

@@ -1,0 +1,190 @@
+"""Watching torch.compile, without importing it where the tests do not."""
+
+import copy
+import cProfile
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ... import torch_private
+from ...model import Compilation
+from ...paths import portable
+
+_GAVE_UP = re.compile(r"recompile.limit|cache.size.limit|RecompileLimit", re.IGNORECASE)
+_GRAPH_BREAKS = ("Unsupported", "UserError")
+_PLACE = ("co_name", "co_filename", "co_firstlineno")
+_STAGES_KEPT = 12
+_FRAMES_KEPT = 1024
+
+
+class CompileWatch:
+    """Follows Dynamo's own records of what it compiled, for the life of a process."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._last: object = None
+        self._frames: list[Any] = []
+        self._given_up: list[Any] = []
+        self._places: dict[str, dict[str, object]] = {}
+        self._inherited = 0
+        self._breaks_before = 0
+        self._stages_before: dict[str, float] = {}
+        self._cache_before = (0, 0)
+        self.previous: Compilation | None = None
+        """The latest compilation whose code is still in use."""
+
+    def begin_test(self, *, keep_compiled: bool) -> None:
+        """Forget, or with `keep_compiled` inherit, what earlier tests compiled."""
+        self.poll()
+        if not keep_compiled:
+            if torch_private.compiled_code():
+                torch_private.reset_dynamo()
+            self._given_up.clear()
+            self.previous = None
+        self._inherited = len(self._given_up)
+        self._mark()
+
+    def poll(self) -> list[str]:
+        """Name what compiled since the last poll. Cheap enough to ask after every sample."""
+        frames = torch_private.compile_records()
+        if not frames or frames[-1] is self._last:
+            return []
+        seen = next((i + 1 for i, frame in enumerate(frames) if frame is self._last), 0)
+        self._last, new = frames[-1], [self._placed(frame) for frame in frames[seen:]]
+        self._frames += new
+        self._given_up += [frame for frame in new if _gave_up(frame)]
+        return [self._describe(frame) for frame in new]
+
+    @contextmanager
+    def looking_away(self) -> Iterator[None]:
+        """What compiles in here is ours, and not the test's."""
+        self.poll()
+        frames = list(self._frames)
+        yield
+        self.poll()
+        if frames:
+            self._frames = frames
+        else:
+            self._mark()
+
+    def take(self) -> Compilation | None:
+        """What compiled since the test began, or since its previous measurement."""
+        self.poll()
+        if not self._frames:
+            return None
+        hits, misses = (
+            now - before
+            for now, before in zip(
+                torch_private.compile_cache_use(), self._cache_before, strict=True
+            )
+        )
+        stages = {
+            name: s - self._stages_before.get(name, 0)
+            for name, s in torch_private.compile_stages_s().items()
+        }
+        slowest = sorted(stages.items(), key=lambda stage: -stage[1])[:_STAGES_KEPT]
+        self.previous = Compilation(
+            seconds=sum(frame.duration_us or 0 for frame in self._frames) / 1e6,
+            cached=hits > 0 and misses == 0,
+            stages_s={name: round(seconds, 3) for name, seconds in slowest if seconds >= 1e-3},
+            graph_breaks=self._graph_breaks(),
+            recompiles=tuple(
+                dict.fromkeys(self._describe(frame) for frame in self._frames if frame.cache_size)
+            )[:8],
+        )
+        self._mark()
+        return self.previous
+
+    def fell_back(self, call: Callable[[], object]) -> str | None:
+        """Say so if Dynamo gave up on code and left it to run eagerly."""
+        self.poll()
+        frames = self._given_up[self._inherited :]
+        if self._given_up and not frames:
+            # It says so only once, in an earlier test: look whether this one runs that code.
+            with cProfile.Profile() as profile:
+                call()
+            originals = {id(code) for code in torch_private.compiled_code()}
+            ran: list[Any] = [e.code for e in profile.getstats() if id(e.code) in originals]
+            places = {(code.co_filename, code.co_firstlineno) for code in ran}
+            frames = [f for f in self._given_up if (f.co_filename, f.co_firstlineno) in places]
+        if not frames:
+            return None
+        frame = frames[-1]
+        if _GAVE_UP.search(f"{frame.fail_type} {frame.fail_reason}"):
+            return (
+                f"torch.compile fell back to eager: {self._describe(frame)} hit Dynamo's recompile "
+                "limit; give each shape its own test, use dynamic=True, or raise "
+                "torch._dynamo.config.recompile_limit"
+            )
+        return (
+            f"torch.compile fell back to eager: compiling {self._describe(frame)} failed with "
+            f"{self._line(frame.fail_reason)}; turn off suppress_errors to see the whole error"
+        )
+
+    def _placed(self, frame: Any) -> Any:
+        """The record of a frame that Dynamo gave up on lacks its place; earlier ones have it."""
+        number = str(frame.compile_id).partition("/")[0]
+        if frame.co_name:
+            self._places[number] = {name: getattr(frame, name) for name in _PLACE}
+        elif frame.fail_type:
+            frame = copy.copy(frame)
+            unknown = dict(zip(_PLACE, ("a function", "unknown", 0), strict=True))
+            vars(frame).update(self._places.get(number, unknown))
+        return frame
+
+    def _mark(self) -> None:
+        self._frames = []
+        self._stages_before, self._cache_before = (
+            torch_private.compile_stages_s(),
+            torch_private.compile_cache_use(),
+        )
+        self._breaks_before = len(torch_private.graph_breaks())
+        torch_private.keep_compile_records(_FRAMES_KEPT)
+
+    def _graph_breaks(self) -> tuple[str, ...]:
+        # A break inside a nested call is met once for each frame above it.
+        reasons = {
+            (cause.user_stack[-1].filename, cause.user_stack[-1].lineno): cause.reason
+            for cause in torch_private.graph_breaks()[self._breaks_before :]
+            if cause.user_stack
+        }
+        for frame in self._frames:
+            broke = any(kind in (frame.fail_type or "") for kind in _GRAPH_BREAKS)
+            if broke and not _gave_up(frame):
+                place = (
+                    frame.fail_user_frame_filename or frame.co_filename,
+                    frame.fail_user_frame_lineno or frame.co_firstlineno,
+                )
+                reasons.setdefault(place, frame.fail_reason)
+        return tuple(
+            f"{portable(file, self._root)}:{line}: {self._line(reason)}"
+            for (file, line), reason in reasons.items()
+        )
+
+    def _describe(self, frame: Any) -> str:
+        if not frame.co_name:
+            return "a backward graph"
+        place = (
+            f"{frame.co_name} ({portable(frame.co_filename, self._root)}:{frame.co_firstlineno})"
+        )
+        guard = getattr(frame, "recompile_reason", None)
+        return f"{place}, guard {self._line(guard).partition(': ')[2] or guard}" if guard else place
+
+    def _line(self, text: object) -> str:
+        line = str(text).strip().split("\n")[0].split("  #")[0]
+        return re.sub(r"(?<![\w/])/[\w./-]+", lambda m: portable(m[0], self._root), line)[:160]
+
+
+def runs_user_code_compiled() -> bool:
+    """Whether Dynamo holds compiled code besides that behind torch-spyre's eager ops."""
+    return any(
+        "torch_spyre" not in Path(code.co_filename).parts for code in torch_private.compiled_code()
+    )
+
+
+def _gave_up(frame: Any) -> bool:
+    failure = f"{frame.fail_type} {frame.fail_reason}"
+    crashed = re.search("BackendCompilerFailed|InductorError|InternalTorchDynamoError", failure)
+    return bool(frame.fail_type and (crashed or _GAVE_UP.search(failure)))

@@ -1,0 +1,87 @@
+"""Running aiu-smi beside the traced pass."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...clock import CLOCK
+from ...errors import InputError
+from ...model import Telemetry
+from ...processes import start, stop
+from ...traces.read.aiu_smi import read_telemetry
+
+LOAD_S = 2.0
+"""How long to keep the card busy. aiu-smi stamps whole seconds; a traced pass is far shorter."""
+
+_START_S = 10.0
+
+
+@dataclass
+class Monitor:
+    """What aiu-smi saw, or why it saw nothing."""
+
+    running: bool = False
+    trace_start_s: float = 0.0
+    rows: tuple[Telemetry, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+
+def obstacle() -> str | None:
+    """Why aiu-smi cannot start here."""
+    if not shutil.which("aiu-smi"):
+        return "aiu-smi is not on PATH; install ibm-aiu-smi"
+    if os.environ.get("PCIDEVICE_IBM_COM_AIU_PF"):
+        return None
+    size = os.environ.get("AIU_WORLD_SIZE", "")
+    if not size.isdigit():
+        return "set PCIDEVICE_IBM_COM_AIU_PF, or AIU_WORLD_SIZE and AIU_WORLD_RANK_0, for aiu-smi"
+    ranks = (f"AIU_WORLD_RANK_{rank}" for rank in range(int(size)))
+    missing = next((name for name in ranks if not os.environ.get(name)), None)
+    return f"set {missing} to that card's PCI address, for aiu-smi" if missing else None
+
+
+@contextmanager
+def monitored(log: Path) -> Iterator[Monitor]:
+    """Trouble becomes a note: telemetry is reported, never gated."""
+    monitor = Monitor()
+    if why := obstacle():
+        monitor.notes.append(f"no telemetry: {why}")
+        yield monitor
+        return
+    errors = log.with_suffix(".err")
+    with log.open("wb") as out, errors.open("wb") as err:
+        # Text, not CSV, because CSV prints 0 for a counter that is off.
+        process = start(
+            ["aiu-smi", "dmon", "-g", "A", "-d", "0.25"],
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+        )
+        try:
+            deadline = CLOCK.seconds() + _START_S
+            while process.poll() is None and not log.stat().st_size and CLOCK.seconds() < deadline:
+                time.sleep(0.02)
+            monitor.running = process.poll() is None
+            yield monitor
+        finally:
+            stop(process, grace_s=2)
+    try:
+        rows = read_telemetry(log.read_bytes(), "aiu-smi's output")
+    except InputError as error:
+        said = errors.read_text(errors="replace") or log.read_text(errors="replace")
+        monitor.notes.append(f"no telemetry: {error}; it ended with {said.strip()[-200:]!r}")
+        return
+    monitor.rows = tuple(replace(row, time_s=row.time_s - monitor.trace_start_s) for row in rows)
+    if not any("power_w" in row.values for row in rows):
+        monitor.notes.append(
+            "aiu-smi saw no counters; enable them for the tests with SENLIB_DEVEL_CONFIG_FILE "
+            "(PF mode) or AIUPTI_ENABLE_METRICS=true (VF mode)"
+        )

@@ -1,0 +1,1 @@
+"""What the machine does to a measurement: probes, the scheduler and other load."""

@@ -1,0 +1,95 @@
+"""Fixed work beside the samples, whose time shows how the machine is running now.
+
+A baseline holds these times, so a probe that changes must change its name.
+"""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from ...clock import CLOCK
+
+_GRAIN = 32768
+"""The elements that torch gives one thread."""
+
+_STREAMED, _STRIDE = 1 << 21, 1 << 15
+"""In elements: 8 MiB, read 128 KiB at a time, so that each read misses the core's own cache."""
+
+_SCATTERED = 1 << 24
+"""In elements: 64 MiB, more than a shared cache keeps."""
+
+
+class Probes:
+    """Neighbours slow the interpreter, dispatch, memory and threads by different amounts."""
+
+    def __init__(self) -> None:
+        # Until glibc has freed a block this large, it returns smaller ones to the system, and each
+        # call pays page faults that depend on which tests ran before.
+        np.empty(31 << 20, np.uint8)
+        # The serial ones wake none of torch's threads, which would spin through the next sample,
+        # and touch so little that the workload's data stays in the cache.
+        self._words = [str(number) for number in range(150)]
+        self._stream, self._position = np.ones(_STREAMED, np.float32), 0
+        self._table = np.ones(_SCATTERED, np.float32)
+        self._places = itertools.cycle(
+            np.random.default_rng(0).integers(_SCATTERED, size=(512, 512))
+        )
+        self._tiny = torch.ones(4, 8, dtype=torch.float32, device="cpu")
+        self._matrices = torch.ones(2, 96, 96, dtype=torch.float32, device="cpu").unbind()
+        self._wide: tuple[torch.Tensor, ...] = ()
+
+    def run(self, *, parallel: bool) -> dict[str, float]:
+        """The milliseconds of each. `parallel` adds some on all of torch's threads."""
+        serial = {
+            "python": _best_ms(self._interpret),
+            "memory": _best_ms(self._read),
+            "scatter": _best_ms(lambda: self._table.take(next(self._places), mode="clip")),
+            "dispatch": _best_ms(self._dispatch),
+        }
+        return serial | self._threaded() if parallel else serial
+
+    def _threaded(self) -> dict[str, float]:
+        size = _GRAIN * torch.get_num_threads()
+        if not self._wide or len(self._wide[0]) != size:
+            self._wide = torch.ones(2, size, dtype=torch.float32, device="cpu").unbind()
+        (source, target), (matrix, product) = self._wide, self._matrices
+        array = source.numpy()
+
+        def hand_over() -> None:
+            array.fill(1)
+            torch.sigmoid(source, out=target)
+
+        return {
+            # As slow as the slowest core.
+            "parallel": _best_ms(lambda: torch.sigmoid(source, out=target), 3),
+            # Slower between cores that share no cache.
+            "handover": _best_ms(hand_over),
+            "parallel_multiply": _best_ms(lambda: torch.mm(matrix, matrix, out=product)),
+        }
+
+    def _interpret(self) -> None:
+        lengths = {}
+        for word in self._words:
+            lengths[word] = len(word) + max(1, 2)
+
+    def _dispatch(self) -> None:
+        x = self._tiny
+        scale = (x * x).mean(-1, keepdim=True).add(1).rsqrt()
+        both = torch.cat([x, -x], -1).view(8, 8).t().contiguous()
+        x = (x * scale).relu()
+        torch.where(x > 0, x, scale).to(torch.float64).sum().add(both[0, 1:3].amax())
+
+    def _read(self) -> None:
+        self._position = (self._position + _STRIDE) % _STREAMED
+        self._stream[self._position : self._position + _STRIDE].max()
+
+
+def _best_ms(work: Callable[[], object], tries: int = 2) -> float:
+    times = []
+    for _ in range(tries):
+        start = CLOCK.wall_ns()
+        work()
+        times.append(CLOCK.wall_ns() - start)
+    return max(min(times), 1) / 1e6

@@ -1,0 +1,89 @@
+"""One process's instruments."""
+
+import functools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ..devices import Device
+from ..devices.environment import describe
+from ..model import DeviceSource, Environment
+from .collectors.compile import CompileWatch
+from .collectors.profiler import can_trace
+from .host.probes import Probes
+from .interference import inner_profiler_refused, refuse_outer_profiler, tracers_paused, unpausable
+from .ranks import Ranks
+
+
+@dataclass
+class Instruments:
+    """What all measurements of a process share. The device is opened on first use."""
+
+    device: Device
+    watch: CompileWatch
+    root: Path
+    """Source files are named from here."""
+    progress: Callable[[str], None]
+    machine: str | None = None
+    variables: Sequence[str] = ()
+    max_time_s: float | None = None
+    stacks: bool = False
+    telemetry: bool = False
+    ranks: Ranks | None = None
+    alone: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Keeps other workers off this host's CPUs."""
+
+    @functools.cached_property
+    def probes(self) -> Probes:
+        """Their buffers last, because their place in memory affects their times."""
+        return Probes()
+
+    @functools.cached_property
+    def target(self) -> torch.device:
+        """The device, opened."""
+        return self.device.open()
+
+    @functools.cached_property
+    def device_source(self) -> DeviceSource | None:
+        """How device time is obtained here."""
+        if self.device.activity is None:
+            return None
+        with self.watch.looking_away():
+            return "traced" if can_trace(self.device, self.target) else "estimated"
+
+    def agreed(self, value: float) -> float:
+        """`value`, or under torchrun the largest of all ranks'. It keeps their calls in step."""
+        return self.ranks.most(value) if self.ranks else value
+
+    def unfit(self) -> str | None:
+        """Why timings here may neither be recorded nor compared, if so."""
+        return self.device.unfit() or unpausable()
+
+    def environment(self) -> Environment:
+        """As it is now: a test may set its own thread count or compiler settings."""
+        return describe(
+            self.device,
+            tracing=self.device_source == "traced",
+            machine=self.machine,
+            variables=self.variables,
+            ranks=self.ranks.size if self.ranks else 1,
+        )
+
+
+@contextmanager
+def undisturbed(*, grad: bool) -> Iterator[None]:
+    """The conditions of every timed call."""
+    refuse_outer_profiler()
+    with tracers_paused(), torch.set_grad_enabled(grad):
+        yield
+
+
+@contextmanager
+def repeating() -> Iterator[None]:
+    """Around the calls after the first, which has already shown its warnings."""
+    with warnings.catch_warnings(action="ignore"), inner_profiler_refused():
+        yield

@@ -1,0 +1,62 @@
+"""Two workloads taking turns in one process."""
+
+import math
+import random
+
+import numpy as np
+
+from ..clock import CLOCK
+from ..errors import InputError
+from ..metrics import WALL
+from ..stats.interval import Estimate, Observation, paired
+from ..stats.series import error_of_median
+from ..stats.turns import log_ratios
+from ..thresholds import THRESHOLDS
+from .benchmark import Benchmark
+from .instruments import repeating
+
+_TIME_S = 5.0
+_LOOK_EVERY_S = 1.0
+_BLOCKS = 6
+"""Runs of turns stand in for the processes that one comparison does not have."""
+_FLOOR = 0.005
+"""The least spread assumed between them, and the precision at which a comparison ends."""
+
+
+def interleave(
+    candidate: Benchmark, reference: Benchmark, bar: float, max_time_s: float | None
+) -> Estimate:
+    """From the candidate's time to the reference's. It stops early far from a speed-up of `bar`."""
+    sides, order = [candidate, reference], random.Random()
+    start, cap_s = CLOCK.seconds(), max_time_s or _TIME_S
+    look_s = min(_LOOK_EVERY_S, cap_s)
+    while True:
+        order.shuffle(sides)
+        for benchmark in sides:
+            with repeating():
+                benchmark.sampler.turn()
+            if benchmark.sampler.always_recompiles:
+                raise InputError(benchmark.fault())
+        spent_s = CLOCK.seconds() - start
+        if spent_s < look_s or candidate.sampler.turns < (2 if max_time_s else _BLOCKS):
+            continue
+        look_s = min(cap_s, spent_s + _LOOK_EVERY_S)
+        estimate = _estimate(candidate, reference)
+        half = math.log((1 + estimate.high) / max(1 + estimate.low, 1e-9)) / 2
+        clear = half < _FLOOR or abs(math.log((1 + estimate.change) / bar)) > 0.05 + 3 * half
+        waits = any(side.sampler.samples().undecided > THRESHOLDS.worth_waiting for side in sides)
+        if spent_s >= cap_s or (clear and not waits):
+            return estimate
+
+
+def _estimate(candidate: Benchmark, reference: Benchmark) -> Estimate:
+    first, second = (side.sampler.timings()[0] for side in (candidate, reference))
+    logs = log_ratios(first, second, WALL)
+    blocks = np.array_split(logs, min(_BLOCKS, len(logs)))
+    # The error of a recurring cost is common to all blocks, so averaging them must not shrink it.
+    shared = math.hypot(first.metrics[WALL].error, second.metrics[WALL].error) * len(blocks) ** 0.5
+    ratios = [
+        Observation(math.exp(np.median(block)), math.hypot(error_of_median(block), shared))
+        for block in blocks
+    ]
+    return paired(first.metrics[WALL].value, ratios, _FLOOR)

@@ -1,0 +1,60 @@
+"""The one table of metrics. A new one is a row here, and a collector that yields its value."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+WALL, CPU, DEVICE = "wall", "cpu", "device"
+PART = "part:"
+"""The prefix of a `parts` pattern among the metrics."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What a metric is, whatever its value."""
+
+    word: str
+    """How a sentence names it."""
+    unit: str = "ms"
+    limit: str | None = None
+    """The keyword of @perf_budget that limits it."""
+    tolerance: Literal["default", "asked"] | None = None
+    """Whether the run's tolerance applies to it, only one that names it, or none."""
+    floor: float = 0.0
+    """The least spread that is assumed between processes, as a log ratio."""
+    sampled: bool = False
+    """Whether sampling yields it. Device time is sampled only where it cannot be traced."""
+    higher_is_better: bool = False
+    aside: bool = False
+    """A failure shows it only where it is gated."""
+
+
+HOST_FLOOR = 0.025
+"""Host times on an undisturbed shared machine."""
+KERNEL_FLOOR = 0.006
+"""Traced kernel time, as Spyre cards show it."""
+TRACED_HOST_FLOOR = 0.05
+"""Host times with the profiler on, which come from few calls."""
+
+METRICS = {
+    WALL: Definition("wall time", "ms", "wall_ms", "default", HOST_FLOOR, sampled=True),
+    CPU: Definition("CPU time", "ms", "cpu_ms", "default", HOST_FLOOR, sampled=True),
+    DEVICE: Definition("device time", "ms", "device_ms", "default", KERNEL_FLOOR, sampled=True),
+    "memory": Definition("peak memory", "MB", "memory_mb", "asked", aside=True),
+    "compile": Definition("compile time", "s", "compile_s", "asked", 0.08, aside=True),
+    "p95": Definition("p95 wall time", "ms", "p95_ms", aside=True),
+    "throughput": Definition("throughput", "items/s", "min_throughput", higher_is_better=True),
+    "graph_breaks": Definition("graph breaks", "count", "graph_breaks"),
+    "fallbacks": Definition("CPU fallbacks", "count", "fallbacks"),
+    "kernels": Definition("kernels", "count", "kernels", aside=True),
+    "first_call": Definition("first call", aside=True),
+    "self_cpu": Definition("time in ops", aside=True),
+    "transfer": Definition("transfer time", aside=True),
+    "speedup": Definition("speed-up", "x", higher_is_better=True),
+}
+TIMES = (WALL, CPU, DEVICE)
+"""The times of a whole call."""
+
+
+def definition(name: str) -> Definition:
+    """Also for a part, or for a metric of a later release."""
+    return METRICS.get(name) or Definition(name.replace(PART, "part "))

@@ -1,0 +1,29 @@
+"""What a test's report carries: its results, and their figures as JUnit properties."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from ..model import Result
+
+_SUFFIXES = {"ms": "_ms", "s": "_s", "MB": "_mb"}
+
+
+class Payload(msgspec.Struct, frozen=True):
+    """Sent as JSON, since xdist carries only plain values."""
+
+    results: list[Result]
+    files: dict[str, bytes] = {}
+    """A remote worker's artifacts, by their path inside the artifact folder."""
+
+
+def set_properties(properties: list[tuple[str, object]], results: Sequence[Result]) -> None:
+    """Replace ours among a test's properties."""
+    properties[:] = [pair for pair in properties if not str(pair[0]).startswith("spyre_")]
+    for result in results:
+        pairs: list[tuple[str, object]] = [("verdict", result.verdict), ("reason", result.reason)]
+        for name, metric in result.metrics.items():
+            pairs.append((name + _SUFFIXES.get(metric.unit, ""), float(f"{metric.value:.6g}")))
+        pairs += [("artifact", path) for path in result.artifacts]
+        suffix = "" if result.name is None else f"[{result.name}]"
+        properties += [(f"spyre_{key}{suffix}", value) for key, value in pairs]

@@ -1,0 +1,35 @@
+"""Every private name of pytest that the plugin uses. A test fails when one of them moves."""
+
+from typing import Any
+
+import pytest
+
+
+def ini_value(config: pytest.Config, key: str) -> object:
+    """As it was written. Since pytest 9, `getini` refuses TOML's 0.05 or true for a text key."""
+    written = getattr(config, "_inicfg", {})
+    return written[key].value if key in written else config.getini(key)
+
+
+def unittest_failure(item: pytest.Item) -> BaseException | None:
+    """unittest keeps a failure to itself until the report is made."""
+    failures = getattr(item, "_excinfo", None)
+    return failures[0].value if failures else None
+
+
+def tear_down_for(item: pytest.Item) -> None:
+    """End the wider fixtures that `item` does not share with the test before it."""
+    item.session._setupstate.teardown_exact(item)
+
+
+def show_only_message(report: pytest.TestReport, message: str) -> None:
+    """The frames above a verdict are pytest's own. Drop them, and cite the test instead."""
+    traceback: Any = getattr(report.longrepr, "reprtraceback", None)
+    entries = getattr(traceback, "reprentries", [])
+    for entry in entries[-1:]:
+        traceback.extraline = None
+        entry.lines = [f"E   {line}".rstrip() for line in message.splitlines()]
+        entry.reprfileloc = entry.reprfuncargs = entry.reprlocals = None
+    del entries[:-1]
+    if crash := getattr(report.longrepr, "reprcrash", None):
+        crash.path, crash.lineno = report.location[0], (report.location[1] or 0) + 1

@@ -1,0 +1,126 @@
+"""One final result for each measurement of a run."""
+
+from collections import Counter
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from ..baselines.store import Store
+from ..errors import InputError
+from ..files import FORMAT, write_atomically
+from ..model import Charts, Result, Results
+from ..report import text
+from ..report.output import Targets, write_reports
+from .payload import Payload
+from .startup import Startup
+
+_MOST_ORPHANS = 20
+_CHARTED = 24
+"""Green results after this many lose their timeline, which no report would draw."""
+
+
+class RunResults:
+    """A test's results are pending until its teardown has passed."""
+
+    def __init__(self, startup: Startup) -> None:
+        self._startup, self._settings = startup, startup.settings
+        self._store = Store(self._settings.baseline_dir)
+        self._writes = not startup.rank
+        self._pending: dict[tuple[str, object], list[Result]] = {}
+        self._spoilt: set[tuple[str, object]] = set()
+        self._final: dict[tuple[str, object], list[Result]] = {}
+        self._unmeasured: dict[str, str] = {}
+        self._problems: list[str] = []
+
+    def enter(self, report: pytest.TestReport, payload: str | None) -> None:
+        """Follow one phase of a test."""
+        each = self._startup.config.getoption("dist", None) == "each"
+        key = (report.nodeid, getattr(report, "worker_id", None) if each else None)
+        if report.when == "setup" or str(report.outcome) == "rerun":
+            self._spoilt.discard(key)
+            self._pending.pop(key, None)
+        if str(report.outcome) == "rerun":
+            return
+        if not report.passed:
+            self._spoilt.add(key)
+        if payload:
+            self._open(key, report, msgspec.json.decode(payload, type=Payload))
+        if report.when not in ("setup", "call"):  # Teardown, or xdist's word of a crashed worker.
+            passed = key not in self._spoilt
+            self._spoilt.discard(key)
+            if key in self._pending:
+                self._final[key] = [self._settle(r, passed=passed) for r in self._pending.pop(key)]
+
+    def close(self, orphans: list[str], status: int) -> tuple[list[str], int]:
+        """Write the reports. Return the summary, and the run's exit status."""
+        settings, start = self._settings, self._startup.config.invocation_params.dir
+        for key, pending in self._pending.items():
+            self._final[key] = [self._settle(result, passed=False) for result in pending]
+        results = tuple(result for each in self._final.values() for result in each)
+        if not status and (self._problems or any(result.failed for result in results)):
+            status = pytest.ExitCode.TESTS_FAILED
+        notes = (*self._problems, *self._notes(list(dict.fromkeys(orphans))))
+        targets = Targets(settings.json, settings.markdown, settings.html)
+        whole = Results(FORMAT, results, int(status), notes, settings.against)
+        problems = write_reports(whole, targets, start) if self._writes else []
+        if problems and status in (0, pytest.ExitCode.NO_TESTS_COLLECTED):
+            status = pytest.ExitCode.TESTS_FAILED
+        return text.summary(results, [*notes, *(f"error: {line}" for line in problems)]), status
+
+    def _open(self, key: tuple[str, object], report: pytest.TestReport, payload: Payload) -> None:
+        # An expected failure does not turn the run red.
+        results = [replace(r, failed=r.failed and report.failed) for r in payload.results]
+        self._pending[key] = results
+        self._unmeasured.pop(report.nodeid, None)
+        if not results and not report.failed:
+            idle = (
+                "not measured (--spyre-disable)" if self._settings.disable else "measured nothing"
+            )
+            self._unmeasured[report.nodeid] = "skipped" if report.skipped else idle
+        folder = self._settings.artifacts
+        for name, data in payload.files.items():
+            try:
+                if (folder / name).resolve().is_relative_to(folder.resolve()):
+                    write_atomically(folder / name, data)
+            except OSError as error:
+                note = f"{folder / name} could not be saved: {error.strerror}"
+                self._pending[key] = [replace(r, notes=(*r.notes, note)) for r in results]
+
+    def _settle(self, result: Result, *, passed: bool) -> Result:
+        settings = self._settings
+        if not passed and not result.failed:
+            result = replace(result, candidate=None)
+        if result.verdict == "recorded":
+            result = self._record(result)
+        # These are most of a result's size, and a large suite has thousands.
+        return replace(
+            result,
+            charts=self._charts(result) if settings.json or settings.html else None,
+            candidate=result.candidate if settings.json else None,
+        )
+
+    def _record(self, result: Result) -> Result:
+        try:
+            if result.candidate is None:
+                reason = "not recorded: the test, or another of its measurements, did not pass"
+                return replace(result, verdict="error", reason=reason)
+            if self._writes:
+                self._store.save(result.candidate)
+        except InputError as error:
+            return replace(result, verdict="error", reason=str(error), failed=True)
+        return result
+
+    def _charts(self, result: Result) -> Charts | None:
+        plain = result.verdict in ("ok", "recorded") and len(self._final) > _CHARTED
+        return replace(result.charts, timeline=()) if result.charts and plain else result.charts
+
+    def _notes(self, orphans: list[str]) -> list[str]:
+        earlier = self._startup.earlier
+        notes = [*(earlier.notes if earlier else ()), *orphans[:_MOST_ORPHANS]]
+        if len(orphans) > _MOST_ORPHANS:
+            notes.append(f"and {len(orphans) - _MOST_ORPHANS} more orphaned baselines")
+        for why, count in Counter(self._unmeasured.values()).items():
+            first = next(test for test, reason in self._unmeasured.items() if reason == why)
+            notes.append(f"{why}: {first}" + (f" and {count - 1} more" if count > 1 else ""))
+        return notes

@@ -1,0 +1,193 @@
+"""What is settled before any conftest is loaded: settings, the card, and earlier processes."""
+
+import os
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from .. import clock  # noqa: F401  Bound now, before a test can freeze time.
+from ..errors import InputError
+from ..session.progress import Progress
+from ..thresholds import THRESHOLDS
+from ..workers import CHANNEL_VARIABLE, compile_cache_variables
+from . import options, xdist
+
+if TYPE_CHECKING:
+    from ..session.earlier import Earlier
+    from ..workers.parent import Parent
+    from ..workers.worker import Invocation
+
+_RUNS_NO_TEST = (
+    *("help", "version", "collectonly", "markers", "showfixtures", "show_fixtures_per_test"),
+    *("setuponly", "setupplan", "cacheshow", "looponfail"),
+)
+
+
+class Startup:
+    """One for each pytest process."""
+
+    def __init__(self, config: pytest.Config, given: Namespace) -> None:
+        config.stash[STARTUP] = self
+        self.config = config
+        self.cleanup = ExitStack()
+        config.add_cleanup(self.cleanup.close)
+        self.patch = self.cleanup.enter_context(pytest.MonkeyPatch.context())
+        self.settings = options.read(config, given)
+        self.slot = xdist.take_slot(self.patch)
+        self.parent: Parent | None = None
+        self.earlier: Earlier | None = None
+        self.is_extra = CHANNEL_VARIABLE in os.environ
+        """Also true for the xdist workers of an extra process."""
+        self.skip: list[str] | None = None
+        """In a process that runs every performance test unasked, the ones to leave out."""
+        self.progress = Progress()
+        self.cleanup.callback(self.progress.close)
+        self._given = given
+        self._cache_chosen = self.is_extra
+        if self.is_extra:
+            from ..workers import parent
+            from ..workers.protocol import Hello
+
+            own = self.settings
+            hello = Hello(str(own.root), str(own.baseline_dir), own.machine, own.match_env)
+            self.parent = parent.Parent(int(os.environ.pop(CHANNEL_VARIABLE)), hello)
+            assignment = self.parent.assignment
+            self.settings = replace(own, root=Path(assignment.root))
+            self.skip = None if assignment.on_demand else assignment.skip
+        # Tests and conftests change these, and an extra process must start as this one did.
+        self._env, self._path = dict(os.environ), list(sys.path)
+
+    @property
+    def world_size(self) -> int:
+        """How many ranks torchrun started."""
+        return int(self._env["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in self._env else 1
+
+    @property
+    def rank(self) -> int | None:
+        """This process's rank, where there are several."""
+        return int(self._env["RANK"]) if self.world_size > 1 else None
+
+    @property
+    def workerinput(self) -> dict[str, Any]:
+        """What the xdist controller sent to this worker."""
+        sent: dict[str, Any] = getattr(self.config, "workerinput", {}).get("spyre_perf", {})
+        return sent
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A folder that lasts as long as this run."""
+        from ..processes import scratch_folder
+
+        if self.parent:
+            return Path(self.parent.assignment.scratch)
+        return self.cleanup.enter_context(scratch_folder())
+
+    def prepare(self) -> None:
+        """Run the processes that must come before this one."""
+        settings, given = self.settings, self._given
+        idle = settings.disable or any(getattr(given, name, None) for name in _RUNS_NO_TEST)
+        if idle or self.is_extra or xdist.in_worker():
+            return
+        if settings.compile_cache:
+            self.choose_compile_cache()
+        alone = self.rank is not None or xdist.any_remote(getattr(given, "tx", ()))
+        if alone and settings.against:
+            raise pytest.UsageError(
+                "--spyre-against starts processes of its own on this host, so it works neither "
+                "under torchrun nor over remote gateways; use stored baselines there"
+            )
+        runs = settings.runs or (THRESHOLDS.recorded if settings.baseline_update else 1)
+        if alone or not (settings.against or runs > 1):
+            return
+
+        self._open_progress()
+        self.choose_compile_cache()
+        try:
+            invocation, progress = self.invocation(), self.progress
+            if settings.against:
+                from ..session.revisions import measure_against
+
+                self.earlier = measure_against(invocation, settings, settings.against, progress)
+            else:
+                from ..session.earlier import measure_beforehand
+
+                self.earlier = measure_beforehand(invocation, settings, runs - 1, progress)
+        except InputError as error:
+            raise pytest.UsageError(f"--spyre-against={settings.against}: {error}") from None
+        except KeyboardInterrupt:
+            self.progress.say("interrupted; no baseline was changed")
+            raise SystemExit(pytest.ExitCode.INTERRUPTED) from None
+
+    def configure(self) -> None:
+        """A worker takes over what its controller settled."""
+        if sent := self.workerinput:
+            self.is_extra, self.skip = sent["is_extra"], sent["skip"]
+            self._cache_chosen |= sent["cache_chosen"]
+            fail_on = tuple(sent["fail_on"])
+            self.settings = replace(self.settings, tolerance=sent["tolerance"], fail_on=fail_on)
+            if sent["earlier"]:
+                from ..session.earlier import Earlier
+
+                self.earlier = Earlier.decode(sent["earlier"])
+        if not self.is_extra:
+            self._open_progress()
+
+    def briefing(self) -> dict[str, Any]:
+        """What `configure` reads in a worker."""
+        return {
+            "is_extra": self.is_extra,
+            "skip": self.skip,
+            "cache_chosen": self._cache_chosen and self.compile_cache == "private",
+            "tolerance": self.settings.tolerance,
+            "fail_on": self.settings.fail_on,
+            "earlier": self.earlier and self.earlier.encode(),
+        }
+
+    @cached_property
+    def compile_cache(self) -> str:
+        """A stale hit would replay the kernels of an older compiler, or of the other revision."""
+        settings = self.settings
+        if settings.compile_cache:
+            return settings.compile_cache
+        spyre = settings.device in ("auto", "spyre") and xdist.spyre_installed()
+        return "private" if spyre or settings.against else "shared"
+
+    def choose_compile_cache(self) -> None:
+        """For this process and those that it starts."""
+        if not self._cache_chosen and self.compile_cache != "shared":
+            variables = compile_cache_variables(self.scratch / "cache")
+            self._env |= variables
+            for name, value in variables.items():
+                self.patch.setenv(name, value)
+        self._cache_chosen = True
+
+    def invocation(self) -> "Invocation":
+        """How to start this run again."""
+        from ..workers.worker import Invocation
+
+        return Invocation(
+            sys.executable,
+            [str(arg) for arg in self.config.invocation_params.args],
+            self.config.invocation_params.dir,
+            self._env,
+            self._path,
+            self.scratch,
+            self.settings.run_timeout,
+            fresh_cache=self.compile_cache == "fresh",
+        )
+
+    def _open_progress(self) -> None:
+        if getattr(self._given, "verbose", 0) < -1:
+            return
+        capture = self.config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else ExitStack():
+            self.progress.open()
+
+
+STARTUP = pytest.StashKey[Startup]()

@@ -1,0 +1,1 @@
+"""One measurement from request to result, with no pytest."""

@@ -1,0 +1,36 @@
+"""A recorded file as a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..metrics import DEVICE, WALL
+from ..model import Environment, Process, Reading, Run
+from ..stats.series import exactly, summarise
+from ..traces.events import Between
+from ..traces.parts import part_series
+from ..traces.recording import load_profile
+
+
+def load(path: Path, between: Between, parts: Sequence[str], machine: str | None) -> Reading:
+    """Device time per call; for a trace of the CPU alone, host time as `wall`."""
+    recording = load_profile(path, between)
+    profile, on_cpu = recording.profile, recording.device == "cpu"
+    samples = recording.host_samples_ms if on_cpu else profile.device_samples_ms
+    metrics = part_series(profile, parts)
+    if samples and not profile.loss:
+        metrics[WALL if on_cpu else DEVICE] = summarise(samples)
+    if profile.memory_mb is not None:
+        metrics["memory"] = exactly(profile.memory_mb)
+    hardware = {"card": recording.hardware} if recording.hardware else {}
+    empty = not any(samples) and not profile.loss
+    run = Run(
+        Process(metrics),
+        Environment(recording.device, hardware, {"source": "file"}, {}, machine),
+        inputs="",
+        device_source=None if on_cpu else "traced",
+        profile=profile,
+        samples_ms=samples[:200] if on_cpu else (),
+        unfit=f"{path.name} has no kernel or op records to compare" if empty else None,
+        notes=profile.warnings,
+    )
+    return Reading(run, files=(str(path),), timeline=recording.timeline)

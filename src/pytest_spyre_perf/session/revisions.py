@@ -1,0 +1,74 @@
+"""Measuring two revisions in pairs of processes."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ..gate.evidence import Evidence
+from ..gate.judge import undecided
+from ..gate.recording import as_baseline
+from ..thresholds import THRESHOLDS
+from ..workers import checkout
+from ..workers.pairs import Pairs
+from ..workers.protocol import Outcome, runs_named
+from ..workers.worker import Invocation
+from .earlier import Earlier
+from .loop import Known, gather
+from .progress import Progress
+from .settings import Settings
+
+
+def measure_against(
+    invocation: Invocation, settings: Settings, revision: str, progress: Progress
+) -> Earlier:
+    """Measure the working tree and `revision`. Raises InputError where the base cannot run."""
+    with progress.during(f"against {revision}", mid_line=False):
+        base = checkout.prepare(settings.root, revision, invocation.scratch / "base")
+        if not settings.base_python:
+            base.refuse_other_torch()
+        own_cache = settings.compile_cache != "shared"
+        in_base = base.invocation(invocation, settings.base_python, own_cache=own_cache)
+        if settings.base_setup:
+            progress.update("building the base")
+            base.build(settings.base_setup, in_base)
+        progress.say(f"measuring the working tree and {revision} ({base.commit[:12]})")
+        pairs = Pairs(
+            (invocation, settings.root),
+            (in_base, base.twin(settings.root)),
+            progress.update,
+            settings.max_time,
+        )
+        found = compare_revisions(pairs, (settings.runs,) if settings.runs else None)
+    return replace(found, notes=list(base.loosened(settings.baseline_dir)))
+
+
+def compare_revisions(pairs: Pairs, looks: Sequence[int] | None = None) -> Earlier:
+    """Run pairs of processes until every verdict is decided."""
+
+    def one_pair(tests: Sequence[str] | None) -> dict[str, Known]:
+        return {test: _in_pair(pairs.head[test], pairs.base[test]) for test in pairs.run(tests)}
+
+    with pairs:
+        gather(one_pair(None), one_pair, looks or THRESHOLDS.pair_looks)
+    return Earlier(pairs.head, pairs.base)
+
+
+def paired_evidence(
+    heads: Sequence[Outcome], bases: Sequence[Outcome], name: str | None
+) -> Evidence:
+    """What the pairs found for one measurement."""
+    new, old = runs_named(heads, name), runs_named(bases, name)
+    old = [run for run in old if run.timings.metrics or not run.live]
+    if not old:
+        return Evidence(new)
+    paired = len(old) == len(new) and all(run.took_turns for run in (*old, *new))
+    opposite = [run.timings for run in old] if paired else []
+    return Evidence(new, as_baseline("", name, old, None), opposite)
+
+
+def _in_pair(heads: Sequence[Outcome], bases: Sequence[Outcome]) -> Known:
+    if heads[-1].status != "passed" or bases[-1].status == "crashed":
+        return Known(len(heads))
+    found = [(paired_evidence(heads, bases, one.name), one.budget) for one in heads[0].measured]
+    compared = any(e.repeatable and e.baseline and budget.compares for e, budget in found)
+    return Known(len(heads), compared, any(undecided(*each) for each in found))

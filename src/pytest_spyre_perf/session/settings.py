@@ -1,0 +1,37 @@
+"""What the user chose for a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field but `root` is an option of the plugin."""
+
+    root: Path
+    """Baselines are stored by a test's path from here, wherever pytest was started."""
+    baseline_dir: Path
+    artifacts: Path
+    fail_on: tuple[str, ...] = ()
+    baseline_update: bool = False
+    tolerance: float = 0.10
+    device: str = "auto"
+    machine: str | None = None
+    match_env: tuple[str, ...] = ()
+    runs: int | None = None
+    against: str | None = None
+    base_setup: str | None = None
+    base_python: str | None = None
+    accept: tuple[str, ...] = ()
+    max_time: float | None = None
+    run_timeout: float = 900.0
+    compile_cache: str | None = None
+    keep_compiled: bool = False
+    with_stack: bool = False
+    only: bool = False
+    disable: bool = False
+    traces: str = "failed"
+    json: Path | None = None
+    markdown: Path | None = None
+    html: Path | None = None
+    telemetry: bool = False

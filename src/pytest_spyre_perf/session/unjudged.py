@@ -1,0 +1,47 @@
+"""Measurements that get no verdict in this process."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..gate.budget import Budget
+from ..measure.benchmark import Request, warmed_up
+from ..model import Reading
+from ..stats.interval import Estimate
+from ..thresholds import THRESHOLDS
+from .measurements import Finding, Measurements
+
+
+class Unjudged(Measurements):
+    """They are only taken: for a script, or in an extra process for its parent."""
+
+    def conclude(self, why_not_passed: str | None, own: Sequence[Budget] = ()) -> list[Finding]:
+        self.concluded = True
+        return []
+
+    def close(self) -> None:
+        parent = self.session.parent
+        if not (parent and parent.assignment.keep_traces):
+            super().close()
+
+    def _measure(self, request: Request, budget: Budget) -> tuple[Any, Reading | None]:
+        session = self.session
+        turns = session.parent.turns(budget.name, session.has_room) if session.parent else None
+        with warmed_up(session.instruments, request) as (benchmark,):
+            reading = benchmark.read(
+                THRESHOLDS.sampling_s, self._next_folder(), budget.parts, turns
+            )
+        return benchmark.output(), reading
+
+
+class Disabled(Unjudged):
+    """--spyre-disable: each workload is called once."""
+
+    def compare(
+        self, candidate: Request, reference: Request, least: float | None, name: str | None
+    ) -> Estimate | None:
+        candidate.call_once()
+        reference.call_once()
+        return None
+
+    def _measure(self, request: Request, budget: Budget) -> tuple[Any, Reading | None]:
+        return request.call_once(), None

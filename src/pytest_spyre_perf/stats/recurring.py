@@ -1,0 +1,75 @@
+"""Telling a cost that recurs from one long call."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, median, pstdev
+
+from ..thresholds import THRESHOLDS
+
+_ALIKE = 3
+"""Long calls within this ratio of each other are taken to have one cause."""
+
+_EXACT = 1.05
+"""Traced times that differ by less than this are the same time."""
+
+
+@dataclass(frozen=True)
+class Recurring:
+    """In the unit of the samples."""
+
+    per_call: float = 0.0
+    error: float = 0.0
+    undecided: float = 0.0
+    """The length of the longest call that came too seldom to know how often it comes."""
+
+
+def recurring(excess: Sequence[tuple[int, float]], calls: int) -> Recurring:
+    """What long calls add to each of `calls`. `excess` is the place and surplus of each, in order.
+
+    One that came only once adds nothing.
+    """
+    per_call = variance = undecided = 0.0
+    while excess:
+        largest = max(size for _, size in excess)
+        alike = [each for each in excess if each[1] * _ALIKE >= largest]
+        excess = [each for each in excess if each[1] * _ALIKE < largest]
+        if len(alike) < THRESHOLDS.recurs_after:
+            undecided = max(undecided, largest)
+        if len(alike) > 1:
+            cost, error = _spread_over(alike, calls)
+            per_call, variance = per_call + cost, variance + error**2
+    return Recurring(per_call, math.sqrt(variance), undecided)
+
+
+def _spread_over(alike: Sequence[tuple[int, float]], calls: int) -> tuple[float, float]:
+    places, sizes = zip(*alike, strict=True)
+    gaps = [later - earlier for earlier, later in pairwise(places)]
+    gap = fmean(gaps)
+    if max(places[0], calls - 1 - places[-1]) > 1.5 * gap:  # A cluster, with no rhythm.
+        return sum(sizes) / calls, math.hypot(*sizes) / calls
+    # Whole cycles, or the answer would depend on where in a cycle sampling began and ended.
+    cost = fmean(sizes) / gap
+    irregular = math.hypot(pstdev(gaps) / gap, pstdev(sizes) / fmean(sizes))
+    return cost, cost * irregular / math.sqrt(len(gaps))
+
+
+def split(values: Sequence[float]) -> tuple[list[float], Recurring]:
+    """For the few calls of a trace: the usual values, and what the long ones add."""
+    ordered = sorted(values)
+    low, middle = ordered[(len(values) - 1) // 4], ordered[(len(values) - 1) // 2]
+    # Where most calls are long, they are still the ones that pay a recurring cost.
+    level = low if middle > THRESHOLDS.long_call * low else middle
+    usual = [value for value in values if value <= _EXACT * level]
+    if len(usual) == len(values):
+        return usual, Recurring()
+    centre = median(usual)
+    excess = [(i, value - centre) for i, value in enumerate(values) if value > _EXACT * level]
+    return usual, recurring(excess, len(values))
+
+
+def per_call(values: Sequence[float]) -> float:
+    """What one of these calls costs, with its share of what recurs."""
+    usual, added = split(values)
+    return float(median(usual)) + added.per_call

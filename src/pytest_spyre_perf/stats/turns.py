@@ -1,0 +1,31 @@
+"""Comparing workloads that took turns, each turn with the one opposite."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..model import Process
+from ..thresholds import THRESHOLDS
+from .interval import Estimate, Observation, paired
+from .series import error_of_median
+
+
+def between_pairs(pairs: Sequence[tuple[Process, Process]], metric: str) -> Estimate:
+    """Each pair of processes gives one ratio."""
+    ratios = []
+    for before, after in pairs:
+        logs = log_ratios(before, after, metric)
+        errors = (side.metrics[metric].error for side in (before, after))
+        # Random order makes mild queueing noise, not bias. Past half of the time it swamps all.
+        doubt = max(0.0, max(before.queued, after.queued) - math.log(2))
+        error = math.hypot(error_of_median(logs), *errors)
+        ratios.append(Observation(math.exp(np.median(logs)), error, doubt, doubt))
+    was = float(np.median([before.metrics[metric].value for before, _ in pairs]))
+    return paired(was, ratios, THRESHOLDS.pair_floor)
+
+
+def log_ratios(before: Process, after: Process, metric: str) -> list[float]:
+    """One for each turn that both took."""
+    turns = zip(before.blocks[metric], after.blocks[metric], strict=False)
+    return [math.log(max(new, 1e-9) / max(old, 1e-9)) for old, new in turns]

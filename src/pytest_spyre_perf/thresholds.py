@@ -1,0 +1,84 @@
+"""Every threshold that sampling and verdicts depend on, each with its reason.
+
+Noise floors belong to a metric, and are in `metrics.py`.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Thresholds:
+    """Not frozen, so that the benchmarks can switch one off."""
+
+    # When a verdict is read.
+    looks: tuple[int, ...] = (1, 3, 6)
+    """After this many processes. One can pass a test, and three is the least that outvotes one."""
+    pair_looks: tuple[int, ...] = (2, 4, 8)
+    """The same for pairs of revisions. Two pairs let each side go first once."""
+    in_place_looks: tuple[int, ...] = (1, 2, 3)
+    """The same for rounds in one process, where no other can run."""
+    recorded: int = 5
+    """Processes in a baseline: enough to show their spread."""
+    confidence: float = 0.995
+    """Two-sided, at each look. `benchmarks/gate/simulate.py` has the rates of the whole."""
+    least_degrees: int = 4
+    """Of freedom, for a spread. With fewer processes, Student's t would allow no verdict at all."""
+    pair_floor: float = 0.015
+    """Least spread between the ratios of processes that took turns: their memory layouts differ."""
+
+    # How long to sample.
+    first_sampling_s: float = 0.55
+    """With warm-up and the trace, a passing test then takes about a second."""
+    sampling_s: float = 1.0
+    """For a baseline or a suspect. A machine's slow spells often last less than this."""
+    in_place_s: float = 2.0
+    """For each further round in one process, which has to stand in for other processes."""
+    patience_s: float = 3.0
+    """How long a drift may take to end, and the turns of one pair may last."""
+    least_calls: tuple[tuple[int, float], ...] = ((100, 1.0), (12, 3.0))
+    """Calls that are worth waiting this many seconds for, to meet a cost that few of them pay."""
+    least_samples: int = 5
+    """Fewer would not tell a long call from a usual one."""
+    turns: int = 16
+    """For each side of a pair. Their median ratio is then as exact as `pair_floor`."""
+    turn_s: float = 0.015
+    """Short enough that opposite turns meet the same machine."""
+    crowded: float = 0.3
+    """The share of queueing at which a process changes CPU, or pins its threads apart."""
+
+    # Long calls.
+    long_call: float = 1.3
+    """A call this many times longer than its neighbours is set apart, to see whether it recurs."""
+    cold_call: float = 3.0
+    """The same for a call whose caches were emptied, by a move or by another process."""
+    recurs_after: int = 3
+    """Long calls of one size that show how often they come. Two already count as a cost."""
+    worth_waiting: float = 0.04
+    """A long call prolongs sampling while it is more than this share of the time sampled."""
+    longest_wait_s: float = 10.0
+    """And for no longer than this."""
+
+    # The machine's state.
+    stretches: int = 12
+    """Rows of probe times that a process keeps. More did not sharpen the fit."""
+    little_queueing: float = 0.03
+    """Waiting for a CPU for less than this share of the time is the same as not waiting."""
+    correction_error: float = 0.3
+    """The relative error of a correction, so quiet stretches count for most."""
+    quiet_share: float = 0.15
+    """Both sides are brought to the quietest this share of the baseline's stretches."""
+    beyond_seen: float = 0.05
+    """How far past the baseline's range a probe is still believed, as a log ratio."""
+    crowding: float = 0.2
+    """The log slowdown that a busy neighbour can cause in shared caches, unseen by any probe."""
+    own_load: float = 0.1
+    """Probes are void if the workload's threads or children use this share of a CPU meanwhile."""
+    negligible: float = 0.02
+    """A change of CPU or estimated device time under this share of wall time counts as none."""
+    worst_disturbance: float = 2.0
+    """A limit is not missed by this ratio by chance, and this much queueing spoils a baseline."""
+    other_work: float = 4.0
+    """Processes this far apart did different work. No disturbance seen came near it."""
+
+
+THRESHOLDS = Thresholds()

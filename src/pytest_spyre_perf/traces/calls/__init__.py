@@ -1,0 +1,1 @@
+"""Dividing a recorded file into the calls of its workload."""

@@ -1,0 +1,55 @@
+"""The time of the ops, kernels, spans or modules that a pattern names."""
+
+import difflib
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from ..metrics import PART
+from ..model import Entry, Profile, Series
+from ..stats.series import exactly
+
+_NARROWEST_FIRST = ("kernel", "transfer", "span", "module", "op", "python")
+
+
+def part_time(profile: Profile, pattern: str) -> tuple[float, bool] | None:
+    """Milliseconds per call and whether they are device time, or None if nothing matches."""
+    matches = [entry for entry in profile.entries if _matches(entry, pattern)]
+    if not matches:
+        return None
+    # A kernel, its op and their module are the same time three times over: count one kind.
+    kind = min((entry.kind for entry in matches), key=_NARROWEST_FIRST.index)
+    entries = [entry for entry in matches if entry.kind == kind]
+    if kind in ("kernel", "transfer"):
+        return sum(entry.self_ms for entry in entries), True
+    if kind == "module":
+        entries = [e for e in entries if not any(e.name.startswith(f"{o.name}.") for o in entries)]
+    if any(entry.device_ms for entry in entries):
+        return sum(entry.device_ms or 0 for entry in entries), True
+    if kind == "op" and len(entries) > 1:  # They may nest, as addmm does in linear.
+        return sum(entry.self_ms for entry in entries), False
+    return sum(entry.total_ms for entry in entries), False
+
+
+def part_series(profile: Profile, patterns: Sequence[str]) -> dict[str, Series]:
+    """Each pattern that matches, as a metric. Device time from a lossy trace is left out."""
+    times = {pattern: part_time(profile, pattern) for pattern in patterns}
+    return {
+        PART + pattern: exactly(found[0])
+        for pattern, found in times.items()
+        if found and not (found[1] and profile.loss)
+    }
+
+
+def no_match(profile: Profile, pattern: str) -> str:
+    """Say that `pattern` names nothing, and what it may have meant."""
+    names = [entry.name for entry in sorted(profile.entries, key=lambda entry: -entry.self_ms)]
+    near = difflib.get_close_matches(pattern, names, 3, 0.4) or names[:3]
+    text = f"parts pattern {pattern!r} matches nothing in the trace; near names: {', '.join(near)}"
+    compiled = any("compiled" in name.lower() for name in names)
+    return text + (" (modules are recorded for eager code only)" if compiled else "")
+
+
+def _matches(entry: Entry, pattern: str) -> bool:
+    if entry.name == pattern or fnmatchcase(entry.name, pattern):
+        return True
+    return entry.kind == "module" and fnmatchcase(entry.name, f"*.{pattern}")

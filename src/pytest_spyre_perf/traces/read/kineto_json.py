@@ -1,0 +1,91 @@
+"""A Kineto trace's JSON, decoded a batch at a time and only as far as it is used."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from ...errors import InputError
+
+_BATCH_BYTES = 1 << 18
+_BATCH_EVENTS = 1024
+_EVENTS_START = re.compile(rb'"traceEvents"\s*:\s*\[')
+_NEXT_EVENT = re.compile(rb'\}\s*,\s*(?=\{\s*"ph")')
+
+
+class Arguments(Struct, frozen=True, gc=False):
+    """Untyped, because programs add arguments of their own under the same keys."""
+
+    types: Raw = field(default=Raw(), name="Input type")
+    dimensions: Raw = field(default=Raw(), name="Input Dims")
+    total: Any = field(default=None, name="Total Allocated")
+    size: Any = field(default=None, name="Bytes")
+    device_type: Any = field(default=None, name="Device Type")
+    address: Any = field(default=None, name="Addr")
+    device: Any = None
+    correlation: Any = None
+    labels: Any = None
+    sycl_queue: Any = field(default=None, name="sycl queue")
+
+
+class Written(Struct, gc=False):
+    """An event as the file has it."""
+
+    ph: str = ""
+    cat: str | None = None
+    name: str | int | None = None
+    pid: int | float | str | None = None
+    tid: int | float | str | None = None
+    ts: float | None = None
+    dur: float | None = None
+    args: Arguments | None = None
+
+
+class Envelope(Struct):
+    """The file's top level."""
+
+    events: list[Raw] | None = field(default=None, name="traceEvents")
+    devices: Any = field(default=None, name="deviceProperties")
+    roctracer_version: Any = None
+    hip_runtime_version: Any = None
+    profile_memory: Any = None
+
+
+_decode_envelope = msgspec.json.Decoder(Envelope | list[Raw]).decode
+_decode_events = msgspec.json.Decoder(list[Written], strict=False).decode
+
+
+def decode(content: bytearray, source: str) -> Iterator[list[Written] | Envelope]:
+    """Batches of events, then the envelope. All events at once would be several times the file.
+
+    Raises msgspec's errors, and RecursionError.
+    """
+    opening = _EVENTS_START.search(content)
+    start = position = opening.end() if opening else len(content)
+    done = 0
+    # Cutting between events saves a pass over the file. A cut in the wrong place cannot decode.
+    while cut := _NEXT_EVENT.search(content, position + _BATCH_BYTES):
+        try:
+            batch = _decode_events(b"".join((b"[", content[position : cut.start() + 1], b"]")))
+        except msgspec.DecodeError:
+            break
+        position, done = cut.end(), done + len(batch)
+        yield batch
+    if position - start > len(content) // 2:
+        rest, done = _decode_envelope(content[:start] + content[position:]), 0
+    else:
+        rest = _decode_envelope(content)  # too much is left to copy
+    envelope = rest if isinstance(rest, Envelope) else Envelope(rest)
+    if envelope.events is None:
+        raise InputError(
+            f"{source} is JSON without traceEvents, so it is no Kineto trace; "
+            "use the file that export_chrome_trace() writes"
+        )
+    events = envelope.events[done:][::-1]
+    envelope.events = None
+    while events:
+        yield _decode_events(b"[%b]" % b",".join(events[: -_BATCH_EVENTS - 1 : -1]))
+        del events[-_BATCH_EVENTS:]
+    yield envelope

@@ -1,0 +1,70 @@
+"""A recorded file's bytes, within limits, whatever its name and compression."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from ...errors import InputError
+from ...files import checked_size, to_utf8
+
+MAX_MB = 2048
+"""Largest file read, after gzip is expanded: about five million events with shapes."""
+
+_UNMEASURED_MB = 128
+_BLOCK_BYTES = 1 << 20
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or save the sheet as CSV",
+    b"version https://git-lfs": "a Git LFS pointer that was not fetched; run git lfs pull",
+    b"tlZ": "a raw Tracy capture; use the ops report that `python -m tracy -r` writes",
+    b"tr\xfdP": "a raw Tracy capture; use the ops report that `python -m tracy -r` writes",
+}
+
+
+def read_content(path: Path) -> bytearray:
+    """The file as UTF-8. The buffer is mutable so that a reader can free it when done."""
+    try:
+        content = _read(path)
+    except EOFError:
+        raise InputError(
+            f"{path} is a gzip file that is cut off; copy or record it again"
+        ) from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{path} is a damaged gzip file ({error}); copy it again") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}; check the path") from None
+    if content.startswith(b"\xef\xbb\xbf"):
+        del content[:3]
+    elif content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        content = bytearray(to_utf8(bytes(content)))
+    if not content or content.isspace():
+        raise InputError(f"{path} is empty; the profiler may have been stopped before it wrote")
+    for magic, description in _OTHER_FORMATS.items():
+        if content.startswith(magic):
+            raise InputError(f"{path} is {description}")
+    return content
+
+
+def _read(path: Path) -> bytearray:
+    size = checked_size(path, MAX_MB, "record fewer steps")
+    with path.open("rb") as file:
+        if file.peek(2)[:2] != b"\x1f\x8b":
+            content = bytearray(size)
+            del content[file.readinto(content) :]
+            return content
+        with gzip.open(file) as expanded:
+            content = bytearray()
+            while len(content) <= min(_UNMEASURED_MB, MAX_MB) << 20:
+                if not (block := expanded.read(_BLOCK_BYTES)):
+                    return content
+                content += block
+            # The rest is measured before it is kept, so that a refusal takes little memory.
+            while expanded.tell() <= MAX_MB << 20 and expanded.read(_BLOCK_BYTES):
+                pass
+            if expanded.tell() > MAX_MB << 20:
+                raise InputError(
+                    f"{path} expands to over the limit of {MAX_MB} MiB; record fewer steps"
+                )
+            expanded.seek(len(content))
+            while block := expanded.read(_BLOCK_BYTES):
+                content += block
+            return content

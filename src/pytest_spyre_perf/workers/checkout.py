@@ -1,0 +1,153 @@
+"""The base revision of --spyre-against, made ready to run."""
+
+import os
+import re
+import site
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import processes
+from ..baselines.store import Store
+from ..errors import InputError
+from ..metrics import TIMES
+from ..model import Baseline
+from ..quantities import format_change
+from . import compile_cache_variables, git
+from .worker import Invocation
+
+_PIN = re.compile(r"""(?<![\w.-])torch["']?\s*(?:===?|~=|=\s*["']=*)\s*(\d[\w.+*]*)""")
+_PINNED_IN = ("requirements*.txt", "requirements/*.txt", "constraints*.txt", "pyproject.toml")
+_LOOSENED = 0.02
+
+
+@dataclass(frozen=True)
+class Base:
+    """A temporary checkout beside the working tree."""
+
+    head: Path
+    folder: Path
+    commit: str
+
+    def twin(self, path: Path) -> Path:
+        """The base's counterpart of a path in the working tree."""
+        real = path.resolve()
+        return self.folder / real.relative_to(self.head) if real.is_relative_to(self.head) else path
+
+    def invocation(self, head: Invocation, python: str | None, *, own_cache: bool) -> Invocation:
+        """`head`, with every path into the working tree led to the base."""
+        installed = [*site.getsitepackages(), site.getusersitepackages()]
+        prefixes = [Path(p).resolve() for p in (sys.prefix, sys.base_prefix, *installed)]
+        prefixes = [prefix for prefix in prefixes if not self.head.is_relative_to(prefix)]
+
+        def moved(entry: str) -> str:
+            real = (head.cwd / entry).resolve()
+            stays = "site-packages" in real.parts or any(map(real.is_relative_to, prefixes))
+            return entry if stays or not real.is_relative_to(self.head) else str(self.twin(real))
+
+        path = [moved(entry) for entry in head.path or ()]
+        # Through the variable, processes that the base's tests start get the base's code too.
+        inherited = [moved(e) for e in head.env.get("PYTHONPATH", "").split(os.pathsep) if e]
+        own = [entry for entry in path if Path(entry).is_relative_to(self.folder)]
+        env = {**head.env, "PYTHONPATH": os.pathsep.join(dict.fromkeys(inherited + own))}
+        if own_cache:
+            env |= compile_cache_variables(self.folder.with_name("compile-cache"))
+        cwd = self.twin(head.cwd)
+        cwd.mkdir(parents=True, exist_ok=True)
+        return replace(
+            head,
+            python=python or head.python,
+            args=[self._argument(arg, head.cwd) for arg in head.args],
+            cwd=cwd,
+            env=env | {"PWD": str(cwd)},
+            path=None if python else path,
+            redirect={
+                "head": str(self.head),
+                "base": str(self.folder),
+                "installed": [str(Path(folder).resolve()) for folder in installed],
+            },
+        )
+
+    def build(self, command: str, invocation: Invocation) -> None:
+        """Run --spyre-base-setup at the top of the checkout."""
+        log = invocation.scratch / "base-setup.txt"
+        with log.open("wb") as output:
+            child = processes.start(
+                ["/bin/sh", "-c", command],
+                cwd=self.folder,
+                env={**invocation.env, "PWD": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        try:
+            status = child.wait()
+        finally:
+            processes.stop(child)
+        if status:
+            said = " / ".join(log.read_text(errors="replace").strip().splitlines()[-5:])
+            raise InputError(
+                f"--spyre-base-setup exited with status {status} in the base: {said[-600:]}"
+            )
+
+    def refuse_other_torch(self) -> None:
+        """One environment holds one torch, so both sides would run the new one."""
+        old, new = _torch_pins(self.folder), _torch_pins(self.head)
+        if old and new and old != new:
+            raise InputError(
+                f"the base pins torch {', '.join(old)} and the working tree {', '.join(new)}, but "
+                "both would run the installed one; give the base an environment of its own with "
+                "--spyre-base-python=PATH"
+            )
+
+    def loosened(self, baseline_dir: Path) -> Iterator[str]:
+        """Baselines that the change made slower, or deleted."""
+        old, new = Store(self.twin(baseline_dir)), Store(baseline_dir)
+        for path in old.files():
+            inner = path.relative_to(old.root)
+            label = f"{baseline_dir.name}/{inner}"
+            if not (new.root / inner).exists():
+                yield f"this change deletes the baseline {label}"
+                continue
+            with suppress(InputError):
+                before, after = old.read(path), new.read(new.root / inner)
+                changes = {m: _change(before, after, m) for m in TIMES}
+                said = [f"{m} {format_change(c)}" for m, c in changes.items() if c > _LOOSENED]
+                if said:
+                    yield f"this change loosened the baseline {label}: {', '.join(said)}"
+
+    def _argument(self, arg: str, cwd: Path) -> str:
+        """Other relative paths follow the working folder, where the base has them."""
+        option, equals, value = arg.partition("=") if arg.startswith("-") else ("", "", arg)
+        path, colons, rest = value.partition("::")
+        if os.path.isabs(path) or (path.startswith("..") and os.path.exists(cwd / path)):
+            return f"{option}{equals}{self.twin(cwd / path)}{colons}{rest}"
+        return arg
+
+
+def prepare(root: Path, revision: str, target: Path) -> Base:
+    """Check `revision` out under `target`."""
+    top, commit = git.resolve(root, revision)
+    folder = target.resolve() / top.name
+    git.check_out(top, commit, folder)
+    return Base(top, folder, commit)
+
+
+def _torch_pins(top: Path) -> list[str]:
+    files = [file for pattern in _PINNED_IN for file in top.glob(pattern) if file.is_file()]
+    texts = (re.sub(r"#.*", "", file.read_text(errors="replace")) for file in files)
+    return sorted({pin for text in texts for pin in _PIN.findall(text)})
+
+
+def _change(before: Baseline, after: Baseline, metric: str) -> float:
+    old, new = (
+        statistics.median(
+            [p.metrics[metric].value for p in x.processes if metric in p.metrics] or [0]
+        )
+        for x in (before, after)
+    )
+    return new / old - 1 if old else 0.0

@@ -1,0 +1,46 @@
+"""Asking pytest about a project, so that the command reads its configuration as pytest does."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+from ..processes import scratch_folder
+from .protocol import Assignment, Collected, Hello
+from .worker import Invocation, Worker, WorkerLostError
+
+_TIMEOUT_S = 900
+
+
+class Project:
+    """The one around the current folder. No conftest is loaded until `collect`."""
+
+    def __init__(self, worker: Worker, scratch: Path) -> None:
+        self._workers, self._scratch = worker, scratch
+        hello = worker.expect(Hello)
+        self.root, self.baseline_dir = Path(hello.root), Path(hello.baseline_dir)
+        self.machine, self.match_env = hello.machine, hello.match_env
+
+    def collect(self, files: list[str]) -> Collected:
+        """What these files hold. It runs no test."""
+        self._workers.send(
+            Assignment(str(self.root), str(self._scratch), on_demand=True, files=files)
+        )
+        return self._workers.expect(Collected)
+
+
+@contextmanager
+def project(baseline_dir: Path | None = None) -> Iterator[Project]:
+    """Raises InputError where pytest cannot answer."""
+    args = ["--spyre-device=cpu", *([f"--spyre-baseline-dir={baseline_dir}"] * bool(baseline_dir))]
+    with scratch_folder() as scratch:
+        invocation = Invocation(
+            sys.executable, args, Path.cwd(), os.environ, None, scratch, _TIMEOUT_S
+        )
+        try:
+            with Worker(invocation) as worker:
+                yield Project(worker, scratch)
+        except WorkerLostError as error:
+            raise InputError(f"pytest cannot read this project: {error}") from None

@@ -1,0 +1,43 @@
+"""The process that started this one, seen from an extra process."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .protocol import Assignment, Channel, Hello, Turn, Waiting
+
+
+class Parent:
+    """Greets it, and waits to be told what to do."""
+
+    def __init__(self, file: int, hello: Hello) -> None:
+        os.set_inheritable(file, False)
+        self.channel = Channel(file)
+        self.channel.send(hello)
+        assignment = self.channel.receive()
+        if not isinstance(assignment, Assignment):
+            raise SystemExit(0)
+        self.assignment = assignment
+        self.in_turns = False
+        self.before_timing: Callable[[], None] = lambda: None
+
+    def turns(self, name: str | None, has_room: Callable[[], bool]) -> "Turns | None":
+        """For a measurement that takes turns with the other revision's."""
+        return Turns(self.channel, name, has_room()) if self.in_turns else None
+
+
+@dataclass(frozen=True)
+class Turns:
+    """The parent grants them."""
+
+    channel: Channel
+    name: str | None
+    has_room: bool
+
+    def wait(self, cpu: int | None) -> tuple[bool, int | None]:
+        """Hand over, and sleep until the next."""
+        self.channel.send(Waiting(self.name, cpu, self.has_room))
+        turn = self.channel.receive()
+        if not isinstance(turn, Turn):  # The parent has finished, and this run must end too.
+            raise KeyboardInterrupt
+        return turn.granted, turn.cpu

@@ -1,0 +1,39 @@
+"""pytest in a fork of a process that has imported torch, which saves each run two seconds."""
+
+import multiprocessing
+import os
+import sys
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["torch", "scipy.special", "psutil", "pytest", "tabulate"])
+READ_AT_IMPORT = ("OMP_", "TORCH", "STANDIN_")
+
+
+def can_fork():
+    """Only where torch would be imported just as the server imported it."""
+    special = {name: value for name, value in os.environ.items() if name.startswith(READ_AT_IMPORT)}
+    special.pop("TORCHINDUCTOR_CACHE_DIR", None)
+    return special == {"OMP_NUM_THREADS": "1"}
+
+
+def run(args, log, timeout):
+    """The exit status. All output goes to `log`."""
+    process = _CONTEXT.Process(target=_main, args=(args, str(log), dict(os.environ), os.getcwd()))
+    process.start()
+    process.join(timeout)
+    process.kill()
+    return process.exitcode
+
+
+def _main(args, log, variables, folder):
+    import pytest
+
+    os.environ.clear()
+    os.environ.update(variables)
+    os.chdir(folder)
+    libraries = [entry for entry in sys.path if "/tests" not in entry]
+    sys.path[:] = [folder, *variables["PYTHONPATH"].split(os.pathsep), *libraries]
+    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    for stream in (1, 2):
+        os.dup2(output, stream)
+    sys.exit(int(pytest.main(args)))
