@@ -1,45 +1,40 @@
-"""Record the Granite prefill, gate it unchanged, then gate a model with a wider MLP."""
+"""Record a small decoder, gate it unchanged, then gate it with a slip that a review would miss."""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-TEST = f"{Path(__file__).with_name('test_granite.py')}::test_granite_prefill"
+LINE = "hidden = functional.silu(gate) * value"
+SLIP = "hidden = (functional.silu(gate.double()) * value).float()"
 STEPS = [
-    ("Record a baseline", ["--spyre-baseline-update"], {}, ("recorded",)),
-    ("Gate the same code", [], {}, ("ok", "improved")),
-    ("Gate a model with a 16x wider MLP", [], {"GRANITE_MLP_WIDTH": "6144"}, ("regressed",)),
+    ("Record a baseline", LINE, ["--spyre-baseline-update"], ("recorded",)),
+    ("Gate the same code", LINE, [], ("ok", "improved", "inconclusive")),
+    (f"Gate it with a slip: {SLIP}", SLIP, [], ("regressed",)),
 ]
 
 
 def main() -> int:
-    scratch = Path(tempfile.mkdtemp(prefix="spyre-demo-"))
-    results, page = scratch / "results.json", scratch / "report.html"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        TEST,
-        "-q",
-        "--disable-warnings",
-        "--show-capture=no",
-    ]
-    command += [f"--spyre-baseline-dir={scratch / 'baselines'}", f"--spyre-json={results}"]
-    command += [f"--spyre-artifacts={scratch / 'spyre-artifacts'}", f"--spyre-html={page}"]
-    for number, (title, options, variables, expected) in enumerate(STEPS, 1):
+    examples, project = Path(__file__).parent, Path(tempfile.mkdtemp(prefix="spyre-demo-"))
+    shutil.copy(examples / "test_decoder.py", project)
+    model, results = (examples / "decoder.py").read_text(), project / "results.json"
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "--tb=short", "-rN"]
+    command += [f"--spyre-json={results}", "--spyre-html=report.html"]
+    for number, (title, line, options, expected) in enumerate(STEPS, 1):
         print(f"\n## {number}. {title}\n", flush=True)
+        (project / "decoder.py").write_text(model.replace(LINE, line))
         results.unlink(missing_ok=True)
         # One thread, so that whatever else runs on a small machine disturbs it less.
-        subprocess.run(command + options, env={"OMP_NUM_THREADS": "1", **os.environ, **variables})
+        subprocess.run(command + options, cwd=project, env={"OMP_NUM_THREADS": "1", **os.environ})
         found = json.loads(results.read_text())["results"] if results.exists() else []
         verdict = found[0]["verdict"] if found else "no result"
         if verdict not in expected:
             print(f"\nExpected {expected[0]}, but got {verdict}.")
             return 1
-    print(f"\nThe gate passed the same code and failed the slower model. Its report is {page}")
+    print(f"\nThe gate passed the same code and failed the slip. See {project / 'report.html'}")
     return 0
 
 

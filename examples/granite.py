@@ -24,7 +24,7 @@ class TransformersGranite:
         config = GraniteConfig(
             vocab_size=self.vocabulary,
             hidden_size=128,
-            intermediate_size=int(os.environ.get("GRANITE_MLP_WIDTH", 384)),
+            intermediate_size=384,
             num_hidden_layers=2,
             num_attention_heads=4,
             num_key_value_heads=2,

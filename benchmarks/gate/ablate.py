@@ -1,7 +1,7 @@
 """What each probe and correction is worth: recorded processes, replayed with each switched off.
 
-    python benchmarks/gate/ablate.py record FOLDER --set tuning    # about 20 minutes
-    python benchmarks/gate/ablate.py replay FOLDER
+    python -m benchmarks.gate.ablate record FOLDER --set tuning    # about 20 minutes
+    python -m benchmarks.gate.ablate replay FOLDER
 
 A slowdown of 20% is planted by scaling the recorded times.
 """
@@ -18,13 +18,14 @@ from unittest import mock
 
 import msgspec
 from msgspec.structs import replace
-from neighbour import neighbour
-from simulate import as_run, gate
 from tabulate import tabulate
 
 from pytest_spyre_perf.gate.recording import as_baseline
 from pytest_spyre_perf.model import Process
 from pytest_spyre_perf.thresholds import THRESHOLDS
+
+from ..harness import neighbour
+from .simulate import as_run, gate
 
 Recorded = dict[str, list[Process]]
 VARIANTS = {"quiet": 1, "busy": 2, "stacked": 2}
@@ -35,7 +36,6 @@ threads apart: a replay cannot switch those off."""
 def one_process(kinds: str, variant: str, path: Path) -> None:
     """Sample each workload on one thread and on all."""
     import torch
-    from workloads import SETS
 
     from pytest_spyre_perf.devices import Cpu
     from pytest_spyre_perf.measure.benchmark import Request, warmed_up
@@ -43,6 +43,8 @@ def one_process(kinds: str, variant: str, path: Path) -> None:
     from pytest_spyre_perf.measure.host.scheduler import Scheduler
     from pytest_spyre_perf.measure.instruments import Instruments
     from pytest_spyre_perf.measure.workload import Workload
+
+    from .workloads import SETS
 
     if variant == "stacked":
         Scheduler.move = Scheduler.spread = lambda *_: None
@@ -62,7 +64,7 @@ def record(folder: Path, kinds: str, rounds: int) -> None:
     for number, (variant, every) in itertools.product(range(rounds), VARIANTS.items()):
         if number % every == 0:
             path = folder / f"{variant}-{number:03}.json"
-            command = [sys.executable, __file__, variant, path, "--set", kinds]
+            command = [sys.executable, "-m", __spec__.name, variant, path, "--set", kinds]
             with neighbour(busy=variant != "quiet"):
                 subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
 

@@ -1,6 +1,6 @@
 """Error rates of the whole procedure, looks included, on seeded processes with a known spread.
 
-python benchmarks/gate/simulate.py
+python -m benchmarks.gate.simulate
 """
 
 from collections import Counter

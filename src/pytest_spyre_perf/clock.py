@@ -21,3 +21,5 @@ class Clock:
 
 
 CLOCK = Clock()
+REAL_NS = time.perf_counter_ns
+"""For the times of single ops, which like the profiler's are only ever held against each other."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-WALL, CPU, DEVICE = "wall", "cpu", "device"
+WALL, CPU, DEVICE, WORK = "wall", "cpu", "device", "work"
 PART = "part:"
 """The prefix of a `parts` pattern among the metrics."""
 
@@ -23,6 +23,8 @@ class Definition:
     """The least spread that is assumed between processes, as a log ratio."""
     sampled: bool = False
     """Whether sampling yields it. Device time is sampled only where it cannot be traced."""
+    counted: bool = False
+    """Whether it follows from what a call does, with no clock."""
     higher_is_better: bool = False
     aside: bool = False
     """A failure shows it only where it is gated."""
@@ -39,6 +41,13 @@ METRICS = {
     WALL: Definition("wall time", "ms", "wall_ms", "default", HOST_FLOOR, sampled=True),
     CPU: Definition("CPU time", "ms", "cpu_ms", "default", HOST_FLOOR, sampled=True),
     DEVICE: Definition("device time", "ms", "device_ms", "default", KERNEL_FLOOR, sampled=True),
+    WORK: Definition("work", "ms", tolerance="asked"),
+    "ops": Definition("ops", "count", "ops", "asked", counted=True),
+    "flops": Definition("FLOPs", "FLOP", tolerance="asked", counted=True),
+    "traffic": Definition("traffic", "MB", tolerance="asked", counted=True),
+    "allocated": Definition("allocation", "MB", tolerance="asked", counted=True),
+    "python_calls": Definition("Python calls", "count", tolerance="asked", counted=True),
+    "syncs": Definition("host syncs", "count", "syncs", "asked", counted=True),
     "memory": Definition("peak memory", "MB", "memory_mb", "asked", aside=True),
     "compile": Definition("compile time", "s", "compile_s", "asked", 0.08, aside=True),
     "p95": Definition("p95 wall time", "ms", "p95_ms", aside=True),
@@ -53,6 +62,8 @@ METRICS = {
 }
 TIMES = (WALL, CPU, DEVICE)
 """The times of a whole call."""
+COUNTS = tuple(name for name, metric in METRICS.items() if metric.counted)
+MIB = 1 << 20
 
 
 def definition(name: str) -> Definition:

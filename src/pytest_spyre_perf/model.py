@@ -27,6 +27,7 @@ SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
 Kind = Literal["op", "kernel", "transfer", "python", "module", "span"]
 DeviceSource = Literal["traced", "estimated"]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Count = Annotated[float, Meta(ge=0, le=1e30)]
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -78,6 +79,8 @@ class Profile(Record, frozen=True):
     loss: str | None = None
     """Why device time cannot be trusted, such as lost records."""
     warnings: tuple[str, ...] = ()
+    trimmed: tuple[Kind, ...] | None = None
+    """The kinds of which a baseline kept only the costliest. Release 0.1 did not say."""
 
     @property
     def grows(self) -> bool:
@@ -130,6 +133,11 @@ class Environment(Record, frozen=True):
     """Versions and the card's address: reported when they differ, never matched."""
     machine: str | None = None
 
+    @property
+    def work_only(self) -> bool:
+        """Whether nothing was timed, so that the hardware does not matter."""
+        return self.settings.get("mode") == "work"
+
 
 class Compilation(Record, frozen=True):
     """What torch.compile did during warm-up."""
@@ -140,6 +148,49 @@ class Compilation(Record, frozen=True):
     graph_breaks: tuple[str, ...] = ()
     """Each as `file:line: reason`."""
     recompiles: tuple[str, ...] = ()
+
+
+class Op(Record, frozen=True):
+    """What one line of the user's code did with one op on one set of shapes, in one call."""
+
+    name: str
+    """`python` for the line's own Python, whose `calls` are the functions and lines that it ran."""
+    source: str = ""
+    code: str = ""
+    inputs: str = ""
+    outputs: str = ""
+    calls: Amount = 0
+    flops: Count = 0
+    traffic: Count = 0
+    """In bytes, as `allocated` is."""
+    allocated: Count = 0
+    syncs: Amount = 0
+    inner: tuple[str, ...] = ()
+    """The ops that did its work, such as `aten::addmm` for `aten::linear`."""
+    callers: tuple[str, ...] = ()
+    """The user's lines further out. A baseline leaves them out."""
+    ms: Amount = 0
+    gap_ms: Amount = 0
+    """The Python that led up to it."""
+    varies: bool = False
+    """Whether it differed between calls or processes."""
+
+
+class Work(Record, frozen=True):
+    """What one call does."""
+
+    counts: dict[str, tuple[Count, Count]]
+    """The least and the most that was seen of each count."""
+    ops: tuple[Op, ...] = ()
+    lines: tuple[Op, ...] = ()
+    total_ms: Amount | None = None
+    """The whole call, on the scale of its ops' times. None where they were not timed."""
+    compiled: bool = False
+    """Then the ops are those of the eager program, and the Python that of the compiled one."""
+    size: int = 0
+    """How many ops did the work, as a measure of how large a trace would be."""
+    unknown: tuple[str, ...] = ()
+    """Ops that have no formula for their FLOPs."""
 
 
 class Level(Record, frozen=True):
@@ -187,6 +238,7 @@ class Run(Record, frozen=True):
     device_source: DeviceSource | None = None
     profile: Profile | None = None
     compilation: Compilation | None = None
+    work: Work | None = None
     fallbacks: dict[str, float] = {}
     """CPU fallbacks per call, by op."""
     items: float | None = None
@@ -196,6 +248,8 @@ class Run(Record, frozen=True):
     """Wall samples in order, thinned to a few hundred."""
     unqueued_p95_ms: float | None = None
     """The tail of single calls, less the time that they waited for a CPU."""
+    too_large: bool = False
+    """Whether a call has too many ops to trace."""
     took_turns: bool = False
     """Whether each stretch of `timings` is a turn, taken opposite another process."""
     steady: bool = True
@@ -213,7 +267,7 @@ class Run(Record, frozen=True):
     @property
     def repeatable(self) -> bool:
         """Whether another process could add to it. A file says the same every time."""
-        return self.live and not (self.error or self.unfit)
+        return self.live and not (self.error or self.unfit or self.environment.work_only)
 
 
 class Reading(Record, frozen=True):
@@ -244,6 +298,7 @@ class Baseline(Record, frozen=True):
     compilation: Compilation | None = None
     fallbacks: dict[str, float] = {}
     profile: Profile | None = None
+    work: Work | None = None
 
 
 class Metric(Record, frozen=True):
@@ -251,7 +306,7 @@ class Metric(Record, frozen=True):
 
     value: float
     unit: str
-    """`ms`, `s`, `MB`, `items/s`, `x` or `count`."""
+    """`ms`, `s`, `MB`, `FLOP`, `items/s`, `x` or `count`."""
     verdict: Verdict
     baseline: float | None = None
     change: float | None = None
@@ -278,6 +333,26 @@ class Cause(Record, frozen=True):
     """Before and after. Zero before is a new entry; zero after, a vanished one."""
     inputs: tuple[str, str] | None = None
     source: str | None = None
+    """`file:line` of the innermost calling line in the user's project."""
+    code: str | None = None
+
+
+class Rate(Record, frozen=True):
+    """How near the whole call, or one of its ops, comes to the device's limits."""
+
+    name: str
+    ms: Amount
+    flops: Count
+    traffic_mb: Count
+    gflop_s: Count
+    gb_s: Count
+
+
+class Peaks(Record, frozen=True):
+    """The most that a device can do."""
+
+    gflop_s: Count
+    gb_s: Count
 
 
 class Charts(Record, frozen=True):
@@ -315,6 +390,9 @@ class Result(Record, frozen=True):
     charts: Charts | None = None
     candidate: Baseline | None = None
     """This measurement as a baseline, where it is fit to be one."""
+    rates: tuple[Rate, ...] = ()
+    """The whole call, then its costliest ops."""
+    peaks: Peaks | None = None
 
 
 class Results(Record, frozen=True):

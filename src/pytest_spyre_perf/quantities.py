@@ -48,6 +48,19 @@ def parse_count(value: object, least: int = 0) -> int:
     return int(number)
 
 
+def parse_peaks(text: str) -> tuple[float, float]:
+    """`300 TFLOP/s, 200 GB/s`, in either order, as GFLOP/s and GB/s."""
+    rates = {
+        kind[0]: parse_limit(number) * {"m": 1e-3, "g": 1, "t": 1e3, "p": 1e6}[prefix]
+        for number, prefix, kind in re.findall(
+            r"(\d[\d.]*(?:,\d+)?)\s*([mgtp])(flop|b)", text.lower()
+        )
+    }
+    if len(rates) < 2:
+        raise InputError(f"{text!r} does not give both peaks; write '300 TFLOP/s, 200 GB/s'")
+    return rates["f"], rates["b"]
+
+
 def _split(value: object) -> tuple[float | None, str]:
     if isinstance(value, Real) and not isinstance(value, bool):
         return float(value), ""
@@ -83,7 +96,10 @@ def format_value(value: float, unit: str) -> str:
     """A metric's value with its unit."""
     if unit == "ms":
         return format_ms(value)
-    return f"{round(value, 2):g}" if unit == "count" else f"{format_number(value)} {unit}"
+    if unit == "FLOP":
+        power = min(5, int(math.log10(max(abs(value), 1) * 1.0005) // 3))
+        return f"{format_number(value / 1000**power)} {' kMGTP'[power].strip()}FLOP"
+    return f"{round(value, 2):.12g}" if unit == "count" else f"{format_number(value)} {unit}"
 
 
 def format_change(change: float) -> str:

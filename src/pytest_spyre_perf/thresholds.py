@@ -80,5 +80,19 @@ class Thresholds:
     other_work: float = 4.0
     """Processes this far apart did different work. No disturbance seen came near it."""
 
+    # The priced change.
+    price_error: float = 0.3
+    """The log ratio by which a price can err: a copy and a product feel neighbours unequally."""
+    enough_control: float = 0.3
+    """The share of a call that must be unchanged to show the machine's speed well."""
+    uncontrolled_error: float = 0.5
+    """What is added to that ratio where nothing shows it. Speed was seen to vary 1.7x."""
+    python_error: float = 0.06
+    """Of the time between ops, the share by which it can be out."""
+    kernel_price_error: float = 0.02
+    """The same for traced kernels: three times their spread."""
+    explains: float = 0.4
+    """Changed work is the cause of a slowdown if it accounts for this much of it."""
+
 
 THRESHOLDS = Thresholds()

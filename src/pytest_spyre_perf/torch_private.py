@@ -3,13 +3,17 @@
 Dynamo and Inductor are looked up and never imported, which would cost an eager run two seconds.
 """
 
+import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import torch
+
+OpHandler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+"""Takes an op with its arguments and keywords, and returns what the op returns."""
 
 
 def profiler_running() -> bool:
@@ -102,3 +106,91 @@ def compile_cache_use() -> tuple[int, int]:
 
 def _dynamo_utils() -> Any:
     return sys.modules.get("torch._dynamo.utils")
+
+
+# A dispatch key above autograd that torch keeps free. Unlike a dispatch mode, it sees the ops that
+# the code called before they are taken apart, and Dynamo does not give up on code because of it.
+_KEY_NAME = "TESTING_ONLY_GenericMode"
+_handlers: list[OpHandler] = []
+
+
+@contextmanager
+def top_level_ops(handler: OpHandler) -> Iterator[None]:
+    """Pass each op that this thread or its backward pass calls to `handler`, which must run it."""
+    key, _ = _fallback()
+    _handlers.append(handler)
+    try:
+        with torch._C._IncludeDispatchKeyGuard(key):
+            yield
+    finally:
+        _handlers.pop()
+
+
+@functools.cache
+def _fallback() -> tuple[Any, object]:
+    key = torch._C._dispatch_key_parse(_KEY_NAME)
+    include, plainly = (
+        torch._C._dispatch_tls_set_dispatch_key_included,
+        torch._C.DisableTorchFunction,
+    )
+
+    def on_op(op: Any, *args: Any, **kwargs: Any) -> Any:
+        include(key, False)
+        try:
+            with plainly():  # A subclass's __torch_function__ has already seen this call.
+                return _handlers[-1](op, args, kwargs)
+        finally:
+            include(key, True)
+
+    library = torch.library.Library("_", "IMPL")
+    library.fallback(on_op, _KEY_NAME)
+    return key, library
+
+
+class _InnerOps:
+    """A dispatch mode. Inheriting from torch's would import Dynamo, and tell it to stand down."""
+
+    def __init__(self, handler: OpHandler) -> None:
+        self._handler = handler
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._handler(op, args, kwargs or {})
+
+
+@contextmanager
+def inner_ops(handler: OpHandler) -> Iterator[None]:
+    """Pass to `handler` the ops that composite ops are made of."""
+    torch._C._push_on_torch_dispatch_stack(_InnerOps(handler))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        torch._C._pop_torch_dispatch_stack(None)
+
+
+def is_composite(op: Any) -> bool:
+    """Whether it is defined by other ops."""
+    return bool(
+        torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd")
+    )
+
+
+def schema(op: Any) -> Any:
+    """An op's name, arguments and returns."""
+    return op._schema
+
+
+def keep_from_dynamo(*functions: Callable[..., Any]) -> None:
+    """Dynamo would compile a trace function that is called from compiled code."""
+    if frames := sys.modules.get("torch._dynamo.eval_frame"):
+        for function in functions:
+            frames.skip_code(function.__code__)
+
+
+def frame_of(thread: int) -> FrameType | None:
+    """Where a thread is now."""
+    return sys._current_frames().get(thread)
+
+
+def is_dynamo_wrapper(file: str) -> bool:
+    """Whether this is the file through which compiled code is entered."""
+    return file.endswith("_dynamo/eval_frame.py")

@@ -54,7 +54,9 @@ class Store:
         else:
             data = self._shipped[path.relative_to(self.root).as_posix()]
         baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
-        for process in baseline.processes:
+        for process in (
+            () if baseline.environment.work_only and baseline.work else baseline.processes
+        ):
             gated = [process.metrics[m] for m in (WALL, DEVICE) if m in process.metrics]
             if not gated or gated[0].value <= 0:
                 raise InputError(f"the baseline {path} has a process with no time; {_REMEDY}")
@@ -128,10 +130,11 @@ class Store:
 
 def _rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _rounded(inner) for key, inner in value.items()}
+        return {k: inner if k == "counts" else _rounded(inner) for k, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_rounded(inner) for inner in value]
-    return float(f"{value:.5g}") if isinstance(value, float) else value
+    exact = not isinstance(value, float) or value.is_integer()
+    return value if exact else float(f"{value:.5g}")
 
 
 def _layout(value: Any, indent: str = "") -> str:
@@ -139,7 +142,8 @@ def _layout(value: Any, indent: str = "") -> str:
     flat = json.dumps(value)
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     nested = any(isinstance(each, dict | list) for each in inner)
-    if not nested and (len(flat) <= _LINE or not isinstance(value, dict) or "kind" in value):
+    is_row = isinstance(value, dict) and "name" in value and "format" not in value
+    if is_row or not (nested or (isinstance(value, dict) and len(flat) > _LINE)):
         return flat
     deeper = indent + " "
     if isinstance(value, list):

@@ -3,8 +3,13 @@
 import argparse
 import warnings
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..devices import Device
+    from ..model import Environment
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -55,6 +60,7 @@ def _findings(name: str) -> Iterator[tuple[str, str]]:
         on_spyre = device.kind == "spyre"
         remedy = tracing_remedy(torch.__version__) if on_spyre else "check the driver's profiler"
         yield "tracing", f"does not work, so device time will be estimated; {remedy}"
+    yield "peaks", _peaks(device, environment)
     if device.kind == "spyre":
         yield "telemetry", obstacle() or "aiu-smi can start"
     yield "must match", ", ".join(f"{k}={v}" for k, v in keys.required(environment).items())
@@ -65,3 +71,18 @@ def _findings(name: str) -> Iterator[tuple[str, str]]:
     yield from (("warning", problem) for problem in problems)
     if not problems:
         yield "variables", "none that spoils timings"
+
+
+def _peaks(device: "Device", environment: "Environment") -> str:
+    from ..baselines import peaks
+    from ..measure.peaks import measure_peaks
+
+    if device.kind == "spyre":  # Its eager ops are far from what its compiled graphs reach.
+        return "not measured; for a roofline, give the card's with --spyre-peaks"
+    found = measure_peaks(device)
+    text = f"{found.gflop_s:g} GFLOP/s, {found.gb_s:g} GB/s"
+    try:
+        peaks.save(environment, found)
+    except OSError as error:
+        return f"{text}; not saved ({error.strerror}), so give them with --spyre-peaks"
+    return f"{text}; saved for the HTML report's roofline"

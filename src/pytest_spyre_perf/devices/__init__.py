@@ -1,9 +1,10 @@
-"""The CPU, Spyre, CUDA and XPU behind one protocol."""
+"""The CPU, Spyre, CUDA, XPU and meta behind one protocol."""
 
 from ..errors import InputError
 from .base import Device
 from .cpu import Cpu
 from .gpu import Gpu
+from .meta import Meta
 from .spyre import Spyre
 
 __all__ = ["Cpu", "Device", "Spyre", "select"]
@@ -11,7 +12,7 @@ __all__ = ["Cpu", "Device", "Spyre", "select"]
 
 def select(name: str = "auto", index: int | None = None) -> Device:
     """Find a device without opening it. `auto` takes the first that is present."""
-    devices: list[Device] = [Spyre(index), Gpu("cuda", index), Gpu("xpu", index), Cpu()]
+    devices: list[Device] = [Spyre(index), Gpu("cuda", index), Gpu("xpu", index), Cpu(), Meta()]
     for device in devices:
         if name in ("auto", device.kind) and device.count():
             return device

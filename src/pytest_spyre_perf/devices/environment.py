@@ -10,6 +10,8 @@ from ..model import Environment
 from .base import Device
 from .cpu import Cpu
 
+_OF_SPEED = ("threads", "tracing", "ATEN_CPU_CAPABILITY")
+
 
 def describe(
     device: Device, *, tracing: bool, machine: str | None, variables: Sequence[str], ranks: int = 1
@@ -31,6 +33,16 @@ def describe(
         shown=host.shown() | device.shown(),
         machine=machine,
     )
+
+
+def untimed(environment: Environment) -> Environment:
+    """For work alone, which is the same on any CPU and with any number of threads."""
+    settings = {
+        name: value for name, value in environment.settings.items() if name not in _OF_SPEED
+    }
+    speed = {name: value for name, value in environment.settings.items() if name in _OF_SPEED}
+    shown = environment.shown | environment.hardware | speed
+    return Environment(environment.device, {}, settings | {"mode": "work"}, shown)
 
 
 def harmful_settings(device: Device) -> list[str]:

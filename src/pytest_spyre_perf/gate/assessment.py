@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ..metrics import DEVICE, METRICS, PART, TIMES, WALL, definition
+from ..metrics import DEVICE, METRICS, PART, TIMES, WALL, WORK, definition
 from ..model import VERDICTS, Metric, Verdict
 from ..quantities import format_change, format_value
 from ..stats import verdict as rule
@@ -16,6 +16,7 @@ from ..thresholds import THRESHOLDS
 from ..traces.parts import no_match
 from .budget import Budget
 from .evidence import Evidence
+from .work import verdicts as work_verdicts
 
 _BUSY = "but the machine was busy enough to explain it; run again when it is quiet"
 
@@ -41,6 +42,7 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
             raw = value if evidence.on_host(name) else None
             metric = Metric(value, definition(name).unit, "ok", source=source, raw=raw)
             found.metrics[name] = _compared(name, metric, evidence, budget, found)
+    _add_work(evidence, budget, found)
     for name, value, before in _plain(evidence):
         if value is not None and (value or before or name in budget.limits):
             change = value / before - 1 if before else None
@@ -55,6 +57,28 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     return found
 
 
+def _add_work(evidence: Evidence, budget: Budget, found: Assessment) -> None:
+    work, compared, baseline = evidence.work, evidence.compared_work, evidence.baseline
+    if work is None:
+        return
+    metrics: dict[str, Metric] = {}
+    price = work_verdicts.priced(compared, budget, found.metrics.get(WALL)) if compared else None
+    if price and evidence.runs[0].environment.device != "meta":
+        metrics[WORK] = price
+    metrics |= work_verdicts.counts(work, compared, budget)
+    found.metrics |= metrics
+    found.notes += work_verdicts.remarks(work, compared, price)
+    if baseline and not compared:
+        found.notes.append("the baseline has no counts, so work is not gated; record it again")
+    for name, metric in metrics.items():
+        if metric.verdict != "ok":
+            found.findings.append((metric.verdict, work_verdicts.describe(name, metric)))
+    # Changed ops are exact, so no other process is needed to confirm them.
+    exact = bool(compared and compared.changes.ops_changed)
+    if any(m.verdict == "regressed" and (name != WORK or exact) for name, m in metrics.items()):
+        found.settled = True
+
+
 def worst(verdicts: list[Verdict]) -> Verdict:
     """The first in the order of verdicts."""
     return min(verdicts, key=VERDICTS.index, default="ok")
@@ -67,7 +91,9 @@ def _compared(
     if estimate is None:
         if tolerance is None or evidence.baseline is None:
             return replace(metric, tolerance=tolerance)
-        found.findings.append(("not-compared", f"the baseline has no {_word(name, evidence)}"))
+        found.findings.append(
+            ("not-compared", f"the baseline has no {_word(name, evidence)}; record it again")
+        )
         return replace(metric, verdict="not-compared", tolerance=tolerance)
     metric = replace(
         metric,
@@ -181,8 +207,18 @@ def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) ->
     run, profile, word = evidence.runs[0], evidence.profile, _word(name, evidence)
     has_limit = budget.limits.get(name) is not None
     expected = evidence.baseline and evidence.series(evidence.baseline.processes, name)
-    loss = profile.loss if profile else "the traced pass gave no trace"
-    if name == "throughput":
+    untraced = (
+        "the call is too large to trace" if run.too_large else "the traced pass gave no trace"
+    )
+    loss = profile.loss if profile else untraced
+    if name == WORK or definition(name).counted:
+        _work_absent(name, evidence, budget, found)
+    elif run.environment.work_only:
+        if has_limit or budget.tolerances.get(name) != budget.tolerances.get(WALL):
+            found.notes.append(f"the {name} budget is not applicable where only work is gated")
+    elif run.too_large and name == DEVICE and not has_limit:
+        found.notes.append("device time was not gated, as the call is too large to trace")
+    elif name == "throughput":
         found.findings.append(("error", "min_throughput needs a count; pass items= to measure()"))
     elif name.startswith(PART) and profile and not (loss and run.device_source == "traced"):
         found.findings.append(("error", no_match(profile, name.removeprefix(PART))))
@@ -197,6 +233,22 @@ def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) ->
         why = {"device": "the workload launched no kernel", "compile": "nothing was compiled"}
         cause = why.get(name) or loss or "this run cannot measure it"
         found.findings.append(("not-compared", f"there is no {word} to check: {cause}"))
+
+
+def _work_absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> None:
+    """Where the stopwatch gates as well, a price that nobody asked for may be missing."""
+    environment, compared = evidence.runs[0].environment, evidence.compared_work
+    asked = name != WORK or budget.tolerances.get(WORK) != budget.tolerances.get(WALL)
+    if evidence.work is None:
+        why = "its work could not be counted"
+    elif compared and environment.device != "meta":
+        why = "the ops differ from call to call; seed the inputs, and reset state with setup="
+    else:
+        return
+    if asked or environment.work_only:
+        found.findings.append(("not-compared", f"{definition(name).word} cannot be gated: {why}"))
+    elif compared:
+        found.notes.append(f"work was not priced: {why}")
 
 
 def _word(name: str, evidence: Evidence) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
-from ..metrics import METRICS, PART
+from ..metrics import METRICS, PART, WALL, WORK
 from ..quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
 
 _TOLERATED = [name for name, metric in METRICS.items() if metric.tolerance]
@@ -62,7 +62,9 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
     return Budget(tolerances, limits, limits_only, keywords.get("name"))
 
 
-def merge(closest_first: Iterable[Budget], name: str | None, tolerance: float) -> Budget:
+def merge(
+    closest_first: Iterable[Budget], name: str | None, tolerance: float, *, on_meta: bool = False
+) -> Budget:
     """The budget of the measurement called `name`. `tolerance` is the run's default."""
     tolerances: dict[str, float | None] = dict.fromkeys(_BY_DEFAULT, tolerance)
     limits: dict[str, float | None] = {}
@@ -71,6 +73,10 @@ def merge(closest_first: Iterable[Budget], name: str | None, tolerance: float) -
         tolerances |= budget.tolerances
         limits |= budget.limits
         limits_only = limits_only if budget.limits_only is None else budget.limits_only
+    # Nothing can be priced on the meta device, so what a price rests on is gated instead.
+    tolerances.setdefault(WORK, tolerances[WALL])
+    for metric in ("flops", "traffic") if on_meta else ():
+        tolerances.setdefault(metric, tolerances[WORK])
     compares = any(value is not None for value in tolerances.values())
     return Budget(tolerances, limits, limits_only and not compares, name)
 

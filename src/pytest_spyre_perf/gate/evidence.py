@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from msgspec import structs
 
@@ -17,11 +18,14 @@ from ..metrics import (
     WALL,
     definition,
 )
-from ..model import Baseline, Process, Profile, Run, Series
+from ..model import Baseline, Process, Profile, Run, Series, Work
 from ..stats import conditions, turns
 from ..stats.interval import Estimate, Observation, between
+from ..stats.work import merged
 from ..thresholds import THRESHOLDS
-from ..traces.parts import part_time
+from ..traces.parts import matching_kind, part_time
+from .trimming import trimmed_kinds
+from .work.comparison import Comparison
 
 _PROBES_DEPEND_ON = ("torch", "numpy", "python")
 _LEAST_MB = 0.001
@@ -47,6 +51,19 @@ class Evidence:
         """Of the traces that lost nothing, the fastest."""
         profiles = [run.profile for run in self.runs if run.profile]
         return min(profiles, key=lambda p: (p.loss is not None, p.host_ms or 0), default=None)
+
+    @cached_property
+    def work(self) -> Work | None:
+        """What the processes counted, with whatever differs between them marked as varying."""
+        works = [run.work for run in self.runs if run.work]
+        return merged(works) if works else None
+
+    @cached_property
+    def compared_work(self) -> Comparison | None:
+        """Where both sides have counts."""
+        if not (self.work and self.baseline and self.baseline.work):
+            return None
+        return Comparison(self.baseline, self.runs[0], self.work, self.profile)
 
     @property
     def cached(self) -> bool:
@@ -119,7 +136,9 @@ class Evidence:
         was, now = (profile and part_time(profile, pattern) for profile in (old, new))
         if not after or not now or not (before or was) or (was and was[1] != now[1]):
             return None
-        # A pattern newer than the baseline is read from its one op table.
+        # A pattern newer than the baseline is read from its one op table, if that is whole.
+        if not before and old and new and matching_kind(new, pattern) in trimmed_kinds(old):
+            return None
         known = _observed(before) or [Observation(was[0] if was else 0)]
         if now[1]:  # Kernel times are written to about half a microsecond.
             return between(known, _observed(after), max(KERNEL_FLOOR, 0.0005 / max(now[0], 1e-6)))

@@ -1,7 +1,7 @@
 """The result of one measurement."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -12,8 +12,9 @@ from ..stats.verdict import detectable
 from .assessment import Assessment, assess, worst
 from .budget import Budget
 from .evidence import Evidence
-from .explain.causes import rank
 from .explain.diagnosis import diagnose, structural_changes, upgrades
+from .explain.rates import rates
+from .explain.where import find_causes
 from .recording import as_baseline, busy, clearest, unfit_to_record
 
 _NEVER_STEADY = "not steady"
@@ -33,6 +34,8 @@ class Case:
     """Found outside the timings: a missing or unreadable baseline, a crashed process."""
     notes: Sequence[str] = ()
     commit: str | None = None
+    touched: Mapping[str, str] = field(default_factory=dict)
+    """The text of each line that the change under review edited, by `file:line`."""
 
 
 def undecided(evidence: Evidence, budget: Budget) -> bool:
@@ -78,20 +81,16 @@ def judge(case: Case) -> Result:
         metrics = _with_sensitivity(metrics, evidence)
 
     slow = verdict in SLOW
-    causes = []
-    if slow and baseline and baseline.profile and profile:
-        device = metrics.get(DEVICE)
-        only_device = (
-            device is not None
-            and device.verdict == "regressed" != metrics.get(WALL, device).verdict
-        )
-        causes = rank(baseline.profile, profile, device_first=only_device)
+    causes = find_causes(evidence, metrics, case.touched) if slow else []
     fit = (
         _steady(evidence)
         and not any(r.error or r.unfit for r in evidence.runs)
         and verdict != "error"
+        and not (run.environment.work_only and run.work is None)
     )
-    lost = run.device_source == "traced" and (profile is None or profile.loss is not None)
+    lost = run.device_source == "traced" and (
+        profile.loss is not None if profile else not run.too_large
+    )
     notes = [
         *(f"{v}: {text}" for v, text in findings if v != verdict and v != "improved"),
         *case.notes,
@@ -117,6 +116,7 @@ def judge(case: Case) -> Result:
         processes=len(evidence.runs),
         device=run.environment.device,
         telemetry=reading.telemetry,
+        rates=rates(evidence),
         charts=Charts(
             run.samples_ms,
             baseline.quantiles_ms if baseline else (),
@@ -188,6 +188,7 @@ def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], ru
     if reasons:
         return "; ".join(reasons)
     times = [(name, metrics[name]) for name in (WALL, DEVICE) if name in metrics]
+    times = times or [(name, metrics[name]) for name in ("ops", "flops") if name in metrics]
     shown = ", ".join(f"{name} {format_value(m.value, m.unit)}" for name, m in times)
     return f"{shown} in {runs} process{'es' if runs > 1 else ''}"
 
@@ -206,11 +207,15 @@ def _remarks(
         yield f"when the baseline was recorded {stale}; record again to gate tightly"
     few = len(baseline.processes if baseline else clearest(evidence.runs))
     matters = verdict == "recorded" or (baseline and verdict in SLOW)
-    if few < 3 and matters and not evidence.opposite and evidence.runs[0].live:
+    if few < 3 and matters and not evidence.opposite and evidence.runs[0].repeatable:
         yield (
             f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
             "spread, so a usual one is assumed; --spyre-runs=5 measures it"
         )
+    if baseline and (compared := evidence.compared_work) and compared.changes.ops_changed:
+        old, new = (side.environment.shown.get("torch") for side in (baseline, evidence.runs[0]))
+        if old != new:
+            yield f"the ops changed along with torch ({old} -> {new}), which may be the cause"
     compiled = metrics.get("compile")
     if compiled and (compiled.limit is not None or compiled.tolerance is not None):
         yield f"the compile was {'cached' if evidence.cached else 'cold'}"

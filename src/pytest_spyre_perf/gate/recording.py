@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from ..files import FORMAT
 from ..metrics import DEVICE, WALL
-from ..model import Baseline, Entry, Process, Profile, Run
+from ..model import Baseline, Process, Run
 from ..quantities import format_ms
 from ..thresholds import THRESHOLDS
 from .evidence import Evidence
-from .explain.causes import KEPT
+from .trimming import trimmed
 
 _NOTICEABLE = 0.1
 """Queueing that could have cost less than this log ratio is not worth a word."""
@@ -21,6 +21,7 @@ _NOTICEABLE = 0.1
 def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | None) -> Baseline:
     """From the clearest of these runs."""
     first, profile, clear = runs[0], Evidence(runs).profile, clearest(runs)
+    work = Evidence(runs).work
     samples = [sample for run in clear for sample in run.samples_ms]
     compiled = [run.compilation for run in runs if run.compilation]
     return Baseline(
@@ -35,7 +36,8 @@ def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | 
         tuple(np.quantile(samples, np.linspace(0, 1, 21)).tolist()) if samples else (),
         min(compiled, key=lambda compilation: compilation.cached, default=None),
         first.fallbacks,
-        _trimmed(profile) if profile else None,
+        trimmed(profile) if profile else None,
+        work and replace(work, ops=tuple(replace(op, callers=()) for op in work.ops)),
     )
 
 
@@ -68,12 +70,3 @@ def unfit_to_record(evidence: Evidence) -> str | None:
                 "for inputs with no seed"
             )
     return None
-
-
-def _trimmed(profile: Profile) -> Profile:
-    entries: list[Entry] = []
-    for kind, most in KEPT.items():
-        of_kind = [entry for entry in profile.entries if entry.kind == kind]
-        kept = sorted(of_kind, key=lambda entry: -entry.self_ms)[:most]
-        entries += sorted(kept, key=lambda entry: entry.name)
-    return replace(profile, entries=tuple(entries), device_samples_ms=profile.device_samples_ms[:9])

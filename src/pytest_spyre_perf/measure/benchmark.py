@@ -21,13 +21,14 @@ from ..stats.windows import Samples
 from ..thresholds import THRESHOLDS
 from ..traces.parts import part_series
 from .collectors.device_warnings import DeviceWarnings
+from .counting import Counting, data_dependence_explained
 from .host.scheduler import Scheduler
 from .instruments import Instruments, repeating, undisturbed
 from .interference import inner_profiler_refused
 from .sampling import Sampler, Turns
 from .timer import Timer
 from .tracing import Tracing
-from .warmup import SLOW_CALL_MS, longest_surplus, warm_up
+from .warmup import SLOW_CALL_MS, longest_surplus, until_compiled, warm_up
 from .workload import Workload, refuse_lazy, signature, state
 
 _POINTS = 200
@@ -59,10 +60,11 @@ class Benchmark:
         self._instruments, self._request, self._scheduler = instruments, request, scheduler
         self.environment = instruments.environment()
         self._timer = Timer(
-            request.workload, instruments.device.synchronize, instruments.probes, scheduler
+            request.workload, instruments.device.synchronize, lambda: instruments.probes, scheduler
         )
         self._warnings = DeviceWarnings()
         self._tracing = Tracing(instruments, request.workload, self._warnings)
+        self.counting = Counting(instruments, request.workload)
         self._inputs, self._first_ms = "", 0.0
         self._children = 0.0
         self._curve: list[float] = []
@@ -71,6 +73,11 @@ class Benchmark:
         self._output: list[Any] = []
         self.sampler = Sampler(self._timer, instruments.watch, scheduler, instruments.progress)
 
+    @property
+    def call_ms(self) -> float:
+        """Roughly, from warm-up."""
+        return statistics.median(self._curve[-8:] or [self._first_ms])
+
     def first_call(self) -> None:
         """The call that compiles, timed apart."""
         workload = self._request.workload
@@ -78,7 +85,8 @@ class Benchmark:
         with self._warnings.first_call(), inner_profiler_refused():
             arguments = workload.prepare()
             self._inputs, before = signature(arguments), state(workload.fn, arguments)
-            output, self._first_ms = self._timer.once(arguments)
+            with data_dependence_explained(self._instruments):
+                output, self._first_ms = self._timer.once(arguments)
         refuse_lazy(output)
         self._output = [output]
         if workload.setup is None and state(workload.fn, arguments) != before:
@@ -92,7 +100,9 @@ class Benchmark:
         instruments, calls = self._instruments, self._request.warmup
         self._scheduler.refresh()
         with repeating():
-            if instruments.ranks:
+            if instruments.work_only:
+                self._curve = until_compiled(self._timer, instruments.watch, calls)
+            elif instruments.ranks:
                 self._curve = instruments.ranks.warm_up(self._timer, instruments.watch, calls)
             else:
                 self._curve = warm_up(
@@ -105,7 +115,10 @@ class Benchmark:
         self._scheduler.refresh()
         self._compilation = instruments.watch.take()
         # A slow workload keeps its first output. The others get one more call, in `output`.
-        if instruments.agreed(min(self._curve, default=self._first_ms)) < SLOW_CALL_MS:
+        if (
+            not instruments.work_only
+            and instruments.agreed(min(self._curve, default=self._first_ms)) < SLOW_CALL_MS
+        ):
             self._output = []
 
     def read(
@@ -113,16 +126,18 @@ class Benchmark:
     ) -> Reading:
         """Sample for about `seconds`, adding to any earlier samples, then trace into `folder`."""
         instruments, sampler = self._instruments, self.sampler
+        self._timer.interrupted()
         with repeating():
-            if turns:
+            if turns and not instruments.work_only:
                 sampler.in_turns(turns)
-            if not sampler.turns:
+            if not (sampler.turns or instruments.work_only):
                 self._sample(seconds)
         run = Run(
             Process({}),
             self.environment,
             self._inputs,
             instruments.device_source,
+            work=self.counting.work,
             items=self._request.items,
             first_call_ms=self._first_ms,
             warmup_ms=_thinned(self._curve),
@@ -131,10 +146,15 @@ class Benchmark:
             error=self.fault(),
             unfit=instruments.unfit(),
         )
+        size = run.work.size if run.work else 0
         if sampler.windows:
             run = self._with_timings(run)
-            self._tracing.capture(folder, run.timings.metrics[WALL].value)
+            self._tracing.capture(folder, run.timings.metrics[WALL].value, size)
             run = self._with_trace(run, parts)
+        elif instruments.work_only:
+            if run.work and run.work.compiled and run.work.total_ms:  # Its kernels give the price.
+                self._tracing.capture(folder, self.call_ms, size)
+            run = replace(self._with_trace(run, ()), timings=Process({}))
         if instruments.ranks:
             run = instruments.ranks.slowest(run)
         return self._tracing.reading(run)
@@ -144,7 +164,7 @@ class Benchmark:
         # Under torchrun, no rank may make a call that the others do not.
         call = (lambda: None) if self._instruments.ranks else self._request.workload.call
         fell_back = self._instruments.watch.fell_back(call)
-        if fell_back or not self.sampler.always_recompiles:
+        if fell_back or self._instruments.work_only or not self.sampler.always_recompiles:
             return fell_back
         return f"every call recompiled: {self.sampler.recompiles[-1]}; keep that value fixed"
 
@@ -159,8 +179,7 @@ class Benchmark:
         ranks, cap_s = self._instruments.ranks, self._instruments.max_time_s
         count = self._request.iterations
         if ranks:
-            call_ms = statistics.median(self._curve[-8:] or [self._first_ms])
-            fitting = ranks.count(min(seconds, cap_s or seconds), call_ms)
+            fitting = ranks.count(min(seconds, cap_s or seconds), self.call_ms)
             self.sampler.in_step(count or max(1 if cap_s else THRESHOLDS.least_samples, fitting))
         elif count:
             self.sampler.for_count(count, cap_s)
@@ -205,16 +224,18 @@ class Benchmark:
             run,
             timings=replace(run.timings, metrics=metrics, compile_cached=cached),
             profile=profile,
+            too_large=self._tracing.too_large,
             compilation=compilation,
             fallbacks=self._warnings.fallbacks,
-            notes=tuple(dict.fromkeys(self._remarks(metrics[WALL]))),
+            notes=tuple(dict.fromkeys(self._remarks(metrics.get(WALL)))),
         )
 
-    def _remarks(self, wall: Series) -> Iterator[str]:
+    def _remarks(self, wall: Series | None) -> Iterator[str]:
         instruments, profile = self._instruments, self._tracing.profile
         label = instruments.device.label
         yield from self._notes
-        yield from self._on_sampling(wall)
+        yield from self._on_sampling(wall) if wall else ()
+        yield from self.counting.notes
         if profile and profile.grows and not self._notes and not self._request.workload.setup:
             yield "tensor memory grows with each call; reset what is kept with measure(..., setup=)"
         if instruments.device_source == "estimated":

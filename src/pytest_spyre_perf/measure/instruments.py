@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from ..devices import Device
-from ..devices.environment import describe
+from ..devices.environment import describe, untimed
 from ..model import DeviceSource, Environment
 from .collectors.compile import CompileWatch
 from .collectors.profiler import can_trace
@@ -33,6 +33,7 @@ class Instruments:
     max_time_s: float | None = None
     stacks: bool = False
     telemetry: bool = False
+    work_only: bool = False
     ranks: Ranks | None = None
     alone: Callable[[], AbstractContextManager[None]] = nullcontext
     """Keeps other workers off this host's CPUs."""
@@ -50,7 +51,7 @@ class Instruments:
     @functools.cached_property
     def device_source(self) -> DeviceSource | None:
         """How device time is obtained here."""
-        if self.device.activity is None:
+        if self.device.activity is None or self.work_only:
             return None
         with self.watch.looking_away():
             return "traced" if can_trace(self.device, self.target) else "estimated"
@@ -61,17 +62,18 @@ class Instruments:
 
     def unfit(self) -> str | None:
         """Why timings here may neither be recorded nor compared, if so."""
-        return self.device.unfit() or unpausable()
+        return None if self.work_only else self.device.unfit() or unpausable()
 
     def environment(self) -> Environment:
         """As it is now: a test may set its own thread count or compiler settings."""
-        return describe(
+        described = describe(
             self.device,
             tracing=self.device_source == "traced",
             machine=self.machine,
             variables=self.variables,
             ranks=self.ranks.size if self.ranks else 1,
         )
+        return untimed(described) if self.work_only else described
 
 
 @contextmanager

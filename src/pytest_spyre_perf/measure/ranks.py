@@ -76,6 +76,8 @@ class Ranks:
         runs = [msgspec.json.decode(x, type=Run) for x in self._gather(msgspec.json.encode(run))]
         if broken := next((one for one in runs if one.error), None):
             return broken
+        if run.environment.work_only:
+            return runs[0]
         walls = [one.timings.metrics[WALL].value for one in runs]
         slowest = runs[walls.index(max(walls))]
         metrics = {

@@ -29,10 +29,10 @@ class Timer:
         self,
         workload: Workload,
         synchronize: Callable[[], None] | None,
-        probes: Probes,
+        probes: Callable[[], Probes],
         scheduler: Scheduler,
     ) -> None:
-        self._workload = workload
+        self.workload = workload
         self._synchronize = synchronize
         self._probes = probes
         self._scheduler = scheduler
@@ -52,13 +52,13 @@ class Timer:
         args, kwargs = arguments
         self._idle()
         start = CLOCK.wall_ns()
-        output = self._workload.fn(*args, **kwargs)
+        output = self.workload.fn(*args, **kwargs)
         self._idle()
         return output, (CLOCK.wall_ns() - start) / 1e6
 
     def calibrate(self, call_ms: float) -> None:
         """Batch short calls, unless each needs its own setup or its own wait for the device."""
-        if self._workload.setup is None and self._synchronize is None:
+        if self.workload.setup is None and self._synchronize is None:
             self.batch = min(_MOST_BATCHED, math.ceil(_SAMPLE_MS / max(call_ms, 1e-6)))
 
     def interrupted(self) -> None:
@@ -80,11 +80,11 @@ class Timer:
     def window(self, most_samples: float = math.inf, least_ns: float = _WINDOW_NS) -> Window:
         """Take consecutive samples for a millisecond or two, between two runs of the probes."""
         moved, before = self._before is None, self._before or self._probe()
-        arguments = self._workload.prepare()
+        arguments = self.workload.prepare()
         # With many threads, watching them is slow: keep it to a fifth of the time.
         watched = self._watching_ns < math.inf
         window_ns = max(least_ns, 4 * self._watching_ns if watched else 0)
-        if self._workload.setup:
+        if self.workload.setup:
             most_samples = 1
         self._idle()
         slept, queued, start = sleeps(), self._scheduler.queued_ns(), CLOCK.wall_ns()
@@ -119,7 +119,7 @@ class Timer:
 
     def _sample(self, arguments: Arguments) -> tuple[int, int, int]:
         """Nanoseconds until the device is idle, until the call returns, and on this thread."""
-        fn, (args, kwargs), calls = self._workload.fn, arguments, repeat(None, self.batch)
+        fn, (args, kwargs), calls = self.workload.fn, arguments, repeat(None, self.batch)
         wall_ns, thread_ns, synchronize = CLOCK.wall_ns, CLOCK.thread_ns, self._synchronize
         thread = thread_ns()
         start = wall_ns()
@@ -133,8 +133,9 @@ class Timer:
         return end - start, returned - start, min(thread, returned - start)
 
     def _probe(self) -> dict[str, float]:
+        self._probes()  # Made on first use, since counting work needs none.
         others, start = python_threads_ns(), CLOCK.wall_ns()
-        times = self._probes.run(parallel=self.parallel)
+        times = self._probes().run(parallel=self.parallel)
         self.probing_ns += CLOCK.wall_ns() - start
         self.own_load_ns += max(0, python_threads_ns() - others)
         return times

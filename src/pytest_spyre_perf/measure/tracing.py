@@ -17,6 +17,9 @@ from .collectors.telemetry import LOAD_S, monitored
 from .instruments import Instruments, repeating
 from .workload import Workload
 
+MOST_OPS = 25_000
+"""In one trace. That is about 60 MB of JSON, and 0.5 GB while the profiler holds it."""
+
 
 class Tracing:
     """The traced passes of one workload."""
@@ -28,6 +31,7 @@ class Tracing:
         self._best: Recording | None = None
         self._path: Path | None = None
         self._passes = 0
+        self.too_large = False
         self._telemetry: tuple[Telemetry, ...] = ()
         self._files: tuple[str, ...] = ()
         self._notes: list[str] = []
@@ -48,12 +52,19 @@ class Tracing:
             return Reading(run)
         return Reading(run, str(self._path), self._files, self._best.timeline, self._telemetry)
 
-    def capture(self, folder: Path, call_ms: float) -> None:
+    def capture(self, folder: Path, call_ms: float, size: int) -> None:
         """Trace once. Then again with fewer calls if records were lost, or with more if one call
         took longer on the device, to see whether that recurs."""
         instruments = self._instruments
         call_ms = instruments.agreed(call_ms)
-        steps = steps_for(call_ms, instruments.device)
+        most = MOST_OPS // max(1, int(instruments.agreed(size)))
+        steps, self.too_large = min(most, steps_for(call_ms, instruments.device)), not most
+        if self.too_large:
+            self._notes = [
+                f"a call runs {size:,} ops, over the limit of {MOST_OPS:,} for a trace, so memory, "
+                "kernels and parts were not measured; measure a shorter call for those"
+            ]
+            return
         instruments.progress("tracing")
         folder.mkdir(parents=True, exist_ok=True)
         if instruments.telemetry and not self._passes:
@@ -63,7 +74,7 @@ class Tracing:
         if instruments.agreed(bool(self.profile and self.profile.loss)):
             self._pass(folder, max(1, steps // 4))
         elif instruments.agreed(self._has_long_call()):
-            self._pass(folder, 4 * steps)
+            self._pass(folder, min(most, 4 * steps))
 
     def _has_long_call(self) -> bool:
         times = self.profile.device_samples_ms if self.profile else ()

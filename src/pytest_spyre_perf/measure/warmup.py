@@ -72,3 +72,13 @@ def longest_surplus(curve: list[float]) -> float:
     return max(
         (after - before for before, after in pairwise(curve) if after > 2 * before), default=0.0
     )
+
+
+def until_compiled(timer: Timer, watch: CompileWatch, calls: int | None) -> list[float]:
+    """All the warm-up that counting needs."""
+    curve: list[float] = []
+    while len(curve) < (_MOST_COMPILING_CALLS if calls is None else calls):
+        if calls is None and not watch.poll():
+            break
+        curve.append(timer.once(timer.workload.prepare())[1])
+    return curve

@@ -1,6 +1,7 @@
 """Turning a test's results into its failure, its properties and a payload for the controller."""
 
 import shlex
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -86,7 +87,8 @@ class Delivery:
         measured, parent = self.measurements.measured, self._startup.parent
         if not (parent and parent.assignment.keep_traces):
             measured = [replace(one, reading=Reading(one.reading.run)) for one in measured]
-        return Outcome(self._test, "passed", measured=measured)
+        digest = zlib.crc32(self._item.path.read_bytes())
+        return Outcome(self._test, "passed", measured=measured, file_digest=digest)
 
     def _for_controller(self, report: pytest.TestReport) -> Payload | None:
         payload, self._payload = self._payload, None
@@ -157,7 +159,7 @@ class Delivery:
             f"--spyre-{name.replace('_', '-')}={value}"
             for name in ("baseline_dir", "device", "machine", "match_env")
             for value in getattr(given, f"spyre_{name}") or ()
-        ]
+        ] + ["--spyre-work-only"] * bool(given.spyre_work_only)
 
     def _accept_from(self) -> str | None:
         if not in_ci() or self._settings.against:

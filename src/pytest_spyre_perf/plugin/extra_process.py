@@ -110,7 +110,7 @@ class ExtraProcess:
         outcome = self._outcomes.get(report.nodeid, say.Outcome(test, "passed"))
         if payload := vars(report).pop(PAYLOAD, None):
             found = msgspec.json.decode(payload, type=say.Outcome)
-            outcome = replace(outcome, test=found.test, measured=found.measured)
+            outcome = replace(found, status=outcome.status, detail=outcome.detail)
         if not report.passed and outcome.status == "passed":
             crash = getattr(report.longrepr, "reprcrash", None)
             said = crash.message if crash else report.longreprtext

@@ -23,6 +23,8 @@ class _Keywords(TypedDict, total=False):
     graph_breaks: int | None
     fallbacks: int | None
     kernels: int | None
+    ops: int | None
+    syncs: int | None
     parts: Mapping[str, float | str | None] | None
     name: str | None
 
@@ -32,8 +34,8 @@ def perf_budget(*test: Any, **keywords: Unpack[_Keywords]) -> pytest.MarkDecorat
 
     `tolerance` is the slowdown allowed against the baseline: 0.05, "5%", one for each metric, or
     None for limits alone. The limits are wall_ms, cpu_ms, device_ms, p95_ms, memory_mb, compile_s,
-    min_throughput, graph_breaks, fallbacks and kernels. `parts` gives budgets to ops, kernels,
-    spans or modules. `name` applies the marker to one named measurement.
+    min_throughput, graph_breaks, fallbacks, kernels, ops and syncs. `parts` gives budgets to ops,
+    kernels, spans or modules. `name` applies the marker to one named measurement.
     """
     return pytest.mark.perf_budget(*test, **keywords)
 

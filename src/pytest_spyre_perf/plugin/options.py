@@ -11,7 +11,7 @@ import pytest
 
 from ..errors import InputError
 from ..paths import repository_root
-from ..quantities import parse_count, parse_limit, parse_tolerance
+from ..quantities import parse_count, parse_limit, parse_peaks, parse_tolerance
 from ..session.settings import Settings
 from .pytest_private import ini_value
 
@@ -67,8 +67,8 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     "tolerance": ("X", parse_tolerance, f"allowed slowdown, as 0.05 or 5%; also {_THRESHOLD}"),
     "device": (
         "NAME",
-        _one_of("auto", "spyre", "cuda", "xpu", "cpu"),
-        "auto, spyre, cuda, xpu or cpu",
+        _one_of("auto", "spyre", "cuda", "xpu", "cpu", "meta"),
+        "auto, spyre, cuda, xpu, cpu or meta",
     ),
     "machine": ("LABEL", str, "name the baseline set, and allow its hardware to differ"),
     "match_env": ("NAMES", _words, "more variables that must match to compare"),
@@ -81,7 +81,9 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     "run_timeout": ("S", parse_limit, "cap on one test in an extra process; default 900"),
     "compile_cache": ("MODE", _one_of("shared", "private", "fresh"), "shared, private or fresh"),
     "keep_compiled": (None, _switch, "do not reset Dynamo between tests"),
-    "with_stack": (None, _switch, "record Python stacks in the traced pass"),
+    "with_stack": (None, _switch, "record Python stacks in the attached trace"),
+    "work_only": (None, _switch, "record and gate counts and their price, with no stopwatch"),
+    "peaks": ("RATES", parse_peaks, "the device's limits for a roofline: 300 TFLOP/s, 200 GB/s"),
     "fail_on": ("LIST", _verdicts, "verdicts that fail a test, or none"),
     "only": (None, _switch, "run only performance tests"),
     "disable": (None, _switch, "call each workload once, unmeasured"),
@@ -126,6 +128,8 @@ def read(config: pytest.Config, given: Namespace) -> Settings:
     values.setdefault("baseline_dir", root / "baselines")
     values.setdefault("artifacts", start / "spyre-artifacts")
     values.setdefault("fail_on", failing)
+    if values.get("device") == "meta":
+        values["work_only"] = True
     settings = Settings(root, **values)
     _check(settings, given)
     return settings

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from ..metrics import definition
 from ..model import Result
 
 _SUFFIXES = {"ms": "_ms", "s": "_s", "MB": "_mb"}
@@ -23,7 +24,11 @@ def set_properties(properties: list[tuple[str, object]], results: Sequence[Resul
     for result in results:
         pairs: list[tuple[str, object]] = [("verdict", result.verdict), ("reason", result.reason)]
         for name, metric in result.metrics.items():
-            pairs.append((name + _SUFFIXES.get(metric.unit, ""), float(f"{metric.value:.6g}")))
+            pairs.append((name + _SUFFIXES.get(metric.unit, ""), _figure(name, metric.value)))
         pairs += [("artifact", path) for path in result.artifacts]
         suffix = "" if result.name is None else f"[{result.name}]"
         properties += [(f"spyre_{key}{suffix}", value) for key, value in pairs]
+
+
+def _figure(name: str, value: float) -> float:
+    return value if definition(name).counted else float(f"{value:.6g}")

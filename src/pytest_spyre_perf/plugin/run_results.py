@@ -1,5 +1,6 @@
 """One final result for each measurement of a run."""
 
+import os
 from collections import Counter
 
 import msgspec
@@ -11,6 +12,7 @@ from ..errors import InputError
 from ..files import FORMAT, write_atomically
 from ..model import Charts, Result, Results
 from ..report import text
+from ..report.annotations import annotations
 from ..report.output import Targets, write_reports
 from .payload import Payload
 from .startup import Startup
@@ -66,7 +68,10 @@ class RunResults:
         problems = write_reports(whole, targets, start) if self._writes else []
         if problems and status in (0, pytest.ExitCode.NO_TESTS_COLLECTED):
             status = pytest.ExitCode.TESTS_FAILED
-        return text.summary(results, [*notes, *(f"error: {line}" for line in problems)]), status
+        lines = text.summary(results, [*notes, *(f"error: {line}" for line in problems)])
+        if self._writes and os.environ.get("GITHUB_ACTIONS") == "true":
+            lines += annotations(results, settings.root)
+        return lines, status
 
     def _open(self, key: tuple[str, object], report: pytest.TestReport, payload: Payload) -> None:
         # An expected failure does not turn the run red.

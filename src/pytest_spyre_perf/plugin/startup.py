@@ -103,7 +103,7 @@ class Startup:
                 "under torchrun nor over remote gateways; use stored baselines there"
             )
         runs = settings.runs or (THRESHOLDS.recorded if settings.baseline_update else 1)
-        if alone or not (settings.against or runs > 1):
+        if alone or not (settings.against or (runs > 1 and not settings.work_only)):
             return
 
         self._open_progress()

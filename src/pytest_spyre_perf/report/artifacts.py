@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..files import write_atomically
 from ..model import Reading, Result
 from ..traces.read.repair import repaired
-from .text import op_table, stage_table
+from .text import op_table, stage_table, work_table
 
 if TYPE_CHECKING:
     from ..gate.evidence import Evidence
@@ -80,6 +80,8 @@ def _contents(
         yield "base.pt.trace.json", repaired(Path(base_trace).read_bytes())
     if evidence.profile:
         yield "ops.txt", op_table(evidence.profile).encode()
+    if evidence.work and evidence.work.ops:
+        yield "work.txt", work_table(evidence.work).encode()
     compiled, metric = [run.compilation for run in evidence.runs], result.metrics.get("compile")
     if metric and metric.verdict in ("regressed", "over-budget", "inconclusive"):
         coldest = min(filter(None, compiled), key=lambda compilation: compilation.cached)

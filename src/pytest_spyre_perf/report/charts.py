@@ -17,7 +17,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from ..model import Bar
+from ..model import Bar, Peaks, Rate
 from ..quantities import format_ms, printable
 
 _INK, _RULE, _NOW, _BEFORE = "#59636e", "#d8dee4", "#2f6fde", "#8c959f"
@@ -169,6 +169,28 @@ def timeline(events: Sequence[Bar], culprits: Sequence[str] = ()) -> Markup | No
     _time_axis(axes, end, ticks=9)
     tips = [f"{printable(bar.name)}: {format_ms(bar.duration_ms)}" for bar in bars]
     return _svg(figure, "Timeline of one call", tips)
+
+
+def roofline(rates: Sequence[Rate], peaks: Peaks | None) -> Markup | None:
+    """Each op's speed against its FLOPs per byte, under what the device allows."""
+    points = [(r.name, r.gflop_s / r.gb_s, r.gflop_s) for r in rates if r.gflop_s and r.gb_s]
+    if not points:
+        return None
+    figure, axes = _figure(520, 230, left=62, top=12)
+    across = [x for _, x, _ in points]
+    if peaks and peaks.gflop_s and peaks.gb_s:
+        ridge = peaks.gflop_s / peaks.gb_s
+        roof = np.array([min(*across, ridge) / 3, ridge, max(*across, ridge) * 3])
+        axes.plot(roof, np.minimum(roof * peaks.gb_s, peaks.gflop_s), color=_BEFORE, linewidth=1.4)
+    for (name, x, y), colour in zip(points, itertools.cycle((*_LINES, _INK, _BEFORE))):
+        axes.plot(x, y, "o", color=colour, label=printable(name.removeprefix("aten::"))[:28])
+    axes.set(xscale="log", yscale="log")
+    for axis, unit in ((axes.xaxis, " FLOP/B"), (axes.yaxis, " G/s")):
+        axis.set_major_formatter(FuncFormatter(lambda value, _, unit=unit: f"{value:g}{unit}"))
+        axis.set_minor_locator(NullLocator())
+    axes.grid()
+    axes.legend(loc="lower right", fontsize=10)
+    return _svg(figure, "Roofline: GFLOP/s against FLOPs per byte")
 
 
 def telemetry(title: str, cards: dict[str, list[tuple[float, float]]]) -> Markup:

@@ -66,12 +66,17 @@ class _Drawn:
     warm_up: Markup | None = None
     timeline: Markup | None = None
     telemetry: dict[str, Markup] = field(default_factory=dict)
+    roofline: Markup | None = None
 
 
 def render(results: Results, *, page: Path, start: Path) -> str:
     """The page to be saved at `page`. Relative artifact paths are relative to `start`."""
     ordered = text.worst_first(results.results)
-    drawable = [i for i, r in enumerate(ordered) if r.telemetry or r.charts not in (None, Charts())]
+    drawable = [
+        i
+        for i, r in enumerate(ordered)
+        if r.telemetry or r.rates or r.charts not in (None, Charts())
+    ]
     drawn = _draw([ordered[index] for index in drawable[:CHARTED]])
     found = Counter(result.verdict for result in ordered)
     environment = jinja2.Environment(
@@ -125,6 +130,7 @@ def _draw(results: Sequence[Result]) -> list[_Drawn]:
                     charts.warm_up(data.warmup_ms, data.samples_ms),
                     charts.timeline(data.timeline, [cause.name for cause in result.causes[:1]]),
                     {c.title: charts.telemetry(c.title, c.cards) for c in counters},
+                    charts.roofline(result.rates, result.peaks),
                 )
             )
     return drawn

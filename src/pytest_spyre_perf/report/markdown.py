@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..metrics import WALL, definition
-from ..model import VERDICTS, Metric, Result, Results
+from ..model import VERDICTS, Cause, Metric, Result, Results
 from ..quantities import format_change, format_value, printable
 from . import text
 
@@ -177,7 +177,9 @@ def _details(title: str, result: Result) -> str:
     leading = text.leading_causes(result)
     causes = leading + [cause for cause in result.causes if cause not in leading]
     facts = [
-        *(f"**Where:** {_prose(text.describe_cause(cause))}" for cause in causes[:6]),
+        *(_where(cause) for cause in causes[:6]),
+        *[f"**Achieved:** {_prose('; '.join(map(text.describe_rate, result.rates)))}"]
+        * bool(result.rates),
         *(f"**Why:** {_prose(line)}" for line in result.diagnosis),
         *(f"**Changed:** {_prose(line)}" for line in result.changed),
         *(f"**Note:** {_prose(line)}" for line in result.notes),
@@ -192,6 +194,11 @@ def _details(title: str, result: Result) -> str:
     # Markdown is not read inside <summary>, so this one place takes HTML's escaping.
     name = html.escape(printable(_clip(title, _ID_LENGTH)), quote=False)
     return _fold(f"<code>{name}</code> {result.verdict}", blocks)
+
+
+def _where(cause: Cause) -> str:
+    code = f": {_code(_clip(cause.code, _LINE_LENGTH))}" if cause.code else ""
+    return f"**Where:** {_prose(text.describe_cause(cause))}{code}"
 
 
 def _metrics(result: Result) -> str:

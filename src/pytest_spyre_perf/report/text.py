@@ -1,13 +1,14 @@
 """Results as plain text: the failure, the summary and the op table."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
 from ..metrics import DEVICE, TIMES, WALL, definition
-from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Result
-from ..quantities import format_change, format_ms, format_value, printable
+from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Rate, Result, Work
+from ..quantities import format_change, format_ms, format_number, format_value, printable
 
 _CAUSES_SHOWN = 3
 _QUIET = ("ok", "recorded")
@@ -47,35 +48,72 @@ def metric_cells(name: str, metric: Metric) -> tuple[str, str, str, str, str]:
         metric_label(name, metric),
         format_value(metric.value, metric.unit),
         "" if metric.baseline is None else format_value(metric.baseline, metric.unit),
-        "" if metric.change is None else format_change(metric.change),
+        _change(metric),
         metric.verdict + limit if gated else "",
     )
 
 
 def describe_cause(cause: Cause) -> str:
-    """`kernel bmm_mul_silu  +250 us (96% of the change), 1 call as before`."""
-    name = "python (outside any op)" if cause.kind == "python" else f"{cause.kind} {cause.name}"
-    text = f"{name}  {'+' if cause.change_ms >= 0 else ''}{format_ms(cause.change_ms)}"
-    if cause.share is not None:
-        text += f" ({cause.share:.0%} of the change)"
-    if cause.calls and cause.kind != "python":
-        before, after = (round(calls, 1) for calls in cause.calls)
-        calls = f"{after:g} call{'' if after == 1 else 's'}"
-        if not before or not after:
-            text += f", new, {calls}" if after else ", vanished"
-        else:
-            text += f", {calls} as before" if before == after else f", {calls}, was {before:g}"
-    if cause.inputs and cause.inputs[0] != cause.inputs[1] and cause.inputs[1]:
-        text += f"; {cause.inputs[1]}" + (f", was {cause.inputs[0]}" if cause.inputs[0] else "")
-    return text + (f"; at {cause.source}" if cause.source else "")
+    """On one line, with its place."""
+    return _effect(cause) + (f"; at {cause.source}" if cause.source else "")
+
+
+def _effect(cause: Cause) -> str:
+    """`aten::clone   new, 24 calls   +390 us (83% of the change)`."""
+    name = {"python": "python (outside any op)", "op": cause.name}.get(cause.kind)
+    cost = f"{'+' * (cause.change_ms > 0)}{format_ms(cause.change_ms)}" if cause.change_ms else ""
+    share = "" if cause.share is None else f" ({cause.share:.0%} of the change)"
+    parts = (name or f"{cause.kind} {cause.name}", what_changed(cause), (cost + share).strip())
+    return "   ".join(filter(None, parts))
+
+
+def what_changed(cause: Cause) -> str:
+    """`new, 2 calls`, `3 -> 6 calls` or `float32 -> float64`."""
+    if not cause.calls or cause.kind == "python":
+        return ""
+    before, after = (round(calls, 1) for calls in cause.calls)
+    calls = f"{after:g} call{'' if after == 1 else 's'}"
+    if not before or not after:
+        return f"new, {calls}" if after else "vanished"
+    old, new = cause.inputs or ("", "")
+    changes = [f"{before:g} -> {calls}"] * (before != after)
+    if old and new and old != new:
+        types = [", ".join(dict.fromkeys(re.findall(r"(\w+)\[", side))) for side in (old, new)]
+        changes.append(" -> ".join(types if types[0] != types[1] else (old, new)))
+    return ", ".join(changes) or f"{calls} as before"
 
 
 def leading_causes(result: Result) -> list[Cause]:
     """The few worth reading first: the top ops or kernels, and where in the model they are."""
     places = [cause for cause in result.causes if cause.kind in ("module", "span")]
     work = [cause for cause in result.causes if cause not in places]
-    large = [cause for cause in work[1:_CAUSES_SHOWN] if (cause.share or 0) >= 0.1]
-    return work[:1] + large + places[:1]
+    large = [cause for cause in work[1:] if (cause.share or 0) >= 0.1][:_CAUSES_SHOWN]
+    # The outermost module is named by its class, and says less than any line does.
+    inner = [cause for cause in places if cause.kind == "span" or not cause.name[:1].isupper()]
+    return work[:1] + large + inner[:1]
+
+
+def describe_rate(rate: Rate) -> str:
+    """`whole call 41.2 GFLOP/s, 9.80 GB/s`."""
+    return f"{rate.name} {format_number(rate.gflop_s)} GFLOP/s, {format_number(rate.gb_s)} GB/s"
+
+
+def _where(causes: Sequence[Cause]) -> Iterator[str]:
+    """Each line of code once, with its causes under it."""
+    for source in dict.fromkeys(cause.source for cause in causes):
+        own = [cause for cause in causes if cause.source == source]
+        if source:
+            yield f"{source}   {own[0].code or ''}".rstrip()
+        yield from ("  " * bool(source) + _effect(cause) for cause in own)
+
+
+def _shown_in_a_failure(name: str, metric: Metric) -> bool:
+    if definition(name).counted:
+        return metric.limit is not None or (
+            metric.value != (metric.baseline or 0) and metric.baseline is not None
+        )
+    gated = metric.limit is not None or metric.tolerance is not None
+    return gated or not definition(name).aside
 
 
 def failure(result: Result, accept_from: str | None = None) -> str:
@@ -83,12 +121,14 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     rows = [
         metric_cells(name, metric)
         for name, metric in result.metrics.items()
-        if not definition(name).aside or metric.limit is not None or metric.tolerance is not None
+        if _shown_in_a_failure(name, metric)
     ]
     headers = ("", "now", "baseline", "change", "")
     align = ("left", "right", "right", "right", "left")
     table = tabulate(rows, headers, "plain", colalign=align, disable_numparse=True) if rows else ""
-    details = [("where", describe_cause(cause)) for cause in leading_causes(result)]
+    details = [
+        ("" if i else "where", line) for i, line in enumerate(_where(leading_causes(result)))
+    ]
     details += [("why", line) for line in result.diagnosis]
     details += [("changed", line) for line in result.changed]
     details += [("note", line) for line in result.notes]
@@ -106,7 +146,7 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     blocks = [
         printable(f"{name} {result.verdict}: {result.reason}"),
         "\n".join(f"  {printable(line)}".rstrip() for line in table.splitlines()),
-        "\n".join(f"  {key + ':':<9} {printable(text)}" for key, text in details),
+        "\n".join(f"  {key and key + ':':<9} {printable(text)}" for key, text in details),
     ]
     return "\n\n".join(block for block in blocks if block)
 
@@ -115,6 +155,8 @@ def summary(results: Sequence[Result], notes: Sequence[str] = ()) -> list[str]:
     """The table that ends a run, then all that a green test would otherwise keep to itself."""
     ordered = worst_first(results)
     columns = [n for n in TIMES if any(n in r.metrics for r in results)]
+    if any(result.metrics.keys() >= {"ops"} and WALL not in result.metrics for result in results):
+        columns += ["ops", "flops", "traffic"]
     rows = [
         (
             printable(label(result)),
@@ -153,6 +195,24 @@ def op_table(profile: Profile) -> str:
     return f"Per call, over {profile.calls} traced calls, with the profiler on.\n\n{table}\n"
 
 
+def work_table(work: Work) -> str:
+    """Every op that one call makes, by line."""
+    rows = [
+        (
+            printable(op.source),
+            op.name,
+            op.calls,
+            op.flops,
+            op.traffic,
+            op.inputs,
+            printable(op.code),
+        )
+        for op in work.ops
+    ]
+    headers = ("line", "op", "calls", "FLOPs", "bytes", "inputs", "code")
+    return f"The work of one call.\n\n{tabulate(rows, headers, floatfmt='.0f')}\n"
+
+
 def stage_table(now: Compilation, before: Compilation | None) -> str:
     """Seconds in each Dynamo and Inductor stage."""
     old = before.stages_s if before and before.cached == now.cached else {}
@@ -162,10 +222,16 @@ def stage_table(now: Compilation, before: Compilation | None) -> str:
     return f"{kind} compile, {now.seconds:.2f} s. Stages nest, so they do not add up.\n\n{table}\n"
 
 
+def _change(metric: Metric) -> str:
+    if metric.unit == "count" and metric.baseline is not None:
+        return f"{round(metric.value - metric.baseline, 2):+.12g}"
+    return "" if metric.change is None else format_change(metric.change)
+
+
 def _cell(metric: Metric | None) -> str:
     if metric is None:
         return ""
-    change = "" if metric.change is None else f" {format_change(metric.change)}"
+    change = f" {_change(metric)}".rstrip()
     estimated = " (estimated)" if metric.source == "estimated" else ""
     return format_value(metric.value, metric.unit) + change + estimated
 

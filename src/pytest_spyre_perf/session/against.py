@@ -1,6 +1,6 @@
 """Measurements under --spyre-against. Both revisions were measured before this process began."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..gate.budget import Budget
@@ -32,7 +32,8 @@ class AgainstRevision(Measurements):
         why = heads[-1].trouble() if heads else unseen
         missed = f"in the working tree's extra process the test {why}"
         return [self.error(name, missed) for name in self._missed] + [
-            judge_pair(self.test, one, heads, bases, self.session.commit) for one in self.measured
+            judge_pair(self.test, one, heads, bases, earlier.touched, self.session.commit)
+            for one in self.measured
         ]
 
 
@@ -41,6 +42,7 @@ def judge_pair(
     one: Measured,
     heads: Sequence[Outcome],
     bases: Sequence[Outcome],
+    touched: Mapping[str, str],
     commit: str | None = None,
 ) -> Finding:
     """One measurement of the head, against the base's."""
@@ -65,7 +67,7 @@ def judge_pair(
     if old and (fault := old.reading.run.error):
         notes.append(f"in the base revision: {fault}")
     reading = one.reading
-    result = judge(Case(test, one.budget, found, reading, False, problems, notes, commit))
+    result = judge(Case(test, one.budget, found, reading, False, problems, notes, commit, touched))
     reshaped = found.baseline is None or found.baseline.inputs != reading.run.inputs
     return Finding(
         result,

@@ -18,6 +18,8 @@ class Earlier(msgspec.Struct, frozen=True):
     head: dict[str, list[Outcome]] = {}
     base: dict[str, list[Outcome]] = {}
     notes: list[str] = []
+    touched: dict[str, str] = {}
+    """The text of each line that the change edited, by `file:line`."""
 
     def outcomes(self, test: str) -> list[Outcome]:
         """A process that died outside any test counts against those that it did not reach."""

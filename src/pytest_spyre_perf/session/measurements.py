@@ -4,18 +4,21 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
+from ..baselines import peaks
 from ..errors import InputError
 from ..gate.budget import Budget, merge
 from ..gate.evidence import Evidence
 from ..gate.speedup import judge_speedup
 from ..measure.benchmark import Request, warmed_up
 from ..measure.interleaved import interleave
-from ..model import Reading, Result, Verdict
+from ..model import Peaks, Reading, Result, Verdict
 from ..stats.interval import Estimate
 from ..traces.events import Between
 from ..workers.protocol import Measured
@@ -78,6 +81,15 @@ class Measurements:
         """From the candidate's time to the reference's."""
         __tracebackhide__ = True
         instruments = self.session.instruments
+        if instruments.work_only:
+            candidate.call_once()
+            reference.call_once()
+            why = "compare() needs a stopwatch, so it is not applicable where only work is gated"
+            self.names.append(name or "compare")
+            self._compared.append(
+                Result("", self.names[-1], "ok", "not timed", {}, (), (why,), (), False)
+            )
+            return None
         if instruments.ranks:
             raise InputError("compare() cannot keep ranks in step; run it outside torchrun")
         count = len(self._compared)
@@ -110,7 +122,8 @@ class Measurements:
         if not why:
             self.session.names[self.test] = set(self.names)
         with self.session.progress.during(self.test.partition("::")[2]):
-            findings = [Finding(result) for result in self._compared] + self._findings(why)
+            findings = [Finding(result) for result in self._compared]
+            findings += map(self._with_peaks, self._findings(why))
         if not why_not_passed:
             findings += [self.error(None, text) for text in self._unused_budgets(own)]
         return findings
@@ -132,6 +145,13 @@ class Measurements:
     def _findings(self, why_not_passed: str | None) -> list[Finding]:
         raise NotImplementedError
 
+    def _with_peaks(self, finding: Finding) -> Finding:
+        given, reading = self.session.settings.peaks, finding.reading
+        if not reading or not finding.result.rates:
+            return finding
+        known = Peaks(*given) if given else peaks.load(reading.run.environment)
+        return replace(finding, result=structs.replace(finding.result, peaks=known))
+
     def _next_folder(self) -> Path:
         return self.folder / str(len(self.names))
 
@@ -146,7 +166,10 @@ class Measurements:
         self.names.append(name)
         try:
             with self.session.progress.during(self.test.partition("::")[2]):
-                yield merge(self._budgets, name, self.session.settings.tolerance)
+                settings = self.session.settings
+                yield merge(
+                    self._budgets, name, settings.tolerance, on_meta=settings.device == "meta"
+                )
         except InputError as error:  # The message says it all; our frames would bury it.
             raise InputError(str(error)) from None
 

@@ -1,6 +1,7 @@
 """Measuring two revisions in pairs of processes."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -39,7 +40,21 @@ def measure_against(
             settings.max_time,
         )
         found = compare_revisions(pairs, (settings.runs,) if settings.runs else None)
-    return replace(found, notes=list(base.loosened(settings.baseline_dir)))
+    notes = list(base.loosened(settings.baseline_dir))
+    return replace(
+        found, notes=notes, touched=touched_lines(found, settings.root, base.twin(settings.root))
+    )
+
+
+def touched_lines(found: Earlier, head: Path, base: Path) -> dict[str, str]:
+    """The text of each line that is new in `head`, in the files that its workloads ran."""
+    works = [m.reading.run.work for each in found.head.values() for m in each[0].measured]
+    sources = {s for work in works if work for op in work.ops for s in (op.source, *op.callers)}
+    return {
+        f"{file}:{number}": text
+        for file in {source.rpartition(":")[0] for source in sources}
+        for number, text in checkout.new_lines(base / file, head / file)
+    }
 
 
 def compare_revisions(pairs: Pairs, looks: Sequence[int] | None = None) -> Earlier:
@@ -58,12 +73,16 @@ def paired_evidence(
 ) -> Evidence:
     """What the pairs found for one measurement."""
     new, old = runs_named(heads, name), runs_named(bases, name)
-    old = [run for run in old if run.timings.metrics or not run.live]
+    old = [run for run in old if run.timings.metrics or run.work or not run.live]
     if not old:
         return Evidence(new)
     paired = len(old) == len(new) and all(run.took_turns for run in (*old, *new))
     opposite = [run.timings for run in old] if paired else []
-    return Evidence(new, as_baseline("", name, old, None), opposite)
+    baseline = as_baseline("", name, old, None)
+    if heads[0].file_digest == bases[0].file_digest:
+        # The test is the same, so it is the code under test that gave it other inputs.
+        baseline = replace(baseline, inputs=new[0].inputs)
+    return Evidence(new, baseline, opposite)
 
 
 def _in_pair(heads: Sequence[Outcome], bases: Sequence[Outcome]) -> Known:

@@ -61,6 +61,7 @@ class Session:
             settings.max_time,
             stacks=settings.with_stack,
             telemetry=settings.telemetry and (not self.is_extra or bool(settings.against)),
+            work_only=settings.work_only,
             ranks=self.ranks,
             alone=self.alone,
         )

@@ -28,6 +28,9 @@ class Settings:
     compile_cache: str | None = None
     keep_compiled: bool = False
     with_stack: bool = False
+    work_only: bool = False
+    peaks: tuple[float, float] | None = None
+    """GFLOP/s and GB/s."""
     only: bool = False
     disable: bool = False
     traces: str = "failed"

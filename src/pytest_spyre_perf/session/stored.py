@@ -11,6 +11,7 @@ from ..files import NewerFormatError
 from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import Case, judge, undecided
+from ..gate.work.difference import difference
 from ..measure.benchmark import Request, warmed_up
 from ..model import Baseline, Environment, Reading, Run, Verdict
 from ..thresholds import THRESHOLDS
@@ -32,6 +33,11 @@ class AgainstStored(Measurements):
         recording = session.settings.baseline_update
         with warmed_up(session.instruments, request) as (benchmark,):
             baseline, _ = self._baseline(budget, benchmark.environment)
+            work, known = benchmark.counting.count(), baseline and baseline.work
+            changed = bool(work and known and difference(known, work))
+            benchmark.counting.price(
+                benchmark.call_ms, wanted=changed or not (known or budget.limits_only)
+            )
             readings: list[Reading] = []
 
             def sample(_: Sequence[str]) -> dict[str, Known]:

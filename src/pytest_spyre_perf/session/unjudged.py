@@ -27,6 +27,10 @@ class Unjudged(Measurements):
         session = self.session
         turns = session.parent.turns(budget.name, session.has_room) if session.parent else None
         with warmed_up(session.instruments, request) as (benchmark,):
+            benchmark.counting.count()
+            settings = session.settings
+            wanted = settings.baseline_update or bool(settings.against) or not session.is_extra
+            benchmark.counting.price(benchmark.call_ms, wanted=wanted)
             reading = benchmark.read(
                 THRESHOLDS.sampling_s, self._next_folder(), budget.parts, turns
             )

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from ..metrics import PART
-from ..model import Entry, Profile, Series
+from ..model import Entry, Kind, Profile, Series
 from ..stats.series import exactly
 
 _NARROWEST_FIRST = ("kernel", "transfer", "span", "module", "op", "python")
 
 
+def matching_kind(profile: Profile, pattern: str) -> Kind | None:
+    """A kernel, its op and their module are the same time three times over, so one kind counts."""
+    kinds = (entry.kind for entry in profile.entries if _matches(entry, pattern))
+    return min(kinds, key=_NARROWEST_FIRST.index, default=None)
+
+
 def part_time(profile: Profile, pattern: str) -> tuple[float, bool] | None:
     """Milliseconds per call and whether they are device time, or None if nothing matches."""
-    matches = [entry for entry in profile.entries if _matches(entry, pattern)]
-    if not matches:
+    if (kind := matching_kind(profile, pattern)) is None:
         return None
-    # A kernel, its op and their module are the same time three times over: count one kind.
-    kind = min((entry.kind for entry in matches), key=_NARROWEST_FIRST.index)
-    entries = [entry for entry in matches if entry.kind == kind]
+    entries = [e for e in profile.entries if e.kind == kind and _matches(e, pattern)]
     if kind in ("kernel", "transfer"):
         return sum(entry.self_ms for entry in entries), True
     if kind == "module":

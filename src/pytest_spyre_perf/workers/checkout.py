@@ -1,5 +1,6 @@
 """The base revision of --spyre-against, made ready to run."""
 
+import difflib
 import os
 import re
 import site
@@ -135,6 +136,19 @@ def prepare(root: Path, revision: str, target: Path) -> Base:
     folder = target.resolve() / top.name
     git.check_out(top, commit, folder)
     return Base(top, folder, commit)
+
+
+def new_lines(old: Path, new: Path) -> Iterator[tuple[int, str]]:
+    """The number and text of each line of `new` that `old` lacks. Indenting a line is no edit."""
+    before, after = (
+        [line.strip() for line in file.read_text(errors="replace").splitlines()]
+        if file.is_file()
+        else []
+        for file in (old, new)
+    )
+    for change, _, _, start, end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if change != "equal":
+            yield from enumerate(after[start:end], start + 1)
 
 
 def _torch_pins(top: Path) -> list[str]:

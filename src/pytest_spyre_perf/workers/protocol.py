@@ -99,6 +99,8 @@ class Outcome(_Message, frozen=True):
     detail: str = ""
     measured: list[Measured] = []
     in_setup: bool = False
+    file_digest: int | None = None
+    """Of the test's file."""
 
     def named(self, name: str | None) -> Measured | None:
         """Its measurement called `name`."""

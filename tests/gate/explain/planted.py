@@ -25,13 +25,13 @@ def expect(cause, where="eager"):
     return register
 
 
-@expect("aten::copy_")
+@expect("aten::to")
 def dtype_promotion():
     half = torch.randn(2000, 1000)
     return lambda: half.to(torch.float64 if PLANT else torch.float32)[0].sum()
 
 
-@expect("aten::copy_")
+@expect("aten::reshape")
 def hidden_copy():
     return lambda: (big.t() if PLANT else big).reshape(-1)[:8].relu()
 
@@ -45,7 +45,7 @@ class Block(nn.Module):
         return self.mlp(self.norm(x))[:, :160]
 
 
-@expect("aten::addmm")
+@expect("aten::linear")
 def wider_layer():
     return functools.partial(nn.Sequential(Block(160), Block(8000 if PLANT else 160)), square)
 
@@ -60,7 +60,7 @@ def sleep():
     return lambda: (PLANT and time.sleep(0.005), small @ small)
 
 
-@expect("aten::mm")
+@expect("aten::matmul")
 def repeated_op():
     return lambda: [square @ square for _ in range(20 if PLANT else 1)]
 
@@ -82,7 +82,7 @@ def larger_filter():
     return functools.partial(nn.Conv2d(16, 16, 17 if PLANT else 1, padding="same"), image)
 
 
-@expect("aten::bernoulli_")
+@expect("aten::dropout")
 def dropout_left_on():
     return functools.partial(nn.Dropout(0.1).train(PLANT), big[:300])
 

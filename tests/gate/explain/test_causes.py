@@ -51,18 +51,21 @@ def test_python_time_is_told_from_a_wait_and_from_a_busy_machine(cpu_ms, queued,
     assert [line.partition(":")[0] for line in lines] == said
 
 
-def test_stacks_add_the_file_and_line(project):
-    project.write("""
+def test_a_slower_stopwatch_with_the_same_work_still_names_the_line(project):
+    project.real_time().write("""
         def step(x):
-            work()
-            return x @ x if os.environ.get("MS") else x
+            y = x + 1
+            time.sleep(float(os.environ.get("MS", 2)) / 1e3)
+            return y * 2
 
-        def test_it(spyre_profile): spyre_profile(step, torch.ones(600, 600))
+        def test_it(spyre_profile): spyre_profile(step, torch.ones(6))
     """)
-    project.record()
-    cause = project.gate("--spyre-with-stack", MS=9).only["causes"][0]
-    assert cause["name"] == "aten::mm"
-    assert cause["source"].startswith("test_it.py:")
+    project.record("--spyre-max-time=0.2")
+    result = project.gate("--spyre-max-time=0.2", MS=40).only
+    cause, wall = result["causes"][0], result["metrics"]["wall"]
+    assert (cause["name"], cause["source"]) == ("python", "test_it.py:7")
+    assert cause["change_ms"] <= 1.001 * (wall["value"] - wall["baseline"])
+    assert "Dynamo" not in "".join(result["diagnosis"])
 
 
 def test_stalls_in_the_whole_model_do_not_hide_the_module_that_changed():

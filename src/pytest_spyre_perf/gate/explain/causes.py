@@ -2,17 +2,8 @@
 
 from msgspec.structs import replace
 
-from ...model import Cause, Entry, Kind, Profile
-
-KEPT: dict[Kind, int] = {
-    "kernel": 60,
-    "transfer": 8,
-    "op": 60,
-    "python": 1,
-    "module": 100,
-    "span": 20,
-}
-"""How many entries of each kind a baseline keeps, costliest first."""
+from ...model import Cause, Entry, Profile
+from ..trimming import trimmed_kinds
 
 _MOST = 8
 _LEAST_SHARE = 0.02
@@ -73,7 +64,7 @@ def rank_gains(before: Profile, after: Profile) -> list[Cause]:
 
 def _changes(before: Profile, after: Profile) -> list[Cause]:
     old, new = ({(e.kind, e.name): e for e in side.entries} for side in (before, after))
-    trimmed = {kind for kind, most in KEPT.items() if sum(k == kind for k, _ in old) >= most > 1}
+    trimmed = trimmed_kinds(before)
     changes = []
     for kind, name in {**new, **old}:
         nothing = Entry(name, kind, 0, 0, 0)

@@ -9,7 +9,7 @@ from ...metrics import TIMES
 from ...model import Baseline, Cause, Environment, Metric, Profile, Run, Telemetry
 from ...quantities import format_ms, format_number
 
-_COPIES = re.compile(r"aten::(copy_|_to_copy|clone|contiguous|cat|_copy_from)$|Memcpy")
+_COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_copy_from)$|Memcpy")
 
 
 def upgrades(before: Environment, after: Environment) -> list[str]:
@@ -71,7 +71,7 @@ def diagnose(
     before = baseline.profile if baseline else None
     if profile and not profile.loss:
         yield from _idle(profile, before, metrics, on_spyre)
-    if causes and _COPIES.search(causes[0].name):
+    if causes and _COPIES.search(causes[0].name) and causes[0].change_ms > 0:
         yield (
             f"copies lead: {causes[0].name} added {format_ms(causes[0].change_ms)}; look for a new "
             ".to(), .cpu(), .contiguous() or cat, or a change of dtype or layout"
@@ -123,8 +123,8 @@ def _bound(run: Run, metrics: Mapping[str, Metric], causes: Sequence[Cause]) -> 
         )
     elif cpu.value >= 0.8 * wall.value and (device or in_python):
         yield (
-            f"host-bound: {format_ms(cpu.value)} of CPU {of_wall}; look at Python and Dynamo "
-            "overhead, which --spyre-with-stack traces to a line"
+            f"host-bound: {format_ms(cpu.value)} of CPU {of_wall}; look at the Python between the "
+            + ("graphs, and at Dynamo's guards" if run.compilation else "ops")
         )
     elif run.environment.device == "cpu" and in_python and cpu.value < 0.7 * wall.value:
         if run.timings.queued > 0.1:

@@ -1,0 +1,57 @@
+"""The tests that run.py copies into a scratch project, for both tools."""
+
+import linecache
+import os
+import runpy
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from edits import EDITS
+
+HERE = Path(__file__).parent
+REPEATS = range(int(os.environ.get("REPEATS", 1)))
+CASES = pytest.mark.parametrize("case", EDITS)
+
+
+def build(case, file="model.py"):
+    """Every edit of a model is made in the same file, as a pull request's would be."""
+    source = (HERE / "models" / f"{case.partition('-')[0]}.py").read_text()
+    assert EDITS[case][0] in source
+    (HERE / file).write_text(source.replace(*EDITS[case]))
+    linecache.clearcache()
+    torch.manual_seed(0)
+    return runpy.run_path(str(HERE / file))["build"]()
+
+
+@pytest.mark.perf_budget(tolerance={"work": "3%"})
+@CASES
+@pytest.mark.parametrize("repeat", REPEATS)
+def test_gate(spyre_profile, repeat, case, monkeypatch):
+    from pytest_spyre_perf.measure.counting import Counting
+
+    def timed(self, count=Counting.count):
+        start, work = time.perf_counter(), count(self)
+        with (HERE / "counting.txt").open("a") as log:
+            print(time.perf_counter() - start, file=log)
+        return work
+
+    monkeypatch.setattr(Counting, "count", timed)
+    spyre_profile(build(case))
+
+
+@CASES
+@pytest.mark.parametrize("repeat", REPEATS)
+def test_truth(spyre_profile, repeat, case):
+    spyre_profile.compare(build(f"{case.partition('-')[0]}-same", "before.py"), build(case))
+
+
+@CASES
+@pytest.mark.parametrize("repeat", REPEATS)
+def test_peer(benchmark, repeat, case):
+    if case.startswith("mixer"):
+        torch.compiler.reset()
+    with torch.no_grad():
+        (workload := build(case))()  # pytest-benchmark would time the compile.
+        benchmark(workload)

@@ -1,0 +1,27 @@
+"""Where `spyre-perf doctor` leaves a device's peaks for later runs."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from ..files import write_atomically
+from ..model import Environment, Peaks
+from . import keys
+
+
+def save(environment: Environment, peaks: Peaks) -> None:
+    """Raises OSError."""
+    write_atomically(_path(environment), msgspec.json.encode(peaks))
+
+
+def load(environment: Environment) -> Peaks | None:
+    """None until they have been measured. It is only a cache, so a damaged one is no error."""
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(_path(environment).read_bytes(), type=Peaks)
+    return None
+
+
+def _path(environment: Environment) -> Path:
+    return platformdirs.user_cache_path("pytest-spyre-perf") / f"{keys.folder(environment)}.json"

@@ -1,0 +1,160 @@
+"""Causes that name the user's line."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from ...model import Cause, Op, Work
+from ...stats.work import place
+from ..work.comparison import Comparison
+
+Touched = Mapping[str, str]
+"""The text of each line that the change under review edited, by `file:line`."""
+
+_MOST = 8
+_WORTH_NAMING = 0.03
+"""A line that is new comes first if it has this share: what follows it may only be its effect."""
+
+
+def from_work(compared: Comparison, touched: Touched) -> list[Cause]:
+    """The changed ops and Python. With what was removed, they add up to the priced change."""
+    price, changes = compared.price, compared.changes
+    if price is None:  # Nothing was timed, so FLOPs and bytes say which is the largest.
+        totals = [
+            max(sum(getattr(op, f) for op in compared.after.ops), 1) for f in ("flops", "traffic")
+        ]
+        found = _paired(
+            compared, lambda op, _: op.flops / totals[0] + op.traffic / totals[1] + 1e-9 * op.calls
+        )
+    else:
+        found = _paired(compared, lambda op, new: (op.ms + op.gap_ms) / (price.scale if new else 1))
+        rest_ms = price.python_ms - sum(op.gap_ms for op in changes.added) / price.scale
+        rest_ms += sum(op.gap_ms for op in changes.removed)
+        found = _with_python(found, compared, rest_ms)
+    gained = sum(cause.change_ms for cause, _ in found if cause.change_ms > 0)
+    if not gained:
+        return []
+    found = [(_as_touched(cause, op, touched), op) for cause, op in found]
+    known = {place(op)[1:] for op in (*compared.before.ops, *compared.before.lines)}
+    by_line: defaultdict[str | None, float] = defaultdict(float)
+    for cause, _ in found:
+        by_line[cause.source] += max(cause.change_ms, 0)
+
+    def order(each: tuple[Cause, Op]) -> tuple[object, ...]:
+        cause, op = each
+        edited = cause.source in touched if touched else place(op)[1:] not in known
+        is_origin = edited and by_line[cause.source] >= _WORTH_NAMING * gained
+        return cause.change_ms <= 0, not is_origin, -by_line[cause.source], -abs(cause.change_ms)
+
+    causes = [cause for cause, _ in sorted(found, key=order)]
+    net = sum(cause.change_ms for cause in causes)
+    # Compiled code and cards are priced by their kernels, which the eager ops only share out.
+    wanted_ms = compared.call_ms * price.estimate.change if price else 0.0
+    factor = max(0.0, wanted_ms / (net if net > gained / 2 else gained))
+    kept = [c for c in causes if abs(c.change_ms) >= 0.01 * gained][:_MOST]
+    return [
+        replace(
+            c,
+            change_ms=c.change_ms * factor,
+            share=c.change_ms / gained if c.change_ms > 0 else None,
+        )
+        for c in kept
+    ]
+
+
+def located(cause: Cause, work: Work | None, compared: Comparison | None) -> Cause:
+    """A cause from a trace, with the line that it most likely came from."""
+    if work is None or cause.kind in ("module", "span"):
+        return cause
+    if cause.kind == "python":
+        line = _python_line(work, compared)
+    else:
+        # A fused or a card's kernel is named after the ops that it does.
+        words = f"_{cause.name.removeprefix('aten::').replace(':', '_')}_"
+
+        def does(op: Op) -> bool:
+            names = (op.name, *op.inner)
+            if cause.name.startswith("aten::"):
+                return cause.name in names
+            return any(f"_{name.removeprefix('aten::').strip('_')}_" in words for name in names)
+
+        changed = [op for op in compared.changes.added if does(op)] if compared else []
+        matching = changed or [op for op in work.ops if does(op)]
+        line = max(matching, key=lambda op: (op.ms, op.flops + op.traffic), default=None)
+        line = line or _python_line(work, compared)
+    return replace(cause, source=line.source or None, code=line.code or None) if line else cause
+
+
+def _paired(compared: Comparison, cost: Callable[[Op, bool], float]) -> list[tuple[Cause, Op]]:
+    """One cause for each op and line. An op that went and came back in another shape is one."""
+    came, went = defaultdict(list), defaultdict(list)
+    for op in compared.changes.added:
+        came[place(op)].append(op)
+    for op in compared.changes.removed:
+        edited = (
+            key for key, ops in came.items() if key[0] == op.name and ops[0].calls == op.calls
+        )
+        went[place(op) if place(op) in came else next(edited, place(op))].append(op)
+    calls_now: Counter[tuple[str, str, str]] = Counter()
+    for op in compared.after.ops:
+        calls_now[place(op)] += int(op.calls)
+    found = []
+    for key in {**came, **went}:
+        new, old = (
+            max(ops, key=lambda op: op.ms + op.traffic, default=None)
+            for ops in (came[key], went[key])
+        )
+        op = new or old or Op(key[0])
+        more = sum(each.calls for each in came[key]) - sum(each.calls for each in went[key])
+        change = sum(cost(each, True) for each in came[key]) - sum(
+            cost(each, False) for each in went[key]
+        )
+        calls = (max(0, calls_now[key] - more), calls_now[key])
+        inputs = (old.inputs if old else "", new.inputs if new else "")
+        if old and new and old.inputs == new.inputs:
+            inputs = (old.outputs, new.outputs)
+        elif new and not old and calls[0]:
+            inputs = (new.inputs, new.inputs)
+        cause = Cause(
+            op.name, "op", change, None, calls, inputs, op.source or None, op.code or None
+        )
+        found.append((cause, op))
+    return found
+
+
+def _with_python(
+    found: list[tuple[Cause, Op]], compared: Comparison, rest_ms: float
+) -> list[tuple[Cause, Op]]:
+    """The Python that the changed ops do not account for goes to the line that runs more of it."""
+    line = _python_line(compared.after, compared) if compared.changes.lines else None
+    in_ops = sum(abs(cause.change_ms) for cause, _ in found)
+    if (
+        line is None
+        or rest_ms <= 0
+        or (line.source in {c.source for c, _ in found} and rest_ms < in_ops)
+    ):
+        return found
+    cause = Cause("python", "python", rest_ms, source=line.source or None, code=line.code or None)
+    return [*found, (cause, line)]
+
+
+def _python_line(work: Work, compared: Comparison | None) -> Op | None:
+    """The line whose time grew the most; among those that run more, if any does."""
+    before: defaultdict[tuple[str, str, str], float] = defaultdict(float)
+    for line in compared.before.lines if compared else ():
+        before[place(line)] += line.ms
+    in_ops: defaultdict[str, float] = defaultdict(float)
+    for op in compared.changes.added if compared else ():
+        in_ops[op.source] += op.ms
+    more = {line.source for line in compared.changes.lines} if compared else set()
+    lines = [line for line in work.lines if line.source in more or line.varies] or work.lines
+    return max(lines, key=lambda x: x.ms - before[place(x)] - in_ops[x.source], default=None)
+
+
+def _as_touched(cause: Cause, op: Op, touched: Touched) -> Cause:
+    """An untouched helper that a new line calls is not where the change is."""
+    caller = next((line for line in op.callers if line in touched), None)
+    if cause.source in touched or caller is None:
+        return cause
+    return replace(cause, source=caller, code=touched[caller])

@@ -1,0 +1,45 @@
+"""Achieved FLOP/s and bytes/s."""
+
+from collections import Counter
+
+from ...metrics import DEVICE, MIB, WALL
+from ...model import Rate
+from ..evidence import Evidence
+
+WHOLE = "whole call"
+_TOP = 5
+
+
+def rates(evidence: Evidence) -> tuple[Rate, ...]:
+    """Of the whole call and, for eager code, of its costliest ops. On a card, by device time."""
+    work, profile = evidence.work, evidence.profile
+    traced = evidence.runs[0].device_source == "traced"
+    call_ms = evidence.value(DEVICE if traced else WALL) or (work and work.total_ms)
+    if not work or not call_ms or not any(op.traffic for op in work.ops):
+        return ()
+    flops: Counter[str] = Counter()
+    traffic: Counter[str] = Counter()
+    calls: Counter[str] = Counter()
+    for op in work.ops:
+        for name in (op.name, WHOLE):
+            flops[name] += round(op.flops)
+            traffic[name] += round(op.traffic)
+            calls[name] += round(op.calls)
+    times = {WHOLE: call_ms}
+    for entry in profile.entries if profile and not work.compiled else ():
+        # Where other ops call it too, the trace's time is for more work than was counted.
+        alone = entry.kind == "op" and round(entry.calls) == calls[entry.name]
+        if alone and traffic[entry.name] and (ms := entry.device_ms if traced else entry.total_ms):
+            times[entry.name] = ms
+    names = [WHOLE, *sorted(times.keys() - {WHOLE}, key=lambda name: -times[name])[:_TOP]]
+    return tuple(
+        Rate(
+            n,
+            times[n],
+            flops[n],
+            traffic[n] / MIB,
+            flops[n] / times[n] / 1e6,
+            traffic[n] / times[n] / 1e6,
+        )
+        for n in names
+    )

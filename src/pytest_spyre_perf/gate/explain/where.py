@@ -1,0 +1,43 @@
+"""Choosing between the two sources of causes: the changed work, and the trace."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from ...metrics import DEVICE, WALL, WORK
+from ...model import Cause, Metric
+from ...thresholds import THRESHOLDS
+from ..evidence import Evidence
+from .causes import rank
+from .lines import Touched, from_work, located
+
+
+def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touched) -> list[Cause]:
+    """The changed work where it explains the slowdown, since it is exact. Otherwise the trace."""
+    baseline, profile, compared = evidence.baseline, evidence.profile, evidence.compared_work
+    wall, device, work = (metrics.get(name) for name in (WALL, DEVICE, WORK))
+    on_device = device is not None and device.verdict == "regressed"
+    traced = []
+    if baseline and baseline.profile and profile:
+        only_device = on_device and not (wall and wall.verdict == "regressed")
+        traced = rank(baseline.profile, profile, device_first=only_device)
+    timed = [m for m in (wall, device) if m and m.verdict == "regressed" and m.baseline]
+    slower_ms = max((m.value - (m.baseline or 0) for m in timed), default=0.0)
+    priced_ms = work.value - (work.baseline or 0) if work else 0.0
+    kernels_lead = bool(traced) and traced[0].kind == "kernel" and (on_device or priced_ms > 0)
+    explained = not slower_ms or priced_ms >= THRESHOLDS.explains * slower_ms or not traced
+    if compared and compared.changes and explained and not kernels_lead:
+        places = [cause for cause in traced if cause.kind in ("module", "span")]
+        if changed := from_work(compared, touched):
+            return changed + _within(places, priced_ms)
+    whole = max((m.value - m.baseline for m in (wall, device) if m and m.baseline), default=0.0)
+    return [located(c, evidence.work, compared) for c in _within(traced, max(whole, 0.0))]
+
+
+def _within(causes: list[Cause], change_ms: float) -> list[Cause]:
+    """The profiler and the machine stretch a trace, so its causes are cut to the change itself."""
+    own = sum(c.change_ms for c in causes if c.share and c.kind not in ("module", "span"))
+    traced_ms = own or max((cause.change_ms for cause in causes), default=0.0)
+    if not 0 < change_ms < traced_ms:
+        return causes
+    return [replace(c, change_ms=c.change_ms * change_ms / traced_ms) for c in causes]

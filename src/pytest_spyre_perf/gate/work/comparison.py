@@ -1,0 +1,72 @@
+"""The work of a measurement beside its baseline's."""
+
+import statistics
+from functools import cached_property
+
+from ...metrics import WALL
+from ...model import Baseline, Environment, Profile, Run, Work
+from . import pricing
+from .difference import Difference, difference
+from .pricing import Price
+
+
+class Comparison:
+    """Both sides have counts."""
+
+    def __init__(self, baseline: Baseline, run: Run, work: Work, profile: Profile | None) -> None:
+        assert baseline.work is not None
+        self.before, self.after = baseline.work, work
+        self._baseline, self._run, self._profile = baseline, run, profile
+
+    @cached_property
+    def same_python(self) -> bool:
+        """Whether the libraries' own Python can be expected to be the same."""
+        return _libraries(self._baseline.environment) == _libraries(self._run.environment)
+
+    @cached_property
+    def changes(self) -> Difference:
+        """What was added and removed."""
+        return difference(self.before, self.after, same_python=self.same_python)
+
+    @cached_property
+    def on_card(self) -> bool:
+        """Whether traced kernels are most of the call, so that they decide its price."""
+        kernels = _kernel_ms(self._baseline.profile), _kernel_ms(self._profile)
+        return min(kernels) > 0 and max(kernels) > self.call_ms / 2
+
+    @cached_property
+    def price(self) -> Price | None:
+        """None where the work changed and cannot be priced."""
+        before, after, old, new = self.before, self.after, self._baseline.profile, self._profile
+        if not self.changes:
+            return pricing.identical(self.call_ms)
+        if self.on_card:
+            was_ms = _kernel_ms(old)
+            return pricing.of_kernels(was_ms, _kernel_ms(new), max(was_ms, self.call_ms))
+        there, here = (_machine(side.environment) for side in (self._baseline, self._run))
+        if not (before.compiled or after.compiled):
+            return pricing.of_ops(before, after, self.changes, same_machine=there == here)
+        if not old or not new:
+            return None
+        reshaped = any(before.counts.get(n) != after.counts.get(n) for n in ("flops", "traffic"))
+        return pricing.of_compiled(old, new, reshaped=reshaped, same_machine=there == here)
+
+    @property
+    def call_ms(self) -> float:
+        """The baseline's call, which a priced change is shown as a part of."""
+        walls = [p.metrics[WALL].value for p in self._baseline.processes if WALL in p.metrics]
+        return statistics.median(walls) if walls else self.before.total_ms or 0.0
+
+
+def _kernel_ms(profile: Profile | None) -> float:
+    entries = profile.entries if profile and not profile.loss else ()
+    return sum(entry.self_ms for entry in entries if entry.kind in ("kernel", "transfer"))
+
+
+def _libraries(environment: Environment) -> list[str | None]:
+    return [environment.shown.get(name) for name in ("torch", "python")]
+
+
+def _machine(environment: Environment) -> list[str | None]:
+    known = environment.shown | environment.hardware | environment.settings
+    return [known.get(name) for name in ("cpu", "card", "threads")]

@@ -1,0 +1,107 @@
+"""Which ops were added, removed or left alone, and on which lines."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ...model import Op, Work
+from ...stats.work import identity, place
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Rows that vary between calls are in none of these."""
+
+    added: Sequence[Op]
+    """Each with the calls that are new, and their part of the row's costs."""
+    removed: Sequence[Op]
+    unchanged: Sequence[tuple[Op, Op]]
+    """Before and after, summed over lines."""
+    lines: Sequence[Op]
+    """Lines that run more Python, each with the steps that are new."""
+    python_changed: bool
+    varying_share: float
+    """Of the ops, the share that vary."""
+
+    @property
+    def ops_changed(self) -> bool:
+        """Whether any was added, removed or reshaped."""
+        return bool(self.added or self.removed)
+
+    def __bool__(self) -> bool:
+        return self.ops_changed or self.python_changed
+
+
+def difference(before: Work, after: Work, *, same_python: bool = True) -> Difference:
+    """Without `same_python` the libraries differ, and their Python says nothing of the code."""
+    rows = (*before.ops, *after.ops, *before.lines, *after.lines)
+    varying = {place(op) for op in rows if op.varies}
+
+    def steady(table: Sequence[Op]) -> list[Op]:
+        return [op for op in table if place(op) not in varying]
+
+    old, new = (_grouped(steady(side.ops)) for side in (before, after))
+    added, removed, unchanged = [], [], []
+    for key in {**old, **new}:
+        was, now = _total(old[key]), _total(new[key])
+        if now.calls > was.calls:
+            added += _surplus(new[key], old[key])
+        elif was.calls > now.calls:
+            removed += _surplus(old[key], new[key])
+        if shared := min(was.calls, now.calls):
+            unchanged.append((_part(was, shared), _part(now, shared)))
+    old_lines, new_lines = (steady(side.lines) if same_python else [] for side in (before, after))
+    steps = _total(new_lines).calls - _total(old_lines).calls
+    calls = _total(after.ops).calls
+    return Difference(
+        added,
+        removed,
+        unchanged,
+        _surplus(new_lines, old_lines) if steps > 0 else [],
+        steps != 0,
+        1 - _total(steady(after.ops)).calls / calls if calls else 0.0,
+    )
+
+
+def _grouped(ops: Sequence[Op]) -> defaultdict[Hashable, list[Op]]:
+    groups = defaultdict(list)
+    for op in ops:
+        groups[identity(op)].append(op)
+    return groups
+
+
+def _total(ops: Sequence[Op]) -> Op:
+    calls, ms, gap_ms = (
+        sum(getattr(op, field) for op in ops) for field in ("calls", "ms", "gap_ms")
+    )
+    return Op("", calls=calls, ms=ms, gap_ms=gap_ms)
+
+
+def _part(op: Op, calls: float) -> Op:
+    fields = ("ms", "gap_ms", "flops", "traffic", "allocated", "syncs")
+    return replace(op, calls=calls, **{f: getattr(op, f) * calls / op.calls for f in fields})
+
+
+def _surplus(more: Sequence[Op], fewer: Sequence[Op]) -> list[Op]:
+    """The calls in `more` that `fewer` cannot account for, by the same line or an edited one."""
+    spare: Counter[tuple[str, str, str]] = Counter()
+    for op in fewer:
+        spare[place(op)] += int(op.calls)
+    left = []
+    for op in more:
+        matched = min(int(op.calls), spare[place(op)])
+        spare[place(op)] -= matched
+        left.append(op.calls - matched)
+    for (_, _, code), count in (+spare).items():
+        likeness = {i: _likeness(code, op.code) for i, op in enumerate(more) if left[i]}
+        for index in sorted(likeness, key=lambda i: -likeness[i]):
+            matched = min(count, int(left[index]))
+            left[index], count = left[index] - matched, count - matched
+    return [_part(op, calls) for op, calls in zip(more, left, strict=True) if calls]
+
+
+def _likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one.split(), other.split()).quick_ratio()

@@ -1,0 +1,116 @@
+"""What a change in the work costs, as a share of the call.
+
+The ops that did not change show how fast the machine ran, so its state cancels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model import Entry, Op, Profile, Work
+from ...stats.interval import Estimate
+from ...thresholds import THRESHOLDS
+from .difference import Difference
+
+_FUSED = ("cpp_", "triton_")
+
+
+@dataclass(frozen=True)
+class Price:
+    """Times are on the scale of the baseline's call."""
+
+    estimate: Estimate
+    scale: float = 1.0
+    """How many times slower the machine ran now."""
+    python_ms: float = 0.0
+    """The part of the change that lies between the ops."""
+
+
+def identical(total_ms: float) -> Price:
+    """Exactly nothing."""
+    return Price(Estimate(total_ms, total_ms, 0.0, 0.0, 0.0))
+
+
+def of_ops(before: Work, after: Work, changes: Difference, *, same_machine: bool) -> Price | None:
+    """For eager code that the host's time decides. None where a side was not timed."""
+    if not before.total_ms or not after.total_ms:
+        return None
+    old, new = ([side.ms for side in sides] for sides in _sides(changes.unchanged))
+    scale, control = _scale(old, new), sum(old) / before.total_ms
+    gaps = [(was.gap_ms, now.gap_ms) for was, now in changes.unchanged if was.gap_ms and now.gap_ms]
+    # Neighbours slow the interpreter more than arithmetic, so Python has a control of its own.
+    many = len(gaps) >= THRESHOLDS.least_samples
+    python_scale = _middle_ratio(gaps) if many else scale
+    was_ms, now_ms = ((w.total_ms or 0) - sum(op.ms for op in w.ops) for w in (before, after))
+    python_ms = now_ms / python_scale - was_ms
+    python_error = was_ms * (THRESHOLDS.python_error if many else THRESHOLDS.uncontrolled_error)
+    added, removed = (sum(op.ms for op in ops) for ops in (changes.added, changes.removed))
+    added, removed = added / scale + max(python_ms, 0), removed + max(-python_ms, 0)
+    estimate = _estimate(before.total_ms, added, removed, control * same_machine, python_error)
+    return Price(estimate, scale, python_ms)
+
+
+def of_compiled(before: Profile, after: Profile, *, reshaped: bool, same_machine: bool) -> Price:
+    """By what the compiled code really ran. `reshaped`: the program's FLOPs or bytes changed."""
+    old, new = ({e.name: e for e in side.entries if e.kind == "op"} for side in (before, after))
+    both = old.keys() & new.keys()
+    same = {name for name in both if _doing(old[name]) == _doing(new[name])}
+    fused = {name for name in old | new if name.startswith(_FUSED)}
+    if reshaped and fused <= same:  # A fused kernel records no shapes, so any may have changed.
+        same -= fused
+    total_ms = before.host_ms or sum(entry.self_ms for entry in old.values()) or 1e-9
+    control = [old[name].self_ms for name in sorted(same)]
+    scale = _scale(control, [new[name].self_ms for name in sorted(same)])
+    added, removed = (
+        sum(entry.self_ms for name, entry in side.items() if name not in same)
+        for side in (new, old)
+    )
+    share = sum(control) / total_ms * same_machine
+    return Price(_estimate(total_ms, added / scale, removed, share, 0.0), scale)
+
+
+def of_kernels(before_ms: float, after_ms: float, call_ms: float) -> Price:
+    """For a call that waits for a card, whose kernel times need no control."""
+    change = (after_ms - before_ms) / call_ms
+    half = THRESHOLDS.kernel_price_error * max(before_ms, after_ms) / call_ms
+    return Price(Estimate(call_ms, call_ms * (1 + change), change, change - half, change + half))
+
+
+def _doing(entry: Entry) -> tuple[float, str]:
+    return round(entry.calls, 1), entry.inputs
+
+
+def _sides(pairs: Sequence[tuple[Op, Op]]) -> tuple[list[Op], list[Op]]:
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _scale(old: Sequence[float], new: Sequence[float]) -> float:
+    return sum(new) / sum(old) if sum(old) and sum(new) else 1.0
+
+
+def _middle_ratio(pairs: Sequence[tuple[float, float]]) -> float:
+    """The median of new over old, weighted by old."""
+    old, new = np.array(pairs).T
+    order = np.argsort(new / old)
+    middle = np.searchsorted(np.cumsum(old[order]), old.sum() / 2)
+    return float((new / old)[order][middle])
+
+
+def _estimate(
+    total_ms: float, added_ms: float, removed_ms: float, control: float, other_error_ms: float
+) -> Estimate:
+    """`control` is the share of the call that did not change."""
+    unsure = max(0.0, 1 - control / THRESHOLDS.enough_control)
+    spread = THRESHOLDS.price_error + unsure * THRESHOLDS.uncontrolled_error
+    # What was removed was timed in the same calls as the total, so it errs less.
+    below, above = (
+        math.hypot(
+            added_ms * abs(math.expm1(side * spread)), removed_ms * spread / 2, other_error_ms
+        )
+        for side in (-1, 1)
+    )
+    net_ms = max(added_ms - removed_ms, -0.999 * total_ms)
+    change, low, high = (ms / total_ms for ms in (net_ms, net_ms - below, net_ms + above))
+    return Estimate(total_ms, total_ms + net_ms, change, max(low, -1.0), high)

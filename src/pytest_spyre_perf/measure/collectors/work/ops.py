@@ -1,0 +1,197 @@
+"""Counting the ops of one call by line, and timing them."""
+
+import inspect
+import threading
+from array import array
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from .... import torch_private
+from ....clock import REAL_NS
+from ....model import Op
+from . import costs
+from .lines import NOWHERE, Line, UserFiles
+
+_MOST_SHAPES = 24
+"""For one op on one line. A long generation has new shapes at every step, which share one row."""
+_MOST_ROWS = 3000
+_OTHER = "other shapes"
+_MOST_CALLERS = 8
+_BOOKKEEPING = ("aten::resolve_conj", "aten::lift_fresh", "aten::detach_", "profiler::")
+_READS_VALUES = "aten::resolve_neg"
+"""All that the dispatcher sees of `tolist()` and `numpy()` on the CPU."""
+
+Shapes = tuple[tuple[torch.dtype, tuple[int, ...]], ...]
+Runner = Callable[[torch_private.OpHandler], tuple[int, int]]
+"""Makes one call of the workload, with its ops passed to the handler. Returns its start and end."""
+
+
+@dataclass(slots=True)
+class _Row:
+    number: int
+    calls: int = 0
+    cost: costs.Cost = field(default_factory=costs.Cost)
+    callers: set[Line] = field(default_factory=set)
+
+
+class OpCounter:
+    """Of one call."""
+
+    def __init__(self, files: UserFiles) -> None:
+        self._files, self._thread = files, threading.get_ident()
+        self._rows: dict[tuple[str, Line, Shapes | None, Shapes | None], _Row] = {}
+        self._variants: Counter[tuple[str, Line]] = Counter()
+        self._synced = False
+        self.sequence: list[Any] = []
+        """Each op in order, and in `row_numbers` its row."""
+        self.row_numbers = array("i")
+
+    def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name, cost = costs.kind_of(op).name, costs.Cost()
+        inputs = _shapes([*args, *kwargs.values()])
+        result = costs.run(op, args, kwargs, cost)
+        self.sequence.append(op)
+        if name == _READS_VALUES:
+            name, cost.syncs = "tolist or numpy", int(not self._synced)
+        if name.startswith(_BOOKKEEPING):
+            self.row_numbers.append(-1)
+            return result
+        self._synced = bool(cost.syncs) and name != "tolist or numpy"
+        # A card's backward pass runs on a thread with no Python, while the caller waits.
+        own = threading.get_ident() == self._thread
+        frame = inspect.currentframe() if own else torch_private.frame_of(self._thread)
+        stack = self._files.stack(frame)
+        row = self._row(name, next(stack, NOWHERE), inputs, _shapes([result]))
+        if len(row.callers) < _MOST_CALLERS and row.calls < 64:
+            row.callers.update(stack)
+        row.calls += 1
+        total = row.cost
+        total.flops, total.traffic = total.flops + cost.flops, total.traffic + cost.traffic
+        total.allocated, total.syncs = total.allocated + cost.allocated, total.syncs + cost.syncs
+        total.size += cost.size
+        total.inner |= cost.inner
+        total.unknown |= cost.unknown
+        self.row_numbers.append(row.number)
+        return result
+
+    @property
+    def size(self) -> int:
+        """How many ops did the work."""
+        return sum(row.cost.size for row in self._rows.values())
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The costly ones that have no formula."""
+        return tuple(sorted({name for row in self._rows.values() for name in row.cost.unknown}))
+
+    def ops(self) -> tuple[Op, ...]:
+        """In the order in which they first ran."""
+        files = self._files
+        return tuple(
+            Op(
+                name,
+                files.source(line),
+                files.code(line),
+                _text(inputs),
+                _text(outputs),
+                row.calls,
+                row.cost.flops,
+                row.cost.traffic,
+                row.cost.allocated,
+                row.cost.syncs,
+                tuple(sorted(row.cost.inner - {name})),
+                tuple(sorted(map(files.source, row.callers))),
+            )
+            for (name, line, inputs, outputs), row in self._rows.items()
+        )
+
+    def _row(self, name: str, line: Line, inputs: Shapes, outputs: Shapes) -> _Row:
+        if row := self._rows.get((name, line, inputs, outputs)):
+            return row
+        self._variants[name, line] += 1
+        full = self._variants[name, line] > _MOST_SHAPES or len(self._rows) >= _MOST_ROWS
+        key = (name, line, None, None) if full else (name, line, inputs, outputs)
+        return self._rows.setdefault(key, _Row(len(self._rows)))
+
+
+class OpTimer:
+    """The same ops over several calls, with as little as possible between them."""
+
+    def __init__(self, counter: OpCounter, after_each: Callable[[], None] | None) -> None:
+        self._counter, self._after_each = counter, after_each
+        self._passes: list[np.typing.NDArray[np.float32]] = []
+
+    def time(self, run: Runner) -> None:
+        """One call. It is left out if its ops are not those that were counted."""
+        sequence, stamps = self._timed(run)
+        if sequence == self._counter.sequence:
+            self._passes.append(np.diff(stamps).astype(np.float32))
+
+    def result(self, rows: int) -> tuple[list[float], list[float], float] | None:
+        """In milliseconds: each row's ops, the Python before them, and the whole call."""
+        if not self._passes:
+            return None
+        # Op by op, since on a busy machine every whole call is interrupted somewhere.
+        times = np.quantile(self._passes, 0.25, axis=0) / 1e6
+        gap_cost, op_cost = self._own_cost_ms()
+        gaps = np.maximum(times[0::2] - gap_cost, 0)
+        ops = np.maximum(times[1::2] - op_cost, times[1::2] / 5)
+        numbers = np.asarray(self._counter.row_numbers) + 1
+        by_row = (np.bincount(numbers, t, rows + 1)[1:].tolist() for t in (ops, gaps[:-1]))
+        return next(by_row), next(by_row), float(ops.sum() + gaps.sum())
+
+    def _timed(self, run: Runner) -> tuple[list[Any], Sequence[int]]:
+        sequence: list[Any] = []
+        stamps, after_each = array("q"), self._after_each
+        stamp, note = stamps.append, sequence.append
+
+        def handler(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            note(op)
+            stamp(REAL_NS())
+            result = op(*args, **kwargs)
+            if after_each:
+                after_each()
+            stamp(REAL_NS())
+            return result
+
+        start, end = run(handler)
+        return sequence, array("q", [start]) + stamps + array("q", [end])
+
+    def _own_cost_ms(self) -> tuple[float, float]:
+        """What being watched adds before an op and inside it, found on one that does nothing."""
+        x, count = torch.ones(1, device="cpu"), 200
+
+        def run(handler: torch_private.OpHandler) -> tuple[int, int]:
+            with torch_private.top_level_ops(handler):
+                return loop()
+
+        def loop() -> tuple[int, int]:
+            start = REAL_NS()
+            for _ in range(count):
+                x.add(x)
+            return start, REAL_NS()
+
+        times = np.diff(self._timed(run)[1]) / 1e6
+        plain_ms = min(end - start for start, end in (loop(), loop())) / count / 1e6
+        return float(np.median(times[0::2])), max(0.0, float(np.median(times[1::2])) - plain_ms)
+
+
+def _shapes(values: Sequence[Any]) -> Shapes:
+    return tuple(
+        (each.dtype, () if each.is_nested else tuple(each.shape)) for each in costs.tensors(values)
+    )
+
+
+def _text(shapes: Shapes | None) -> str:
+    if shapes is None:
+        return _OTHER
+    parts = [
+        f"{str(dtype).removeprefix('torch.')}[{','.join(map(str, shape))}]"
+        for dtype, shape in shapes[:6]
+    ]
+    return ", ".join(parts) + (f" and {len(shapes) - 6} more" if len(shapes) > 6 else "")

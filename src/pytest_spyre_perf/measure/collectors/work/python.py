@@ -1,0 +1,63 @@
+"""Counting the Python of one call, by the user's line."""
+
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from ....clock import REAL_NS
+from ....model import Op
+from ....torch_private import keep_from_dynamo
+from .lines import NOWHERE, Line, UserFiles
+
+_MOST_LINES = 1000
+
+
+def count_python(
+    fn: Callable[..., Any], args: Any, kwargs: Any, files: UserFiles
+) -> tuple[int, tuple[Op, ...]]:
+    """How many functions `fn` calls, itself included, and what each line of the user's ran.
+
+    A line's steps are the times that it ran and the library functions that it called.
+    """
+    steps: Counter[Line] = Counter()
+    spent_ns: Counter[Line] = Counter()
+    calls, since = 0, REAL_NS()
+    line = next(files.stack(inspect.currentframe()), NOWHERE)
+    outer: list[Line] = []
+
+    def on_call(frame: FrameType, event: str, _: object) -> Any:
+        nonlocal calls
+        calls += 1
+        if files[frame.f_code.co_filename]:
+            outer.append(line)
+            return on_line
+        steps[line] = steps.get(line, 0) + 1
+        return None
+
+    def on_line(frame: FrameType, event: str, _: object) -> Any:
+        nonlocal line, since
+        spent_ns[line] = spent_ns.get(line, 0) + REAL_NS() - since
+        if event == "line":
+            line = (frame.f_code.co_filename, frame.f_lineno or 0)
+            steps[line] = steps.get(line, 0) + 1
+        elif event == "return" and outer:
+            line = outer.pop()
+        since = REAL_NS()
+        return on_line
+
+    keep_from_dynamo(on_call, on_line, UserFiles.__missing__)
+    before = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        fn(*args, **kwargs)
+    finally:
+        sys.settrace(before)
+    spent_ns[line] += REAL_NS() - since
+    rows = tuple(
+        Op("python", files.source(each), files.code(each), calls=count, ms=spent_ns[each] / 1e6)
+        for each, count in sorted(steps.most_common(_MOST_LINES))
+    )
+    return calls, rows

@@ -1,0 +1,60 @@
+"""Combining counts of the same work, from several calls or processes."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from msgspec.structs import replace
+
+from ..model import Op, Work
+
+
+def identity(op: Op) -> Hashable:
+    """What an op does, wherever it is called from."""
+    return op.name, op.inputs, op.outputs, op.flops / (op.calls or 1), op.traffic / (op.calls or 1)
+
+
+def place(op: Op) -> tuple[str, str, str]:
+    """Where an op is called from. A line that merely moved is the same place."""
+    return op.name, op.source.rpartition(":")[0], op.code
+
+
+def merged(works: Sequence[Work]) -> Work:
+    """The first one's rows, marked where the others differ, with the median of their times."""
+    first = works[0]
+    counts = {
+        name: (min(w.counts[name][0] for w in works), max(w.counts[name][1] for w in works))
+        for name in first.counts
+    }
+    timed = [work for work in works if work.total_ms]
+    total_ms = statistics.median(work.total_ms or 0 for work in timed) if timed else None
+    # Each process met another machine, so it is their shares of the call that can be pooled.
+    scales = [(total_ms or 0) / work.total_ms if work.total_ms else None for work in works]
+    return replace(
+        first,
+        counts=counts,
+        ops=_rows([work.ops for work in works], scales),
+        lines=_rows([work.lines for work in works], [1.0] * len(works)),
+        total_ms=total_ms,
+    )
+
+
+def _rows(tables: Sequence[Sequence[Op]], scales: Sequence[float | None]) -> tuple[Op, ...]:
+    keyed = [{(op.source, identity(op)): op for op in table} for table in tables]
+    calls = [Counter({key: op.calls for key, op in table.items()}) for table in keyed]
+    ever = {key: op for table in reversed(keyed) for key, op in table.items()}
+    varying = {place(op) for table in tables for op in table if op.varies}
+    varying |= {place(op) for key, op in ever.items() if len({each[key] for each in calls}) > 1}
+    times = defaultdict(list)
+    for table, scale in zip(keyed, scales, strict=True):
+        for key, op in table.items() if scale else ():
+            times[key].append((op.ms * (scale or 0), op.gap_ms * (scale or 0)))
+    # A place that only another call reached must be known to vary too.
+    elsewhere = {place(op): replace(op, calls=0, flops=0, traffic=0) for op in ever.values()}
+    for op in tables[0]:
+        elsewhere.pop(place(op), None)
+    rows = []
+    for key, op in keyed[0].items():
+        ms, gap_ms = map(statistics.median, zip(*times[key] or [(0.0, 0.0)], strict=True))
+        rows.append(replace(op, ms=ms, gap_ms=gap_ms, varies=place(op) in varying))
+    return (*rows, *(replace(op, ms=0, gap_ms=0, varies=True) for op in elsewhere.values()))
