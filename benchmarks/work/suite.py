@@ -2,8 +2,9 @@
 
 import linecache
 import os
-import runpy
+import sys
 import time
+import types
 from pathlib import Path
 
 import pytest
@@ -15,14 +16,16 @@ REPEATS = range(int(os.environ.get("REPEATS", 1)))
 CASES = pytest.mark.parametrize("case", EDITS)
 
 
-def build(case, file="model.py"):
+def build(case, name="model"):
     """Every edit of a model is made in the same file, as a pull request's would be."""
     source = (HERE / "models" / f"{case.partition('-')[0]}.py").read_text()
     assert EDITS[case][0] in source
-    (HERE / file).write_text(source.replace(*EDITS[case]))
+    (path := HERE / f"{name}.py").write_text(source.replace(*EDITS[case]))
     linecache.clearcache()
     torch.manual_seed(0)
-    return runpy.run_path(str(HERE / file))["build"]()
+    module = sys.modules[name] = types.ModuleType(name)
+    exec(compile(path.read_text(), path, "exec"), vars(module))
+    return module.build()
 
 
 @pytest.mark.perf_budget(tolerance={"work": "3%"})
@@ -44,7 +47,7 @@ def test_gate(spyre_profile, repeat, case, monkeypatch):
 @CASES
 @pytest.mark.parametrize("repeat", REPEATS)
 def test_truth(spyre_profile, repeat, case):
-    spyre_profile.compare(build(f"{case.partition('-')[0]}-same", "before.py"), build(case))
+    spyre_profile.compare(build(f"{case.partition('-')[0]}-same", "before"), build(case))
 
 
 @CASES

@@ -42,7 +42,7 @@ def test_the_main_job_records_five_processes_then_passes_then_fails(project):
     assert red.only["processes"] >= 2
     assert "test_it regressed: wall time 2.50 ms, was 2.00 ms (+25.0%, interval +" in red.text
     assert "accept:   pytest test_it.py::test_it --spyre-baseline-update" in red.text
-    trace, table = red.only["artifacts"]
+    trace, table, _ = red.only["artifacts"]
     assert trace.endswith("steady.pt.trace.json")
     assert trace in red.text
     events = json.loads((project.path / trace).read_text())["traceEvents"]

@@ -50,7 +50,7 @@ def test_case_29_freezegun_coverage_and_tracers(project):
         def test_covered(spyre_profile):
             traced = []
             spyre_profile(lambda: traced.append(step()))
-            assert traced.count(True) == 1
+            assert traced.count(True) == 3  # Two calls count its Python.
 
         def test_tracemalloc(spyre_profile):
             tracemalloc.start()
