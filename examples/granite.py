@@ -1,10 +1,12 @@
 """Granite for the example tests: small and random by default, so nothing is downloaded.
 
 GRANITE_CHECKPOINT=ibm-granite/granite-3.3-8b-instruct, or a folder, switches to real weights,
-loaded through Foundation Model Stack as in Spyre's profiling guide.
+loaded through Foundation Model Stack. On Spyre that needs its `eager_spyre` branch.
 """
 
+import copy
 import os
+from typing import Any
 
 import torch
 
@@ -23,11 +25,11 @@ class TransformersGranite:
         torch.manual_seed(0)
         config = GraniteConfig(
             vocab_size=self.vocabulary,
-            hidden_size=128,
+            hidden_size=256,
             intermediate_size=384,
             num_hidden_layers=2,
-            num_attention_heads=4,
-            num_key_value_heads=2,
+            num_attention_heads=2,  # Spyre's rotary embedding needs heads of 128.
+            num_key_value_heads=1,
         )
         self.model = GraniteForCausalLM(config).to(device, dtype_for(device)).eval()
 
@@ -36,10 +38,19 @@ class TransformersGranite:
         output = self.model(tokens, past_key_values=cache, use_cache=True)
         return output.logits, output.past_key_values
 
-    def generate(self, tokens: torch.Tensor, count: int) -> torch.Tensor:
+    def copy_of(self, cache: Any) -> Any:
+        """A card cannot deepcopy its tensors."""
+        fresh = copy.copy(cache)
+        fresh.layers = [copy.copy(layer) for layer in cache.layers]
+        for layer in fresh.layers:
+            layer.keys, layer.values = layer.keys.clone(), layer.values.clone()
+        return fresh
+
+    def generate(self, tokens: torch.Tensor, count: int, streamer: Any) -> torch.Tensor:
         """The prompt, and exactly `count` more tokens."""
+        lengths = {"min_new_tokens": count, "max_new_tokens": count}
         return self.model.generate(
-            tokens, min_new_tokens=count, max_new_tokens=count, do_sample=False, pad_token_id=0
+            tokens, **lengths, do_sample=False, pad_token_id=0, streamer=streamer
         )
 
 
@@ -49,7 +60,7 @@ class FmsGranite:
     def __init__(self, device: torch.device, checkpoint: str) -> None:
         from fms.models import get_model
 
-        source = {"model_path" if os.path.isdir(checkpoint) else "variant": checkpoint}
+        source = _source(checkpoint)
         self.model = get_model(
             "hf_pretrained", **source, device_type=device.type, data_type=dtype_for(device)
         ).eval()
@@ -59,11 +70,57 @@ class FmsGranite:
         """The logits, and the KV cache with these tokens added."""
         return self.model(tokens, past_key_value_states=cache, use_cache=True)
 
-    def generate(self, tokens: torch.Tensor, count: int) -> torch.Tensor:
+    def copy_of(self, cache: Any) -> Any:
+        """A card cannot deepcopy its tensors."""
+        return [tuple(tensor.clone() for tensor in layer) for layer in cache]
+
+    def generate(self, tokens: torch.Tensor, count: int, streamer: Any) -> torch.Tensor:
         """The prompt, and exactly `count` more tokens."""
         from fms.utils.generation import generate
 
-        return generate(self.model, tokens, max_new_tokens=count, do_sample=False, use_cache=True)
+        def tell(_position: int, _logits: Any, token: torch.Tensor, keywords: Any) -> Any:
+            streamer.put(token)
+            return token, keywords
+
+        streamer.put(tokens)  # As in transformers, the prompt comes first.
+        return generate(
+            self.model,
+            tokens,
+            max_new_tokens=count,
+            do_sample=False,
+            use_cache=True,
+            post_iteration_hook=tell,
+        )
+
+
+def spyre_prefill(
+    device: torch.device, checkpoint: str
+) -> tuple[Any, torch.Tensor, dict[str, Any]]:
+    """The model, its tokens and its keywords, as Spyre's profiling guide runs it: eagerly."""
+    from fms.models import get_model
+    from fms.utils.generation import pad_input_ids
+
+    model = get_model(
+        "hf_pretrained",
+        **_source(checkpoint),
+        device_type=device.type,
+        data_type=torch.float16,
+        unfuse_weights=True,
+    ).eval()
+    prompt = torch.randint(model.config.src_vocab_size, (PROMPT_TOKENS,))
+    tokens, padding = pad_input_ids([prompt], min_pad_length=PROMPT_TOKENS)
+    positions, rotary = padding["position_ids"], model.base_model.rot_emb
+    alpha = rotary.compute_freqs_cis(device, PROMPT_TOKENS)
+    keywords = {
+        "position_ids": positions.to(device),
+        "mask": padding["mask"].to(torch.float16).to(device),
+        "selected_freqs": rotary.cached_freqs[0][alpha][positions].to(device),
+    }
+    return model, tokens.to(torch.int32).to(device), keywords
+
+
+def _source(checkpoint: str) -> dict[str, str]:
+    return {"model_path" if os.path.isdir(checkpoint) else "variant": checkpoint}
 
 
 def dtype_for(device: torch.device) -> torch.dtype:

@@ -1,10 +1,8 @@
 """Granite prefill, decode and generation."""
 
-import copy
-
 import pytest
 import torch
-from granite import PROMPT_TOKENS, load
+from granite import CHECKPOINT, PROMPT_TOKENS, load, spyre_prefill
 
 from pytest_spyre_perf import perf_budget
 
@@ -13,12 +11,22 @@ NEW_TOKENS = 8
 
 @pytest.fixture
 def granite(spyre_profile):
+    if spyre_profile.device.type == "spyre":
+        pytest.skip("a growing cache changes shapes, which Spyre needs hf-adapters for")
     return load(spyre_profile.device)
 
 
 @pytest.fixture
 def prompt(spyre_profile, granite):
     return torch.randint(granite.vocabulary, (1, PROMPT_TOKENS)).to(spyre_profile.device)
+
+
+@pytest.mark.requires_spyre
+@pytest.mark.skipif(not CHECKPOINT, reason="set GRANITE_CHECKPOINT")
+@perf_budget(tolerance={"device": "2%"})
+def test_granite_prefill_on_spyre(spyre_profile):
+    model, tokens, keywords = spyre_prefill(spyre_profile.device, CHECKPOINT)
+    assert spyre_profile(model, tokens, **keywords).shape[:2] == tokens.shape
 
 
 @perf_budget(tolerance={"device": "2%"})
@@ -34,17 +42,14 @@ def test_granite_decode(spyre_profile, granite, prompt):
 
     # A step grows the cache, so each one gets a fresh copy, untimed.
     step = spyre_profile.measure(
-        torch.compile(granite.forward), setup=lambda: (token, copy.deepcopy(cache)), items=1
+        torch.compile(granite.forward), setup=lambda: (token, granite.copy_of(cache)), items=1
     )
     assert step.output[0].shape == (1, 1, granite.vocabulary)
 
 
-def test_granite_generate(spyre_profile, granite, prompt, record_property):
-    first = spyre_profile.measure(granite.generate, (prompt, 1), name="first_token")
+@perf_budget(first_token_ms=60_000, per_token_ms=10_000)
+def test_granite_generate(spyre_profile, granite, prompt):
     whole = spyre_profile.measure(
-        granite.generate, (prompt, NEW_TOKENS), name="all_tokens", items=NEW_TOKENS
+        granite.generate, (prompt, NEW_TOKENS, spyre_profile.streamer), items=NEW_TOKENS
     )
     assert whole.output.shape == (1, PROMPT_TOKENS + NEW_TOKENS)
-    if whole.wall_ms:  # None with --spyre-disable
-        per_token_ms = (whole.wall_ms - first.wall_ms) / (NEW_TOKENS - 1)
-        record_property("time_per_output_token_ms", per_token_ms)

@@ -83,10 +83,12 @@ class Project:
         self.set(PYTEST_PLUGINS="pytest_spyre_perf.plugin,calm")
         return self
 
-    def with_card(self):
+    def with_card(self, package=False):
+        """`package` adds a `torch_spyre`, whose eager ops each take a compile."""
         self.real_time()
         self._header += "from spyre_standin import card\n"
-        self.set(PYTHONPATH=f"{SUPPORT}:{SUPPORT / 'standin'}", STANDIN_CARD=self.outside / "card")
+        folders = [SUPPORT, SUPPORT / "standin", *[SUPPORT / "standin_package"] * package]
+        self.set(PYTHONPATH=":".join(map(str, folders)), STANDIN_CARD=self.outside / "card")
         return self
 
     def with_plugins(self, *modules):

@@ -1,10 +1,14 @@
 """The parts of the examples and docs that `pytest examples` does not reach."""
 
 import re
+import runpy
 import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,8 +37,33 @@ def test_a_checkpoint_loads_through_foundation_model_stack(project):
         GRANITE_CHECKPOINT=project.path / "checkpoint",
         TORCHDYNAMO_DISABLE=1,
     )
-    assert len(run.results) == 4
+    assert len(run.results) == 3
     assert run.results["test_granite_prefill"]["candidate"]["inputs"] == "int64[1,512]"
+
+
+def test_the_spyre_prefill_passes_what_its_branch_of_fms_needs(monkeypatch):
+    asked, frequencies = {}, torch.rand(64, 2)
+    rotary = SimpleNamespace(compute_freqs_cis=lambda *_: 3, cached_freqs={0: {3: frequencies}})
+    model = SimpleNamespace(
+        config=SimpleNamespace(src_vocab_size=9), base_model=SimpleNamespace(rot_emb=rotary)
+    )
+    model.eval = lambda: model
+
+    def pad(prompts, min_pad_length):
+        padding = {"position_ids": torch.arange(min_pad_length)[None], "mask": torch.zeros(1)}
+        return torch.stack(prompts), padding
+
+    models = SimpleNamespace(get_model=lambda _, **keywords: asked.update(keywords) or model)
+    monkeypatch.setitem(sys.modules, "fms.models", models)
+    monkeypatch.setitem(sys.modules, "fms.utils.generation", SimpleNamespace(pad_input_ids=pad))
+    prefill = runpy.run_path(ROOT / "examples/granite.py")["spyre_prefill"]
+    _, tokens, keywords = prefill(torch.device("cpu"), "granite")
+    assert (asked["unfuse_weights"], tokens.dtype, keywords["mask"].dtype) == (
+        True,
+        torch.int32,
+        torch.float16,
+    )
+    assert torch.equal(keywords["selected_freqs"], frequencies[None])
 
 
 def test_every_python_example_in_the_docs_passes(project):

@@ -24,7 +24,13 @@ def test_dynamo_s_records():
         torch._dynamo.graph_break()
         return x + 1
 
+    finished = []
+    torch_private.watch_compiles(finished.append)
     torch.compile(lambda x: step(x + 1), backend="eager")(torch.ones(1))
+    assert finished[-1] == str(torch_private.compile_records()[-1].compile_id)
+    assert torch_private.dynamo_loaded()
+    limit = torch_private.config_defaults(torch._dynamo.config)["accumulated_recompile_limit"]
+    assert torch_private.most_compiles_of_a_frame() == limit
     torch_private.keep_compile_records(100)
     assert step.__code__ in torch_private.compiled_code()
     assert "step" in [record.co_name for record in torch_private.compile_records()]

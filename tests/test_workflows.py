@@ -80,6 +80,13 @@ class Runner:
         }
         self.install("gh", f"#!{sys.executable} -S\n{FAKE_GH}")
         self.store([])
+        (venv := folder / "venv/bin").mkdir(parents=True)
+        (venv / "activate").write_text(f"export VIRTUAL_ENV={venv.parent}")
+        (folder / "setup.sh").write_text("false\nexport CARD=ready")
+        self.environment |= {
+            "SPYRE_VENV": str(venv.parent),
+            "SPYRE_SETUP": str(folder / "setup.sh"),
+        }
 
     def install(self, name, script):
         (self.temp / name).write_text(script)
@@ -146,6 +153,16 @@ def test_only_the_label_accepts_slowdowns_and_pytest_decides_the_step(runner, wo
     assert ("--spyre-accept=*" in arguments) == (labelled == "true")
     assert "" not in arguments
     assert done.returncode == 1
+
+
+@pytest.mark.parametrize("workflow", ["spyre.yml", "refresh-baselines.yml"])
+@pytest.mark.parametrize(
+    ("name", "program"), [("Install", "uv"), ("Install", "python"), ("Measure", "python")]
+)
+def test_each_step_on_spyre_has_the_runner_s_setup_and_environment(runner, workflow, name, program):
+    runner.install(program, '#!/bin/sh\necho "$CARD in ${VIRTUAL_ENV##*/}"')
+    done = runner.run(workflow, name, PATH=f"{runner.temp}:/usr/bin:/bin", ACCEPT="false")
+    assert done.stdout == "ready in venv\n"
 
 
 @needs_jq

@@ -24,24 +24,43 @@ jobs:
     if: github.event_name == 'push' || github.event.pull_request.head.repo.full_name == github.repository
     # One process holds a card until it exits. A runner takes one job at a time, so register one
     # runner for each card. A shared concurrency group would cancel waiting jobs, not queue them.
-    runs-on: [self-hosted, "${{ vars.SPYRE_RUNNER_LABEL || 'spyre' }}"]
+    # SPYRE_RUNNER_LABELS is a JSON list, such as ["x86_64", "spyre_pf_x1", "linux"].
+    runs-on: ${{ fromJSON(vars.SPYRE_RUNNER_LABELS || format('["self-hosted", "{0}"]', vars.SPYRE_RUNNER_LABEL || 'spyre')) }}
     timeout-minutes: 120
+    env:
+      # The environment that holds torch and torch-spyre.
+      SPYRE_VENV: ${{ vars.SPYRE_VENV || '/home/senuser/.venv' }}
+      SPYRE_SETUP: ${{ vars.SPYRE_SETUP || '/etc/profile.d/ibm-aiu-setup.sh' }}
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
 
       - name: Install
-        # The runner's own torch and torch-spyre stay in use.
         run: |
-          python3 -m venv --clear --system-site-packages "$RUNNER_TEMP/venv"
-          "$RUNNER_TEMP/venv/bin/python" -m pip install -r requirements.txt
-          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+          # Steps share no shell, and the runner's scripts are not written for `set -e`.
+          set +e
+          # shellcheck disable=SC1090
+          for script in "$HOME/.bashrc" "$SPYRE_SETUP"; do [ ! -f "$script" ] || . "$script"; done
+          set -e
+          # shellcheck disable=SC1091
+          . "$SPYRE_VENV/bin/activate"
+          if command -v uv > /dev/null; then
+            uv pip install -r requirements.txt
+          else
+            python -m pip install -r requirements.txt
+          fi
 
       - name: Measure
         env:
           ACCEPT: ${{ contains(github.event.pull_request.labels.*.name, 'accept-slowdown') }}
         run: |
+          set +e
+          # shellcheck disable=SC1090
+          for script in "$HOME/.bashrc" "$SPYRE_SETUP"; do [ ! -f "$script" ] || . "$script"; done
+          set -e
+          # shellcheck disable=SC1091
+          . "$SPYRE_VENV/bin/activate"
           accept=()
           if [ "$ACCEPT" = true ]; then accept=(--spyre-accept='*'); fi
           python -m pytest --spyre-only --spyre-device=spyre "${accept[@]}" \

@@ -28,6 +28,8 @@ class Definition:
     higher_is_better: bool = False
     aside: bool = False
     """A failure shows it only where it is gated."""
+    tracked: bool = True
+    """Whether it belongs in a history. Some depend on the baseline, or on what ran before."""
 
 
 HOST_FLOOR = 0.025
@@ -41,7 +43,7 @@ METRICS = {
     WALL: Definition("wall time", "ms", "wall_ms", "default", HOST_FLOOR, sampled=True),
     CPU: Definition("CPU time", "ms", "cpu_ms", "default", HOST_FLOOR, sampled=True),
     DEVICE: Definition("device time", "ms", "device_ms", "default", KERNEL_FLOOR, sampled=True),
-    WORK: Definition("work", "ms", tolerance="asked"),
+    WORK: Definition("work", "ms", tolerance="asked", tracked=False),
     "ops": Definition("ops", "count", "ops", "asked", counted=True),
     "flops": Definition("FLOPs", "FLOP", tolerance="asked", counted=True),
     "traffic": Definition("traffic", "MB", tolerance="asked", counted=True),
@@ -55,9 +57,12 @@ METRICS = {
     "graph_breaks": Definition("graph breaks", "count", "graph_breaks"),
     "fallbacks": Definition("CPU fallbacks", "count", "fallbacks"),
     "kernels": Definition("kernels", "count", "kernels", aside=True),
-    "first_call": Definition("first call", aside=True),
-    "self_cpu": Definition("time in ops", aside=True),
+    "first_call": Definition("first call", aside=True, tracked=False),
+    "self_cpu": Definition("time in ops", aside=True, tracked=False),
     "transfer": Definition("transfer time", aside=True),
+    "memset": Definition("allocation time", aside=True),
+    "op_compile": Definition("compile time of eager ops", "s", aside=True, tracked=False),
+    "pt_util": Definition("PT-array utilisation", "%", higher_is_better=True),
     "speedup": Definition("speed-up", "x", higher_is_better=True),
 }
 TIMES = (WALL, CPU, DEVICE)
@@ -66,6 +71,9 @@ COUNTS = tuple(name for name, metric in METRICS.items() if metric.counted)
 MIB = 1 << 20
 
 
-def definition(name: str) -> Definition:
-    """Also for a part, or for a metric of a later release."""
-    return METRICS.get(name) or Definition(name.replace(PART, "part "))
+def definition(name: str, unit: str = "ms") -> Definition:
+    """Also for a part, and for a metric of another tool or a later release, which has a `unit`."""
+    if name in METRICS:
+        return METRICS[name]
+    is_rate = name.endswith("throughput") or unit.lower().endswith(("/s", "/sec", "per second"))
+    return Definition(name.replace(PART, "part "), unit, higher_is_better=is_rate)

@@ -49,7 +49,11 @@ class Entry(Record, frozen=True):
     inputs: str = ""
     """Shapes and dtypes of its costliest calls."""
     source: str = ""
-    """`file:line` of the code that calls it, where stacks were recorded."""
+    """`file:line` of the code that calls it, where stacks or its provenance were recorded."""
+    lines: dict[str, str] = {}
+    """The text of every line that a kernel was compiled from, by `file:line`."""
+    pt_util: Amount | None = None
+    """A Spyre kernel's ideal time, as a percentage of its time."""
 
 
 class Profile(Record, frozen=True):
@@ -81,6 +85,12 @@ class Profile(Record, frozen=True):
     warnings: tuple[str, ...] = ()
     trimmed: tuple[Kind, ...] | None = None
     """The kinds of which a baseline kept only the costliest. Release 0.1 did not say."""
+    estimated_timestamps: bool = False
+    """Whether that is the `loss`. It may last, so it does not keep host times out of a baseline."""
+    memset_ms: Amount | None = None
+    """Spyre's allocations, which its trace shows as memsets."""
+    plan: str = ""
+    """A digest of the kernels' provenance keys."""
 
     @property
     def grows(self) -> bool:
@@ -132,6 +142,13 @@ class Environment(Record, frozen=True):
     shown: dict[str, str]
     """Versions and the card's address: reported when they differ, never matched."""
     machine: str | None = None
+    old_settings: dict[str, str] | None = None
+    """On a card, the settings by which release 0.1 would have keyed it. Its own files have none."""
+
+    @property
+    def plans_vary(self) -> bool:
+        """Whether two compiles of the same code can differ in speed."""
+        return self.shown.get("layout solver") == "cpsat"
 
     @property
     def work_only(self) -> bool:
@@ -148,6 +165,8 @@ class Compilation(Record, frozen=True):
     graph_breaks: tuple[str, ...] = ()
     """Each as `file:line: reason`."""
     recompiles: tuple[str, ...] = ()
+    passes_s: dict[str, float] = {}
+    """Each pass of Spyre's compiler, without the passes inside it."""
 
 
 class Op(Record, frozen=True):
@@ -221,6 +240,8 @@ class Process(Record, frozen=True):
     """Written by release 0.1 only: the size of a probe that is no longer run."""
     queueing: Amount = 0.0
     """The log of how many times faster its samples could have been without waiting for a CPU."""
+    own_plan: bool = False
+    """Whether it had a compile cache of its own, with a planner whose plans vary."""
 
     @property
     def queued(self) -> float:
@@ -238,6 +259,8 @@ class Run(Record, frozen=True):
     device_source: DeviceSource | None = None
     profile: Profile | None = None
     compilation: Compilation | None = None
+    op_compile_s: float = 0.0
+    """What Spyre's eager ops took to compile."""
     work: Work | None = None
     fallbacks: dict[str, float] = {}
     """CPU fallbacks per call, by op."""
@@ -393,6 +416,17 @@ class Result(Record, frozen=True):
     rates: tuple[Rate, ...] = ()
     """The whole call, then its costliest ops."""
     peaks: Peaks | None = None
+    inputs: str = ""
+    environment: Environment | None = None
+    kernels: tuple[Entry, ...] = ()
+    """Those of one call, costliest first."""
+    commit: str | None = None
+    """With `date`, only where the results of several commits were merged."""
+    date: str | None = None
+    params: dict[str, float | str] = {}
+    """The test's parameters: each number, and the id of anything else."""
+    trend: str = ""
+    """Its recent history, where a store is configured."""
 
 
 class Results(Record, frozen=True):
@@ -404,3 +438,8 @@ class Results(Record, frozen=True):
     """pytest's exit status, which also counts tests that failed for other reasons."""
     notes: tuple[str, ...] = ()
     against: str | None = None
+    commit: str | None = None
+    date: str | None = None
+    """When the run ended, in ISO 8601."""
+    dirty: bool = False
+    """Whether tracked files differed from the commit."""

@@ -1,13 +1,20 @@
 """Figures as people type them, in a marker, option, ini file or variable, and as they read them."""
 
 import math
+import os
 import re
 from numbers import Real
 
 from .errors import InputError
 
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+FALSE = ("", "0", "false", "no", "off")
 _MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "\N{MICRO SIGN}s": 1e-3, "ms": 1.0, "s": 1e3}
+
+
+def variable_is_on(name: str) -> bool:
+    """Whether it is set, and does not say no."""
+    return os.environ.get(name, "").strip().lower() not in FALSE
 
 
 def parse_tolerance(value: object) -> float:
@@ -109,4 +116,17 @@ def format_change(change: float) -> str:
 
 def printable(text: str) -> str:
     """Control characters in an id or an op's name stay visible, and never reach a terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
+    return re.sub(
+        r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda m: ascii(m[0])[1:-1], text
+    )
+
+
+def without_addresses(guard: str) -> str:
+    """A guard of Dynamo's, without the object ids that differ in every process."""
+    return re.sub(r"(___check_(?:obj|type)_id\(.*?, )\d+", r"\1...", guard)
+
+
+def without_figures(text: str) -> str:
+    """For a public log: every number that has a unit is taken out."""
+    units = r"%|(?:x|us|ms|s|MB|MiB|items/s|GB/s|[kMGTP]?FLOP(?:/s)?)\b"
+    return re.sub(rf"(?<![\w.])[+-]?\d[\d,]*(?:\.\d+)? ?(?:{units})", "(hidden)", text)

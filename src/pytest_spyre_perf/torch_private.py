@@ -104,6 +104,29 @@ def compile_cache_use() -> tuple[int, int]:
     return counts.get("fxgraph_cache_hit", 0), misses
 
 
+def watch_compiles(hook: Callable[[str], None]) -> None:
+    """Call `hook` at the end of each frame's compile, with the id that its record will have."""
+    from torch._dynamo.convert_frame import register_bytecode_hook
+    from torch._guards import CompileContext
+
+    register_bytecode_hook(lambda *_: hook(str(CompileContext.current_compile_id())))
+
+
+def dynamo_loaded() -> bool:
+    """Whether anything has imported it."""
+    return "torch._dynamo.convert_frame" in sys.modules
+
+
+def most_compiles_of_a_frame() -> int:
+    """After this many, Dynamo leaves the frame to run eagerly."""
+    return int(sys.modules["torch._dynamo.config"].accumulated_recompile_limit)
+
+
+def config_defaults(config: ModuleType) -> dict[str, Any]:
+    """What each setting of one of torch's config modules was at import."""
+    return {name: entry.default for name, entry in getattr(config, "_config", {}).items()}
+
+
 def _dynamo_utils() -> Any:
     return sys.modules.get("torch._dynamo.utils")
 
@@ -112,6 +135,7 @@ def _dynamo_utils() -> Any:
 # the code called before they are taken apart, and Dynamo does not give up on code because of it.
 _KEY_NAME = "TESTING_ONLY_GenericMode"
 _handlers: list[OpHandler] = []
+_PLAIN = frozenset({torch.Tensor, torch.nn.Parameter, int, float, bool, type(None)})
 
 
 @contextmanager
@@ -129,15 +153,16 @@ def top_level_ops(handler: OpHandler) -> Iterator[None]:
 @functools.cache
 def _fallback() -> tuple[Any, object]:
     key = torch._C._dispatch_key_parse(_KEY_NAME)
-    include, plainly = (
-        torch._C._dispatch_tls_set_dispatch_key_included,
-        torch._C.DisableTorchFunction,
-    )
+    include = torch._C._dispatch_tls_set_dispatch_key_included
 
     def on_op(op: Any, *args: Any, **kwargs: Any) -> Any:
         include(key, False)
         try:
-            with plainly():  # A subclass's __torch_function__ has already seen this call.
+            # A subclass's __torch_function__ has already seen this call. Switching that off for
+            # plain tensors too would make Spyre compile each of its eager ops again.
+            if not _holds_subclass(args):
+                return _handlers[-1](op, args, kwargs)
+            with torch._C.DisableTorchFunction():
                 return _handlers[-1](op, args, kwargs)
         finally:
             include(key, True)
@@ -145,6 +170,16 @@ def _fallback() -> tuple[Any, object]:
     library = torch.library.Library("_", "IMPL")
     library.fallback(on_op, _KEY_NAME)
     return key, library
+
+
+def _holds_subclass(values: Any) -> bool:
+    for value in values:
+        if type(value) is list:
+            if _holds_subclass(value):
+                return True
+        elif type(value) not in _PLAIN and isinstance(value, torch.Tensor):
+            return True
+    return False
 
 
 class _InnerOps:

@@ -101,3 +101,22 @@ def test_two_updates_at_once_leave_whole_files(project):
     stored = [json.loads(data) for data in project.baselines().values()]
     assert len(stored) == 10
     assert {round(each["processes"][0]["metrics"]["wall"]["value"]) for each in stored} <= {20, 30}
+
+
+def test_a_process_that_keeps_finishing_compiles_has_not_hung(project):
+    project.write("""
+        import torch._dynamo
+        from pytest_spyre_perf.workers.protocol import Alive, Channel
+
+        def test_it(spyre_profile, monkeypatch):
+            send = Channel.send
+            def noted(channel, message):
+                if isinstance(message, Alive):
+                    print(file=open("alive", "a"))
+                send(channel, message)
+            monkeypatch.setattr(Channel, "send", noted)
+            torch.compile(torch.sin, backend="eager")(torch.ones(1))
+            spyre_profile(work)
+    """)
+    assert project.run("--spyre-baseline-update", "--spyre-runs=2").only["processes"] == 2
+    assert (project.path / "alive").read_text() == "\n"

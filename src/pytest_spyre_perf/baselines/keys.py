@@ -4,6 +4,8 @@ import hashlib
 import re
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from ..model import Environment
 
 _PLAIN = re.compile(r"[a-z0-9_][a-z0-9_.]{0,79}(?<!\.)")
@@ -30,6 +32,17 @@ def differences(stored: Environment, here: Environment) -> list[str]:
         for name in fields
         if old.get(name) != new.get(name)
     ]
+
+
+def was_keyed_by_0_1(stored: Environment, here: Environment) -> bool:
+    """Whether `stored` is from release 0.1, and by that release's rules belongs here."""
+    if stored.old_settings is not None or here.old_settings is None:
+        return False
+    # It counted the cards of the machine, which make no difference to a test.
+    settings = {name: value for name, value in stored.settings.items() if name != "AIU_WORLD_SIZE"}
+    return not differences(
+        replace(stored, settings=settings), replace(here, settings=here.old_settings)
+    )
 
 
 def folder(environment: Environment) -> str:

@@ -42,6 +42,8 @@ class Store:
             with suppress(InputError):
                 if self._exists(path := folder / keys.file(test, name)):
                     others.append(self.read(path))
+        if old := [each for each in others if keys.was_keyed_by_0_1(each.environment, environment)]:
+            return old[0]
         unlike = [keys.differences(other.environment, environment) for other in others]
         if closest := min(filter(None, unlike), key=len, default=None):
             return f"no baseline for this machine and configuration: {'; '.join(closest)}"

@@ -5,22 +5,27 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib.metadata import version
 
 from ..errors import InputError
-from . import baselines, diff, doctor, report, trace
+from ..quantities import variable_is_on, without_figures
+from . import baselines, diff, doctor, export, report, trace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return the exit status."""
     parser = argparse.ArgumentParser(prog="spyre-perf", description=__doc__)
+    parser.add_argument("--version", action="version", version=version("pytest-spyre-perf"))
+    parser.set_defaults(prints_data=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (trace, diff, baselines, report, doctor):
+    for command in (trace, diff, baselines, report, export, doctor):
         command.add_parser(commands)
     args = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold what the locale cannot show.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = args.run(args)
+        status = _run(args)
         sys.stdout.flush()
     except InputError as error:
         print("spyre-perf:", *str(error).splitlines(), file=sys.stderr)
@@ -29,3 +34,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
+
+
+def _run(args: argparse.Namespace) -> int:
+    """With BENCH_QUIET, only data that was asked for keeps its figures."""
+    is_data = args.prints_data or getattr(args, "json", None) is True
+    if is_data or not variable_is_on("BENCH_QUIET"):
+        return int(args.run(args))
+    said = io.StringIO()
+    try:
+        with redirect_stdout(said):
+            return int(args.run(args))
+    finally:
+        print(without_figures(said.getvalue()), end="")

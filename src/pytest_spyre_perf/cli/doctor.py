@@ -1,8 +1,8 @@
 """`spyre-perf doctor`: whether this machine can be measured on, and what to mend."""
 
 import argparse
-import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
@@ -17,13 +17,23 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     summary = "check the device, tracing and the environment"
     parser = commands.add_parser("doctor", help=summary, description=summary)
     parser.add_argument("--device", choices=("auto", "spyre", "cuda", "xpu", "cpu"), default="auto")
+    parser.add_argument(
+        "--self-test", action="store_true", help="record and gate a small suite, checking each step"
+    )
+    parser.add_argument(
+        "--output", type=Path, default="spyre-self-test.json", help="default: %(default)s"
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
     """Findings are advice, so only a device that cannot be had is an error."""
+    if args.self_test:
+        from . import self_test
+
+        return self_test.run(args.device, args.output)
     for key, text in _findings(args.device):
-        print(f"{key + ':':<14}{text}", flush=True)
+        print(f"{key + ':':<13} {text}", flush=True)
     return 0
 
 
@@ -34,7 +44,7 @@ def _findings(name: str) -> Iterator[tuple[str, str]]:
     from ..devices import select
     from ..devices.environment import describe, harmful_settings
     from ..devices.spyre import tracing_remedy
-    from ..measure.collectors.profiler import can_trace
+    from ..measure.collectors.profiler import Profiler
     from ..measure.collectors.telemetry import obstacle
     from ..workers.inquiry import project
 
@@ -42,16 +52,17 @@ def _findings(name: str) -> Iterator[tuple[str, str]]:
     yield "device", f"{device.label}, {device.count()} present"
     with project() as found:
         machine, variables, folder = found.machine, found.match_env, found.baseline_dir
+    profiler = Profiler(device)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tracing = can_trace(device, device.open())
+        tracing = profiler.can_trace()
     except RuntimeError as error:
         raise InputError(
             f"the {device.label} card cannot be used: {error}; one process holds a card until it "
             "exits, so end that one or select another card"
         ) from None
     environment = describe(device, tracing=tracing, machine=machine, variables=variables)
-    yield from (environment.hardware | environment.shown).items()
+    facts = environment.hardware | environment.shown
+    yield from ((name, value) for name, value in facts.items() if not name.startswith("config."))
     if device.activity is None:
         yield "tracing", "host ops only; the CPU has no device metric"
     elif tracing:
@@ -59,6 +70,7 @@ def _findings(name: str) -> Iterator[tuple[str, str]]:
     else:
         on_spyre = device.kind == "spyre"
         remedy = tracing_remedy(torch.__version__) if on_spyre else "check the driver's profiler"
+        remedy = f"it said {profiler.refusal!r}; {remedy}" if profiler.refusal else remedy
         yield "tracing", f"does not work, so device time will be estimated; {remedy}"
     yield "peaks", _peaks(device, environment)
     if device.kind == "spyre":

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..quantities import printable
+from ..quantities import printable, variable_is_on
 
 if TYPE_CHECKING:
     from ..model import Result, Results
@@ -31,13 +31,17 @@ def run(args: argparse.Namespace) -> int:
     from msgspec.structs import replace
 
     from ..report import markdown, output, text
+    from ..report.quiet import public
 
     start = Path.cwd()
     merged = _merge([(path, output.read_results(path)) for path in args.results], start)
     # Reports come first, so that a closed pipe cannot cost them.
-    problems = output.write_reports(
-        merged, output.Targets(args.json, args.markdown, args.html), start
+    targets, quiet = (
+        output.Targets(args.json, args.markdown, args.html),
+        variable_is_on("BENCH_QUIET"),
     )
+    problems = output.write_reports(merged, targets, start, quiet=quiet)
+    merged = public(merged, quiet=quiet)
     ordered = text.worst_first(merged.results)
     titled = list(zip(markdown.titles(ordered), ordered, strict=True))
     for title, result in titled:

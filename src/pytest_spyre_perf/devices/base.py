@@ -35,6 +35,9 @@ class Device(Protocol):
     def settings(self) -> dict[str, str]:
         """What the user set that changes compiled code. A default is left out."""
 
+    def old_settings(self) -> dict[str, str] | None:
+        """The same as release 0.1 had it, where that can differ."""
+
     def shown(self) -> dict[str, str]:
         """Driver versions and the card's address."""
 
@@ -43,3 +46,6 @@ class Device(Protocol):
 
     def unfit(self) -> str | None:
         """Why timings on it mean nothing, if so."""
+
+    def fault(self) -> str | None:
+        """Why it no longer works, if so. A fault can come after the call that caused it."""

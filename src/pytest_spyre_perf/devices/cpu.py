@@ -44,6 +44,9 @@ class Cpu:
             name: os.environ[name] for name in names if os.environ.get(name) not in (None, "", "0")
         }
 
+    def old_settings(self) -> dict[str, str] | None:
+        return None
+
     def shown(self) -> dict[str, str]:
         versions = {"torch": str(torch.__version__), "numpy": np.__version__}
         return versions | {"python": platform.python_version()}
@@ -56,6 +59,9 @@ class Cpu:
         ]
 
     def unfit(self) -> str | None:
+        return None
+
+    def fault(self) -> str | None:
         return None
 
 

@@ -17,22 +17,26 @@ def describe(
     device: Device, *, tracing: bool, machine: str | None, variables: Sequence[str], ranks: int = 1
 ) -> Environment:
     """`variables` are the user's additions to the settings that must match."""
-    host = Cpu()
-    settings = host.settings() | device.settings() | {"threads": str(torch.get_num_threads())}
-    settings |= {name: os.environ[name] for name in variables if os.environ.get(name)}
+    host, old = Cpu(), device.old_settings()
+    common = host.settings() | {"threads": str(torch.get_num_threads())}
+    common |= {name: os.environ[name] for name in variables if os.environ.get(name)}
     if device.activity is not None:
-        settings["tracing"] = "on" if tracing else "off"
+        common["tracing"] = "on" if tracing else "off"
     if ranks > 1:
-        settings["ranks"] = str(ranks)
-    # A path differs between machines, and does not belong in a committed file.
-    settings = {name: re.sub(r"^/.*/", "", value) for name, value in sorted(settings.items())}
+        common["ranks"] = str(ranks)
     return Environment(
         device.kind,
         hardware=host.hardware() | device.hardware(),
-        settings=settings,
-        shown=host.shown() | device.shown(),
+        settings=_without_paths(dict(sorted((device.settings() | common).items()))),
+        shown=_without_paths(host.shown() | device.shown()),
         machine=machine,
+        old_settings=None if old is None else _without_paths(old | common),
     )
+
+
+def _without_paths(values: dict[str, str]) -> dict[str, str]:
+    """A path differs between machines, and does not belong in a committed file."""
+    return {name: re.sub(r"^/.*/", "", value) for name, value in values.items()}
 
 
 def untimed(environment: Environment) -> Environment:

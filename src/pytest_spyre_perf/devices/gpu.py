@@ -20,6 +20,9 @@ class Gpu:
         self.synchronize: Callable[[], None] | None = self._synchronize
         self._module: Any = getattr(torch, kind)
         self._index = index
+        # Read before the first profile, which may set it. It decides what later launches cost.
+        teardown = os.environ.get("TEARDOWN_CUPTI") if kind == "cuda" else None
+        self._profiler_settings = {"TEARDOWN_CUPTI": teardown} if teardown else {}
 
     def count(self) -> int:
         return int(self._module.device_count()) if self._module.is_available() else 0
@@ -45,6 +48,9 @@ class Gpu:
         return {"card": self._module.get_device_name(self._index)}
 
     def settings(self) -> dict[str, str]:
+        return self.old_settings() | self._profiler_settings
+
+    def old_settings(self) -> dict[str, str]:
         names = ("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE")
         return {name: os.environ[name] for name in names if name in os.environ}
 
@@ -62,3 +68,6 @@ class Gpu:
 
     def unfit(self) -> str | None:
         return None
+
+    def fault(self) -> str | None:
+        return None  # Waiting for the device raises it.

@@ -5,69 +5,16 @@ exits. Only `is_available`, `device_count` and `set_device` are safe before `ope
 """
 
 import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import metadata, util
 from typing import Any
 
 import torch
 from torch.profiler import ProfilerActivity
 
-# Variables that change the compiled code, with the default that is the same as leaving them unset.
-# A default that differs between releases is None: setting that variable always counts.
-COMPILER_SETTINGS: dict[str, str | None] = {
-    "SENCORES": "32",
-    "LX_PLANNING": "1",
-    "DXP_LX_FRAC_AVAIL": "0.2",
-    "TORCH_SPYRE_NUM_HOST_COMPUTE_STREAMS": "4",
-    "BUNDLE_SYMBOLIC_ARGS": "1",
-    "AIU_WORLD_SIZE": "1",
-} | dict.fromkeys(
-    [
-        "AUTO_COARSE_TILING",
-        "CO_OPTIMIZING_LX_PLANNING",
-        "CPSAT_TIME_LIMIT_SECONDS",
-        "ENABLE_LX_CONTEXT_SWITCHING",
-        "FLEX_DEVICE",
-        "FRONTEND_POOL_ALLOCATION",
-        "GLOBAL_STICK_OPTIMIZER",
-        "HBM_POOL_PLANNING",
-        "LAYOUT_SOLVER",
-        "MAX_BUCKETS",
-        "MIN_DEFAULT_GRANULARITY",
-        "SPYRE_BACKEND_LOOP_UNROLL",
-        "SPYRE_CONV2D_DIRECT",
-        "SPYRE_CORE_ID_K_FAST_EMISSION",
-        "SPYRE_INDUCTOR_DISABLE_CONV2D_SPATIAL_SPLIT",
-        "SPYRE_INDUCTOR_ENABLE_REDUCTION_TILING",
-        "SPYRE_INDUCTOR_IGNORE_HINTS",
-        "SPYRE_INDUCTOR_IGNORE_SPAN_OVERFLOW_HINTS",
-        "SPYRE_INDUCTOR_IGNORE_WORK_DIV_HINTS",
-        "SPYRE_NDO_MATMUL_OUTPUT_REORDER",
-        "SPYRE_NUM_CPUS",
-        "SPYRE_READ_COPY_ELISION",
-        "TORCH_SPYRE_KTIR",
-    ]
-)
-
-CARD_SELECTORS = (
-    "SPYRE_DEVICES",
-    "SPYRE_VISIBLE_DEVICES",
-    "PCIDEVICE_IBM_COM_AIU_PF",
-    "LOCAL_RANK",
-)
-
-# Logging, debugging and counters, with the harmless value that importing torch-spyre may set.
-_HARMFUL = {
-    "TORCH_SPYRE_DEBUG": "0",
-    "SPYRE_INDUCTOR_LOG": "0",
-    "SPYRE_INDUCTOR_LOG_LEVEL": "error warning critical",
-    "DTLOG_LEVEL": "error",
-    "DT_DEEPRT_VERBOSE": "-1 0",
-    "TORCH_SENDNN_LOG": "critical",
-    "SENLIB_DEVEL_CONFIG_FILE": "",
-    "AIUPTI_ENABLE_METRICS": "0 false",
-    "FLEX_ENABLE_MEMORY_TRACKING": "0",
-}
+from . import spyre_settings
 
 
 class Spyre:
@@ -102,37 +49,36 @@ class Spyre:
         return {}  # torch-spyre answers with the same constants for every card.
 
     def settings(self) -> dict[str, str]:
-        return {
-            name: value.strip()
-            for name, value in os.environ.items()
-            if name in COMPILER_SETTINGS or name.startswith("SPYRE_LX_")
-            if value.strip() not in ("", COMPILER_SETTINGS.get(name))
-        }
+        return spyre_settings.keyed()
+
+    def old_settings(self) -> dict[str, str] | None:
+        return spyre_settings.keyed_by_0_1()
 
     def shown(self) -> dict[str, str]:
-        shown = {
-            name: value
-            for name, value in os.environ.items()
-            if name in CARD_SELECTORS or name.startswith("AIU_WORLD_RANK_")
-        }
-        # Without ortools the layout solver quietly becomes the greedy one.
-        shown["ortools"] = "installed" if util.find_spec("ortools") else "absent"
-        try:
-            return shown | {"torch-spyre": metadata.version("torch-spyre")}
-        except metadata.PackageNotFoundError:
-            return shown
+        # Without ortools the layout solver may quietly become the greedy one.
+        shown = {"ortools": "installed" if util.find_spec("ortools") else "absent"}
+        with suppress(metadata.PackageNotFoundError):
+            shown["torch-spyre"] = metadata.version("torch-spyre")
+        return spyre_settings.shown() | shown
 
     def warnings(self) -> list[str]:
-        return [
-            f"{name} is set, which adds logging or counters to every launch; unset it to measure"
-            for name, harmless in _HARMFUL.items()
-            if os.environ.get(name, "").lower() not in ("", *harmless.split())
-        ]
+        return list(spyre_settings.warnings())
 
     def unfit(self) -> str | None:
-        if os.environ.get("FLEX_DEVICE", "").strip().upper() != "MOCK":
+        if os.environ.get("TORCH_SPYRE_FRONTEND_ONLY", "").strip() not in ("", "0"):
+            return "TORCH_SPYRE_FRONTEND_ONLY compiles kernels that cannot run; unset it to measure"
+        if os.environ.get("FLEX_DEVICE", "").strip().upper() == "MOCK":
+            return "FLEX_DEVICE=MOCK simulates the card, so its timings mean nothing; use PF or VF"
+        return None
+
+    def fault(self) -> str | None:
+        state = getattr(sys.modules.get("torch_spyre._C"), "get_device_state", None)
+        if state is None or "StreamError" not in repr(state()):
             return None
-        return "FLEX_DEVICE=MOCK simulates the card, so its timings mean nothing; use PF or VF"
+        return (
+            "the card's stream has faulted (StreamError), so nothing in this process can be "
+            "measured; mend the first test with this error, or the one before it"
+        )
 
 
 def tracing_remedy(torch_version: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ..metrics import DEVICE, METRICS, PART, TIMES, WALL, WORK, definition
-from ..model import VERDICTS, Metric, Verdict
+from ..model import VERDICTS, Metric, Profile, Verdict
 from ..quantities import format_change, format_value
 from ..stats import verdict as rule
 from ..stats.interval import Estimate
@@ -107,6 +107,8 @@ def _compared(
     verdict: Verdict = "ok"
     if not evidence.negligible(name, estimate):
         verdict = rule.decide(estimate, tolerance)
+        if verdict == "regressed" and evidence.may_be_the_plan(name, estimate):
+            verdict = "inconclusive"
         # One process can show that a test is fine. Any other claim takes several.
         several = len(evidence.series(evidence.processes, name)) > 1
         found.settled &= verdict == "ok" or (several and verdict != "inconclusive")
@@ -141,6 +143,11 @@ def _change(name: str, metric: Metric, estimate: Estimate, evidence: Evidence) -
         if estimate.hidden > estimate.error:
             return f"{text}: the baseline met a slower machine; record it again"
         return f"{text}; raise --spyre-runs, here and when recording"
+    if evidence.may_be_the_plan(name, estimate):
+        return (
+            f"{text}, but each compile draws its own plan and this is one; record again and gate "
+            "with several processes, or set LAYOUT_SOLVER=greedy"
+        )
     if estimate.raw is not None and estimate.raw <= estimate.before * (1 + tolerance):
         raw = format_value(estimate.raw, metric.unit)
         return f"{text}, but only after allowing for a faster machine: it took {raw}; record again"
@@ -170,11 +177,21 @@ def _plain(evidence: Evidence) -> Iterator[tuple[str, float | None, float | None
         yield "graph_breaks", breaks[0], breaks[1] if baseline else None
         before = sum(baseline.fallbacks.values()) if baseline else None
         yield "fallbacks", sum(run.fallbacks.values()), before
+        yield "op_compile", run.op_compile_s, None
     if profile:
         yield "self_cpu", profile.self_cpu_ms, old.self_cpu_ms if old else None
         if run.device_source == "traced" and not profile.loss:
             yield "kernels", profile.kernels or 0, old.kernels if old else None
             yield "transfer", profile.transfer_ms, old.transfer_ms if old else None
+            yield "memset", profile.memset_ms, old.memset_ms if old else None
+            yield "pt_util", _pt_util(profile), _pt_util(old) if old else None
+
+
+def _pt_util(profile: Profile) -> float | None:
+    """Of all kernels that have one."""
+    known = [entry for entry in profile.entries if entry.pt_util is not None]
+    ms = sum(entry.self_ms for entry in known)
+    return sum((entry.pt_util or 0) * entry.self_ms for entry in known) / ms if ms else None
 
 
 def _limited(

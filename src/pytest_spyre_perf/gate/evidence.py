@@ -118,6 +118,17 @@ class Evidence:
         small = abs(estimate.after - estimate.before) < bar
         return small and metric in (CPU, DEVICE) and self.on_host(metric)
 
+    def may_be_the_plan(self, metric: str, estimate: Estimate) -> bool:
+        """Whether one unlucky compile could explain it. Timing that again proves nothing."""
+        known = sum(p.own_plan for p in self.baseline.processes) if self.baseline else 0
+        if not self.runs[0].environment.plans_vary or len(self.runs) > 1 or known >= 3:
+            return False
+        device = self.estimate(DEVICE)
+        added_ms = estimate.after - estimate.before
+        on_card = device is not None and device.after - device.before > added_ms / 2
+        timed = metric in (WALL, DEVICE) or metric.startswith(PART)
+        return timed and on_card and 1 + estimate.change < THRESHOLDS.worst_disturbance
+
     @property
     def _probed(self) -> bool:
         """Other hardware or an upgrade may change the speed of the probes themselves."""

@@ -70,8 +70,14 @@ def judge(case: Case) -> Result:
     findings = [*case.problems, *_faults(evidence, records)]
     if mismatch and case.budget.compares:
         findings.append(("not-compared", mismatch))
-    # A metric that was lost cannot be recorded either.
-    findings += [("error" if records and v == "not-compared" else v, t) for v, t in found.findings]
+    host_only = bool(profile and profile.estimated_timestamps and run.live)
+    for verdict, text in found.findings:
+        if not records or verdict != "not-compared":
+            findings.append((verdict, text))
+        elif host_only:
+            found.notes.append(f"only the host is recorded: {text}")
+        else:  # A metric that was lost cannot be recorded either.
+            findings.append(("error", text))
     verdict = worst([verdict for verdict, _ in findings])
     if records and verdict in ("ok", "inconclusive"):
         verdict = "recorded"
@@ -89,7 +95,7 @@ def judge(case: Case) -> Result:
         and not (run.environment.work_only and run.work is None)
     )
     lost = run.device_source == "traced" and (
-        profile.loss is not None if profile else not run.too_large
+        profile.loss is not None and not host_only if profile else not run.too_large
     )
     notes = [
         *(f"{v}: {text}" for v, text in findings if v != verdict and v != "improved"),
@@ -117,6 +123,13 @@ def judge(case: Case) -> Result:
         device=run.environment.device,
         telemetry=reading.telemetry,
         rates=rates(evidence),
+        inputs=run.inputs,
+        environment=run.environment,
+        kernels=tuple(
+            entry
+            for entry in (profile.entries if profile and not profile.loss else ())
+            if entry.kind == "kernel"
+        ),
         charts=Charts(
             run.samples_ms,
             baseline.quantiles_ms if baseline else (),
@@ -216,6 +229,8 @@ def _remarks(
         old, new = (side.environment.shown.get("torch") for side in (baseline, evidence.runs[0]))
         if old != new:
             yield f"the ops changed along with torch ({old} -> {new}), which may be the cause"
+    if len(plans := {run.profile.plan for run in evidence.runs if run.profile} - {""}) > 1:
+        yield f"its processes compiled {len(plans)} different plans; their spread counts"
     compiled = metrics.get("compile")
     if compiled and (compiled.limit is not None or compiled.tolerance is not None):
         yield f"the compile was {'cached' if evidence.cached else 'cold'}"

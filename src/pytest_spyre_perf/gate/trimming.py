@@ -18,7 +18,7 @@ def trimmed(profile: Profile) -> Profile:
     for kind in sorted(counts):
         of_kind = [entry for entry in profile.entries if entry.kind == kind]
         kept = sorted(of_kind, key=lambda entry: -entry.self_ms)[: _KEPT.get(kind)]
-        entries += sorted(kept, key=lambda entry: entry.name)
+        entries += sorted((replace(e, lines={}) for e in kept), key=lambda entry: entry.name)
     return replace(
         profile,
         entries=tuple(entries),

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ..devices.environment import harmful_settings
 from ..devices.spyre import tracing_remedy
+from ..errors import InputError
 from ..metrics import DEVICE, WALL
 from ..model import Compilation, Process, Reading, Run, Series
 from ..quantities import format_ms
@@ -21,6 +22,7 @@ from ..stats.windows import Samples
 from ..thresholds import THRESHOLDS
 from ..traces.parts import part_series
 from .collectors.device_warnings import DeviceWarnings
+from .collectors.op_compiles import OP_COMPILES
 from .counting import Counting, data_dependence_explained
 from .host.scheduler import Scheduler
 from .instruments import Instruments, repeating, undisturbed
@@ -66,7 +68,7 @@ class Benchmark:
         self._tracing = Tracing(instruments, request.workload, self._warnings)
         self.counting = Counting(instruments, request.workload)
         self._inputs, self._first_ms = "", 0.0
-        self._children = 0.0
+        self._children = self._op_compile_s = 0.0
         self._curve: list[float] = []
         self._notes: list[str] = []
         self._compilation: Compilation | None = None
@@ -82,6 +84,7 @@ class Benchmark:
         """The call that compiles, timed apart."""
         workload = self._request.workload
         self._instruments.progress("first call")
+        OP_COMPILES.listen()
         with self._warnings.first_call(), inner_profiler_refused():
             arguments = workload.prepare()
             self._inputs, before = signature(arguments), state(workload.fn, arguments)
@@ -113,6 +116,7 @@ class Benchmark:
                     instruments.progress,
                 )
         self._scheduler.refresh()
+        self._op_compile_s = instruments.watch.take_op_seconds()
         self._compilation = instruments.watch.take()
         # A slow workload keeps its first output. The others get one more call, in `output`.
         if (
@@ -137,6 +141,7 @@ class Benchmark:
             self.environment,
             self._inputs,
             instruments.device_source,
+            op_compile_s=self._op_compile_s,
             work=self.counting.work,
             items=self._request.items,
             first_call_ms=self._first_ms,
@@ -155,6 +160,7 @@ class Benchmark:
             if run.work and run.work.compiled and run.work.total_ms:  # Its kernels give the price.
                 self._tracing.capture(folder, self.call_ms, size)
             run = replace(self._with_trace(run, ()), timings=Process({}))
+        run = replace(run, error=instruments.device.fault() or run.error)
         if instruments.ranks:
             run = instruments.ranks.slowest(run)
         return self._tracing.reading(run)
@@ -163,7 +169,7 @@ class Benchmark:
         """Why the samples are not those of the intended code, if so."""
         # Under torchrun, no rank may make a call that the others do not.
         call = (lambda: None) if self._instruments.ranks else self._request.workload.call
-        fell_back = self._instruments.watch.fell_back(call)
+        fell_back = self._instruments.device.fault() or self._instruments.watch.fell_back(call)
         if fell_back or self._instruments.work_only or not self.sampler.always_recompiles:
             return fell_back
         return f"every call recompiled: {self.sampler.recompiles[-1]}; keep that value fixed"
@@ -220,9 +226,10 @@ class Benchmark:
             if profile.memory_mb is not None:
                 metrics["memory"] = exactly(profile.memory_mb)
         cached = bool(self._compilation and self._compilation.cached)
+        own_plan = self._instruments.own_cache and run.environment.plans_vary
         return replace(
             run,
-            timings=replace(run.timings, metrics=metrics, compile_cached=cached),
+            timings=replace(run.timings, metrics=metrics, compile_cached=cached, own_plan=own_plan),
             profile=profile,
             too_large=self._tracing.too_large,
             compilation=compilation,
@@ -241,6 +248,8 @@ class Benchmark:
         if instruments.device_source == "estimated":
             on_spyre = instruments.device.kind == "spyre"
             remedy = f"; to trace it, {tracing_remedy(torch.__version__)}" if on_spyre else ""
+            said = instruments.profiler.refusal
+            remedy = f"; its profiler said {said!r}" if said else remedy
             yield f"device time is estimated: this build cannot trace {label}{remedy}"
         elif instruments.device_source and profile and not profile.kernels and not profile.loss:
             yield (
@@ -276,6 +285,8 @@ class Benchmark:
 @contextmanager
 def warmed_up(instruments: Instruments, *requests: Request) -> Iterator[list[Benchmark]]:
     """Benchmarks that are ready to be read, with the host to themselves."""
+    if fault := instruments.device.fault():
+        raise InputError(fault)
     with ExitStack() as stack:
         scheduler = stack.enter_context(closing(Scheduler()))
         stack.enter_context(undisturbed(grad=requests[0].grad))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ..errors import InputError
 from ..model import Work
-from .collectors.compile import runs_user_code_compiled
+from .collectors.op_compiles import OP_COMPILES
 from .collectors.work.counter import WorkCounter
 from .collectors.work.lines import UserFiles
 from .instruments import Instruments, repeating
@@ -27,7 +27,10 @@ class Counting:
         instruments = self._instruments
         instruments.progress("counting its work")
         self._counter = WorkCounter(
-            self._workload, instruments.device, instruments.root, compiled=runs_user_code_compiled()
+            self._workload,
+            instruments.device,
+            instruments.root,
+            compiled=OP_COMPILES.user_code_is_compiled(),
         )
         with self._watched():
             self.work = self._counter.count()
@@ -46,7 +49,7 @@ class Counting:
     @contextmanager
     def _watched(self) -> Iterator[None]:
         try:
-            with repeating():
+            with repeating(), self._instruments.watch.looking_away():
                 yield
         except InputError:
             raise

@@ -13,7 +13,7 @@ from ..devices import Device
 from ..devices.environment import describe, untimed
 from ..model import DeviceSource, Environment
 from .collectors.compile import CompileWatch
-from .collectors.profiler import can_trace
+from .collectors.profiler import Profiler
 from .host.probes import Probes
 from .interference import inner_profiler_refused, refuse_outer_profiler, tracers_paused, unpausable
 from .ranks import Ranks
@@ -34,6 +34,9 @@ class Instruments:
     stacks: bool = False
     telemetry: bool = False
     work_only: bool = False
+    own_cache: bool = False
+    """Whether no other process shares this one's compile cache."""
+    core_mhz: float | None = None
     ranks: Ranks | None = None
     alone: Callable[[], AbstractContextManager[None]] = nullcontext
     """Keeps other workers off this host's CPUs."""
@@ -42,6 +45,11 @@ class Instruments:
     def probes(self) -> Probes:
         """Their buffers last, because their place in memory affects their times."""
         return Probes()
+
+    @functools.cached_property
+    def profiler(self) -> Profiler:
+        """For the traced passes."""
+        return Profiler(self.device)
 
     @functools.cached_property
     def target(self) -> torch.device:
@@ -54,7 +62,7 @@ class Instruments:
         if self.device.activity is None or self.work_only:
             return None
         with self.watch.looking_away():
-            return "traced" if can_trace(self.device, self.target) else "estimated"
+            return "traced" if self.profiler.can_trace() else "estimated"
 
     def agreed(self, value: float) -> float:
         """`value`, or under torchrun the largest of all ranks'. It keeps their calls in step."""

@@ -10,9 +10,11 @@ from ..model import Profile, Reading, Run, Telemetry
 from ..paths import portable
 from ..stats.recurring import split
 from ..thresholds import THRESHOLDS
+from ..traces.calls.loss import LOST_START
 from ..traces.recording import Recording, load_profile
 from .collectors.device_warnings import DeviceWarnings
-from .collectors.profiler import steps_for, trace
+from .collectors.profiler import steps_for
+from .collectors.provenance import with_provenance
 from .collectors.telemetry import LOAD_S, monitored
 from .instruments import Instruments, repeating
 from .workload import Workload
@@ -71,10 +73,18 @@ class Tracing:
             self._with_telemetry(folder, steps, call_ms)
         else:
             self._pass(folder, steps)
+        while instruments.agreed(
+            self._lost_its_start() and instruments.profiler.lengthen_lead_in()
+        ):
+            self._pass(folder, steps)
         if instruments.agreed(bool(self.profile and self.profile.loss)):
             self._pass(folder, max(1, steps // 4))
         elif instruments.agreed(self._has_long_call()):
             self._pass(folder, min(most, 4 * steps))
+
+    def _lost_its_start(self) -> bool:
+        loss = self.profile and self.profile.loss
+        return bool(loss and self.profile and (LOST_START in loss or not self.profile.kernels))
 
     def _has_long_call(self) -> bool:
         times = self.profile.device_samples_ms if self.profile else ()
@@ -99,13 +109,7 @@ class Tracing:
         self._passes += 1
         path = folder / f"{self._passes}.json"
         with self._warnings.counting(steps):
-            trace(
-                self._workload,
-                instruments.device,
-                steps,
-                path,
-                stacks=instruments.stacks,
-            )
+            instruments.profiler.trace(self._workload, steps, path, stacks=instruments.stacks)
         if compiled := instruments.watch.poll():
             self._notes.append(f"recompiled in the traced pass: {compiled[0]}")
         try:
@@ -120,6 +124,10 @@ class Tracing:
             else entry
             for entry in recording.profile.entries
         )
+        entries, note = with_provenance(
+            entries, recording.launched, instruments.root, instruments.core_mhz
+        )
+        self._notes += [note] if note else []
         recording = replace(recording, profile=replace(recording.profile, entries=entries))
         if self._best is None or _flaws(recording) < _flaws(self._best):
             self._best, self._path = recording, path

@@ -15,6 +15,7 @@ from ..gate.evidence import Evidence
 from ..model import SLOW, Reading, Result
 from ..paths import shown
 from ..report import artifacts, text
+from ..report.quiet import redacted
 from ..session import policy
 from ..session.measurements import Finding, Measurements
 from ..workers.protocol import Outcome
@@ -75,6 +76,7 @@ class Delivery:
         files: dict[str, bytes] = {}
         results = [self._finish(finding, files) for finding in findings]
         self._payload = Payload(results, files)
+        results = list(map(redacted, results)) if self._settings.quiet else results
         set_properties(self._item.user_properties, results)
         failed = [result for result in results if result.failed]
         if failed and not failure:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -43,7 +44,7 @@ class Engine:
         self.device = devices.select(device.kind, self._card)
         self.lock = self._host_lock() if device.kind == "cpu" else None
         self.session = Session(
-            settings,
+            replace(settings, compile_cache=startup.compile_cache),
             self.device,
             Store(settings.baseline_dir, sent.get("baselines")),
             lambda: startup.scratch,

@@ -11,24 +11,30 @@ import pytest
 
 from ..errors import InputError
 from ..paths import repository_root
-from ..quantities import parse_count, parse_limit, parse_peaks, parse_tolerance
+from ..quantities import (
+    FALSE,
+    parse_count,
+    parse_limit,
+    parse_peaks,
+    parse_tolerance,
+    variable_is_on,
+)
 from ..session.settings import Settings
 from .pytest_private import ini_value
 
 _THRESHOLD = "PERF_REGRESSION_THRESHOLD"
 _CAN_FAIL = ("error", "over-budget", "regressed", "not-compared", "inconclusive", "improved", "ok")
-_FALSE = ("", "0", "false", "no", "off")
 
 
 def in_ci() -> bool:
     """Whether the variable CI is set, and does not say no."""
-    return os.environ.get("CI", "").strip().lower() not in _FALSE
+    return variable_is_on("CI")
 
 
 def _switch(text: str) -> bool:
-    if text.lower() not in (*_FALSE, "1", "true", "yes", "on"):
+    if text.lower() not in (*FALSE, "1", "true", "yes", "on"):
         raise InputError(f"{text!r} is neither true nor false")
-    return text.lower() not in _FALSE
+    return text.lower() not in FALSE
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:
@@ -93,6 +99,8 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     "markdown": ("PATH", Path, "write a pull-request comment"),
     "html": ("PATH", Path, "write a self-contained page"),
     "telemetry": (None, _switch, "run aiu-smi beside the traced pass"),
+    "core_mhz": ("MHZ", parse_limit, "the card's core clock, for PT-array utilisation"),
+    "quiet": (None, _switch, "for public logs: verdicts and no measurement; also BENCH_QUIET=1"),
 }
 
 
@@ -128,6 +136,7 @@ def read(config: pytest.Config, given: Namespace) -> Settings:
     values.setdefault("baseline_dir", root / "baselines")
     values.setdefault("artifacts", start / "spyre-artifacts")
     values.setdefault("fail_on", failing)
+    values["quiet"] = values.get("quiet") or variable_is_on("BENCH_QUIET")
     if values.get("device") == "meta":
         values["work_only"] = True
     settings = Settings(root, **values)

@@ -14,6 +14,7 @@ from ..model import Charts, Result, Results
 from ..report import text
 from ..report.annotations import annotations
 from ..report.output import Targets, write_reports
+from ..report.quiet import public
 from .payload import Payload
 from .startup import Startup
 
@@ -65,12 +66,15 @@ class RunResults:
         notes = (*self._problems, *self._notes(list(dict.fromkeys(orphans))))
         targets = Targets(settings.json, settings.markdown, settings.html)
         whole = Results(FORMAT, results, int(status), notes, settings.against)
-        problems = write_reports(whole, targets, start) if self._writes else []
+        problems = (
+            write_reports(whole, targets, start, quiet=settings.quiet) if self._writes else []
+        )
         if problems and status in (0, pytest.ExitCode.NO_TESTS_COLLECTED):
             status = pytest.ExitCode.TESTS_FAILED
-        lines = text.summary(results, [*notes, *(f"error: {line}" for line in problems)])
+        told = public(whole, quiet=settings.quiet)
+        lines = text.summary(told.results, [*told.notes, *(f"error: {line}" for line in problems)])
         if self._writes and os.environ.get("GITHUB_ACTIONS") == "true":
-            lines += annotations(results, settings.root)
+            lines += annotations(told.results, settings.root)
         return lines, status
 
     def _open(self, key: tuple[str, object], report: pytest.TestReport, payload: Payload) -> None:
@@ -103,6 +107,7 @@ class RunResults:
             result,
             charts=self._charts(result) if settings.json or settings.html else None,
             candidate=result.candidate if settings.json else None,
+            kernels=result.kernels if settings.json or settings.html else (),
         )
 
     def _record(self, result: Result) -> Result:

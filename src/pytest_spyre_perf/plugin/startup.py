@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .. import clock  # noqa: F401  Bound now, before a test can freeze time.
+from .. import clock, import_environment  # noqa: F401  Bound before a test can freeze time.
 from ..errors import InputError
 from ..session.progress import Progress
 from ..thresholds import THRESHOLDS
@@ -35,6 +35,7 @@ class Startup:
     def __init__(self, config: pytest.Config, given: Namespace) -> None:
         config.stash[STARTUP] = self
         self.config = config
+        import_environment.watch()
         self.cleanup = ExitStack()
         config.add_cleanup(self.cleanup.close)
         self.patch = self.cleanup.enter_context(pytest.MonkeyPatch.context())
@@ -103,6 +104,8 @@ class Startup:
                 "under torchrun nor over remote gateways; use stored baselines there"
             )
         runs = settings.runs or (THRESHOLDS.recorded if settings.baseline_update else 1)
+        if not settings.runs and settings.baseline_dir.is_dir() and self._plans_vary:
+            runs = max(runs, THRESHOLDS.looks[1])  # No other plan can be tried once a card is held.
         if alone or not (settings.against or (runs > 1 and not settings.work_only)):
             return
 
@@ -129,8 +132,12 @@ class Startup:
         if sent := self.workerinput:
             self.is_extra, self.skip = sent["is_extra"], sent["skip"]
             self._cache_chosen |= sent["cache_chosen"]
-            fail_on = tuple(sent["fail_on"])
-            self.settings = replace(self.settings, tolerance=sent["tolerance"], fail_on=fail_on)
+            self.settings = replace(
+                self.settings,
+                tolerance=sent["tolerance"],
+                fail_on=tuple(sent["fail_on"]),
+                quiet=sent["quiet"],
+            )
             if sent["earlier"]:
                 from ..session.earlier import Earlier
 
@@ -146,6 +153,7 @@ class Startup:
             "cache_chosen": self._cache_chosen and self.compile_cache == "private",
             "tolerance": self.settings.tolerance,
             "fail_on": self.settings.fail_on,
+            "quiet": self.settings.quiet,
             "earlier": self.earlier and self.earlier.encode(),
         }
 
@@ -155,8 +163,21 @@ class Startup:
         settings = self.settings
         if settings.compile_cache:
             return settings.compile_cache
-        spyre = settings.device in ("auto", "spyre") and xdist.spyre_installed()
-        return "private" if spyre or settings.against else "shared"
+        if self._plans_vary:  # A shared plan would hide how much plans differ.
+            return "fresh"
+        return "private" if self._on_spyre or settings.against else "shared"
+
+    @cached_property
+    def _on_spyre(self) -> bool:
+        from .installed_spyre import is_installed
+
+        return self.settings.device in ("auto", "spyre") and is_installed()
+
+    @cached_property
+    def _plans_vary(self) -> bool:
+        from .installed_spyre import plans_vary
+
+        return self._on_spyre and plans_vary()
 
     def choose_compile_cache(self) -> None:
         """For this process and those that it starts."""
@@ -183,7 +204,7 @@ class Startup:
         )
 
     def _open_progress(self) -> None:
-        if getattr(self._given, "verbose", 0) < -1:
+        if self.settings.quiet or getattr(self._given, "verbose", 0) < -1:
             return
         capture = self.config.pluginmanager.getplugin("capturemanager")
         with capture.global_and_fixture_disabled() if capture else ExitStack():

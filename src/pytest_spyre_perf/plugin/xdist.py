@@ -10,7 +10,6 @@ import pytest
 from ..errors import InputError
 
 SLOT_VARIABLE = "SPYRE_PERF_SLOT"
-_CARD_LISTS = ("SPYRE_DEVICES", "SPYRE_VISIBLE_DEVICES")
 
 
 @dataclass(frozen=True)
@@ -39,12 +38,11 @@ def take_slot(patch: pytest.MonkeyPatch) -> Slot | None:
     if not (text := os.environ.pop(SLOT_VARIABLE, None)):
         return None
     number, workers, local = map(int, text.split())
-    variable = next((name for name in _CARD_LISTS if os.environ.get(name)), None)
-    cards = os.environ[variable].replace(",", " ").split() if variable else []
+    cards = os.environ.get("SPYRE_DEVICES", "").replace(",", " ").split()
     if len(cards) == 1 and not local:  # Whoever started this gateway chose its card.
         return Slot(0, 1, 1)
-    if variable and 1 < workers <= len(cards):
-        patch.setenv(variable, cards[number])
+    if 1 < workers <= len(cards):
+        patch.setenv("SPYRE_DEVICES", cards[number])
     return Slot(number, workers, len(cards) or None)
 
 
@@ -57,10 +55,3 @@ def in_worker() -> bool:
 def any_remote(gateways: Iterable[str]) -> bool:
     """Whether any of these --tx specifications may lead to another host."""
     return any("popen" not in spec.rpartition("*")[2].split("//") for spec in gateways)
-
-
-def spyre_installed() -> bool:
-    """Whether importing torch would load a Spyre backend."""
-    from importlib.metadata import entry_points
-
-    return any("spyre" in point.value for point in entry_points(group="torch.backends"))

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from ..errors import InputError
 from ..files import write_atomically
-from ..model import Reading, Result
+from ..model import SLOW, Reading, Result
 from ..traces.read.repair import repaired
 from .text import op_table, stage_table, work_table
 
@@ -83,7 +83,7 @@ def _contents(
     if evidence.work and evidence.work.ops:
         yield "work.txt", work_table(evidence.work).encode()
     compiled, metric = [run.compilation for run in evidence.runs], result.metrics.get("compile")
-    if metric and metric.verdict in ("regressed", "over-budget", "inconclusive"):
+    if metric and (metric.verdict in SLOW or any(each and each.passes_s for each in compiled)):
         coldest = min(filter(None, compiled), key=lambda compilation: compilation.cached)
         before = evidence.baseline.compilation if evidence.baseline else None
         yield "compile.txt", stage_table(coldest, before).encode()

@@ -9,6 +9,7 @@ import msgspec
 
 from ..files import decode_versioned, read_bytes, write_atomically
 from ..model import Results
+from .quiet import public
 
 _LIMIT_MB = 256
 
@@ -28,19 +29,19 @@ def read_results(path: Path) -> Results:
     return decode_versioned(data, Results, path, "give a file written by --spyre-json")
 
 
-def write_reports(results: Results, targets: Targets, start: Path) -> list[str]:
+def write_reports(results: Results, targets: Targets, start: Path, *, quiet: bool) -> list[str]:
     """Write each report whatever happens to the others, and return what went wrong.
 
-    Relative artifact paths in `results` are relative to `start`.
+    Relative artifact paths start from `start`. `quiet` is for the step summary.
     """
 
     def as_json(_: Path) -> bytes:
         return msgspec.json.format(msgspec.json.encode(results), indent=1) + b"\n"
 
-    def as_markdown(_: Path) -> bytes:
+    def as_markdown(path: Path) -> bytes:
         from .markdown import render
 
-        return render(results).encode()
+        return render(public(results, quiet=quiet and path != targets.markdown)).encode()
 
     def as_html(path: Path) -> bytes:
         from .html import render

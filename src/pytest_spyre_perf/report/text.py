@@ -187,11 +187,31 @@ def summary(results: Sequence[Result], notes: Sequence[str] = ()) -> list[str]:
 def op_table(profile: Profile) -> str:
     """Every entry of a profile, per call, costliest first."""
     rows = [
-        (e.kind, printable(e.name), e.calls, e.self_ms, e.total_ms, e.device_ms, e.inputs, e.source)
+        (
+            e.kind,
+            printable(e.name),
+            e.calls,
+            e.self_ms,
+            e.total_ms,
+            e.device_ms,
+            e.pt_util,
+            e.inputs,
+            e.source,
+        )
         for e in sorted(profile.entries, key=lambda e: (e.kind in ("module", "span"), -e.self_ms))
     ]
-    headers = ("kind", "name", "calls", "self ms", "total ms", "device ms", "inputs", "source")
-    table = tabulate(rows, headers, floatfmt=("", "", "g", ".4f", ".4f", ".4f"))
+    headers = (
+        "kind",
+        "name",
+        "calls",
+        "self ms",
+        "total ms",
+        "device ms",
+        "PT %",
+        "inputs",
+        "source",
+    )
+    table = tabulate(rows, headers, floatfmt=("", "", "g", ".4f", ".4f", ".4f", ".0f"))
     return f"Per call, over {profile.calls} traced calls, with the profiler on.\n\n{table}\n"
 
 
@@ -214,9 +234,13 @@ def work_table(work: Work) -> str:
 
 
 def stage_table(now: Compilation, before: Compilation | None) -> str:
-    """Seconds in each Dynamo and Inductor stage."""
-    old = before.stages_s if before and before.cached == now.cached else {}
-    rows = [(stage, seconds, old.get(stage)) for stage, seconds in now.stages_s.items()]
+    """Seconds in each stage of Dynamo and Inductor, and in each pass of Spyre's compiler."""
+
+    def seconds(side: Compilation) -> dict[str, float]:
+        return side.stages_s | {f"pass {name}": s for name, s in side.passes_s.items()}
+
+    old = seconds(before) if before and before.cached == now.cached else {}
+    rows = [(stage, s, old.get(stage)) for stage, s in seconds(now).items()]
     table = tabulate(rows, ("stage", "seconds", "baseline"), floatfmt=".3f")
     kind = "Cached" if now.cached else "Cold"
     return f"{kind} compile, {now.seconds:.2f} s. Stages nest, so they do not add up.\n\n{table}\n"

@@ -11,6 +11,7 @@ from ..baselines.store import Store
 from ..devices import Cpu, Device
 from ..errors import InputError
 from ..measure.collectors.compile import CompileWatch
+from ..measure.collectors.op_compiles import OP_COMPILES
 from ..measure.instruments import Instruments
 from ..measure.ranks import Ranks
 from ..paths import shown
@@ -51,6 +52,8 @@ class Session:
     def instruments(self) -> Instruments:
         """The device is opened on their first use."""
         settings = self.settings
+        if self.parent:
+            OP_COMPILES.after_each = self.parent.alive
         return Instruments(
             self.device,
             CompileWatch(settings.root),
@@ -62,6 +65,8 @@ class Session:
             stacks=settings.with_stack,
             telemetry=settings.telemetry and (not self.is_extra or bool(settings.against)),
             work_only=settings.work_only,
+            own_cache=settings.compile_cache == "fresh",
+            core_mhz=settings.core_mhz,
             ranks=self.ranks,
             alone=self.alone,
         )

@@ -38,3 +38,5 @@ class Settings:
     markdown: Path | None = None
     html: Path | None = None
     telemetry: bool = False
+    core_mhz: float | None = None
+    quiet: bool = False

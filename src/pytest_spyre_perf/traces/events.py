@@ -1,8 +1,8 @@
 """What every reader produces: events on one clock, whatever the file's format."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Literal, TypeVar
 
@@ -67,6 +67,15 @@ class Allocation(Struct, frozen=True, gc=False):
     total_bytes: int | None
 
 
+class Origin(Struct, frozen=True):
+    """What Spyre's compiler says about a kernel, for finding its source and its ideal time."""
+
+    provenance_key: str = ""
+    handles: tuple[str, ...] = ()
+    bundle: str = ""
+    """Part of the name of its folder in the compile cache."""
+
+
 @dataclass(frozen=True)
 class Capture:
     """A whole file. Host lists are in start order, outer events first."""
@@ -85,6 +94,12 @@ class Capture:
     fills: Sequence[Event] = ()
     unmeasured: Sequence[Event] = ()
     """Kernels that the file lists without a usable duration."""
+    estimated: Sequence[Event] = ()
+    """Kernels and transfers whose times the device could only estimate."""
+    memsets: Sequence[Event] = ()
+    """Spyre's, which are allocations timed on the host."""
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    """By a kernel's name as it was written."""
     memory: Sequence[Allocation] | None = None
     """Of the device under test. None where it was not recorded."""
     length_ns: float | None = None

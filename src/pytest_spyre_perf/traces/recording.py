@@ -2,6 +2,8 @@
 
 import heapq
 import re
+import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate
@@ -12,9 +14,11 @@ from ..errors import InputError
 from ..model import Bar, Profile, Record
 from ..stats.recurring import per_call
 from .calls.division import divide
+from .calls.loss import ESTIMATED
 from .device_time import busy_ns, idle_ns
 from .entries import host_events, tabulate_entries, typical
 from .events import (
+    DURATION,
     NS_PER_MS,
     OPS,
     Between,
@@ -22,6 +26,7 @@ from .events import (
     Capture,
     Division,
     Event,
+    Origin,
     outermost,
     starting_in,
 )
@@ -38,6 +43,15 @@ _WAIT = re.compile(
 )
 
 
+class Launched(Record, frozen=True):
+    """The launches, in all calls, of a kernel that has an origin."""
+
+    name: str
+    origin: Origin
+    count: int
+    ms: float
+
+
 class Recording(Record, frozen=True):
     """What a trace or a Tracy report says about one call of its workload."""
 
@@ -50,6 +64,7 @@ class Recording(Record, frozen=True):
     """The length of each call on the host, where the file shows it."""
     timeline: tuple[Bar, ...]
     """The longest events of a typical call, timed from its start."""
+    launched: tuple[Launched, ...] = ()
 
 
 def load_profile(path: Path, between: Between = None) -> Recording:
@@ -85,6 +100,9 @@ def record(capture: Capture, division: Division) -> Recording:
     copy_ms = [sum(event.duration_ns for event in c.transfers) / NS_PER_MS for c in calls]
     idle = [ns / NS_PER_MS for c in calls if (ns := idle_ns(c.kernels)) is not None]
     peak_mb, growth_mb = _memory_mb(capture, calls)
+    launched = _launched(capture, calls)
+    keys = " ".join(sorted({each.origin.provenance_key for each in launched})).strip()
+    memsets = [starting_in(capture.memsets, call.start_ns, call.end_ns) for call in calls]
     profile = Profile(
         calls=count,
         entries=entries,
@@ -101,11 +119,25 @@ def record(capture: Capture, division: Division) -> Recording:
         sequence_varies=division.loss is None and _sequence_varies(calls),
         loss=division.loss,
         warnings=(*capture.warnings, *division.warnings, *late_compiles(capture, calls)),
+        estimated_timestamps=division.loss == ESTIMATED,
+        memset_ms=typical([sum(map(DURATION, own)) / NS_PER_MS for own in memsets], count) or None,
+        plan=keys and f"{zlib.crc32(keys.encode(errors='replace')):08x}",
     )
     lengths = host_ms or device_ms or (0.0,)
     middle = sorted(range(len(lengths)), key=lengths.__getitem__)[(len(lengths) - 1) // 2]
     timeline = _timeline(capture, calls[middle])
-    return Recording(profile, capture.device, capture.hardware, host_ms, timeline)
+    return Recording(profile, capture.device, capture.hardware, host_ms, timeline, launched)
+
+
+def _launched(capture: Capture, calls: Sequence[Call]) -> tuple[Launched, ...]:
+    groups = defaultdict(list)
+    for kernel in (kernel for call in calls if capture.origins for kernel in call.kernels):
+        groups[kernel.detail].append(kernel)
+    return tuple(
+        Launched(own[0].name, origin, len(own), sum(map(DURATION, own)) / NS_PER_MS)
+        for written, own in groups.items()
+        if (origin := capture.origins.get(written))
+    )
 
 
 def late_compiles(capture: Capture, calls: Sequence[Call]) -> tuple[str, ...]:

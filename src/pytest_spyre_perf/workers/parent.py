@@ -1,10 +1,11 @@
 """The process that started this one, seen from an extra process."""
 
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .protocol import Assignment, Channel, Hello, Turn, Waiting
+from .protocol import Alive, Assignment, Channel, Hello, Turn, Waiting
 
 
 class Parent:
@@ -20,6 +21,11 @@ class Parent:
         self.assignment = assignment
         self.in_turns = False
         self.before_timing: Callable[[], None] = lambda: None
+
+    def alive(self) -> None:
+        """Say that this process has not hung."""
+        if threading.current_thread() is threading.main_thread():  # The channel has no lock.
+            self.channel.send(Alive())
 
     def turns(self, name: str | None, has_room: Callable[[], bool]) -> "Turns | None":
         """For a measurement that takes turns with the other revision's."""

@@ -68,6 +68,10 @@ class Started(_Message, frozen=True):
     in_setup: bool
 
 
+class Alive(_Message, frozen=True):
+    """A compile has finished, so a long silence was no hang."""
+
+
 class Waiting(_Message, frozen=True):
     """A measurement is ready for its next turn."""
 
@@ -141,6 +145,7 @@ Message = (
     | Collected
     | RunTest
     | Started
+    | Alive
     | Waiting
     | Turn
     | Outcome

@@ -115,7 +115,10 @@ class Worker:
             if ended:
                 break
         else:
-            raise self._lost(f"hung: it was silent for {self._timeout_s:g} s (--spyre-run-timeout)")
+            raise self._lost(
+                f"hung: it was silent for {self._timeout_s:g} s (--spyre-run-timeout; on Spyre, "
+                "CPSAT_TIME_LIMIT_SECONDS shortens a long compile)"
+            )
         raise self._lost(self._ending())
 
     def expect(self, kind: type[M]) -> M:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...metrics import TIMES
 from ...model import Baseline, Cause, Environment, Metric, Profile, Run, Telemetry
-from ...quantities import format_ms, format_number
+from ...quantities import format_ms, format_number, without_addresses
 
 _COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_copy_from)$|Memcpy")
 
@@ -15,6 +15,8 @@ _COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_co
 def upgrades(before: Environment, after: Environment) -> list[str]:
     """Differences that are shown but allowed."""
     old, new = (side.shown | side.hardware | side.settings for side in (before, after))
+    if before.old_settings is None:  # Release 0.1 stored none of the compiler's defaults.
+        new = {k: v for k, v in new.items() if not k.startswith(("config.", "layout solver"))}
     return [
         f"{name} {old.get(name, 'unset')} -> {new.get(name, 'unset')}"
         for name in {**old, **new}
@@ -38,7 +40,8 @@ def structural_changes(
     if now:
         for line in _added(old.graph_breaks if old else (), now.graph_breaks):
             yield f"new graph break at {line}"
-        for line in _added(old.recompiles if old else (), now.recompiles):
+        known = [without_addresses(line) for line in old.recompiles] if old else []
+        for line in _added(known, now.recompiles):
             yield f"new recompile of {line}"
     elif old and run.live:
         yield "the baseline ran under torch.compile, and this run compiled nothing"
@@ -79,7 +82,16 @@ def diagnose(
     active = [
         row.values["pt_active_percent"] for row in telemetry if "pt_active_percent" in row.values
     ]
-    if active and max(active) < 30:
+    kernels = profile.entries if profile and causes else ()
+    top = next((e for e in kernels if e.kind == "kernel" and e.name == causes[0].name), None)
+    if top and top.pt_util is not None:
+        was = next(
+            (e.pt_util for e in (before.entries if before else ()) if e.name == top.name), None
+        )
+        yield f"PT-array utilisation of {top.name}: {top.pt_util:.0f}%" + (
+            "" if was is None else f", was {was:.0f}%"
+        )
+    elif active and max(active) < 30:
         yield (
             f"low PT-array utilisation: {statistics.median(active):.0f}%, at most "
             f"{max(active):.0f}%; check the work division over cores (SENCORES), and how much of "
@@ -89,7 +101,7 @@ def diagnose(
     if compiled and compiled.interval and compiled.interval[0] > 0.2 and compiled.baseline:
         yield (
             f"compiling took longer: {format_number(compiled.value)} s, was "
-            f"{format_number(compiled.baseline)} s; look for new graph breaks or a larger graph"
+            f"{format_number(compiled.baseline)} s; {_slower_pass(run, baseline)}"
         )
     if profile and profile.sequence_varies and not profile.loss:
         yield (
@@ -107,6 +119,16 @@ def diagnose(
             f"torch changed from {old_torch} to {run.environment.shown.get('torch')}; to tell the "
             "upgrade from the code, run --spyre-against=HEAD --spyre-base-python=OLD_PYTHON"
         )
+
+
+def _slower_pass(run: Run, baseline: Baseline | None) -> str:
+    old, new = (
+        side.compilation.passes_s if side and side.compilation else {} for side in (baseline, run)
+    )
+    if not old or not new:
+        return "look for new graph breaks or a larger graph"
+    name = max(new, key=lambda name: new[name] - old.get(name, 0))
+    return f"the pass {name} grew most, by {format_number(new[name] - old.get(name, 0))} s"
 
 
 def _bound(run: Run, metrics: Mapping[str, Metric], causes: Sequence[Cause]) -> Iterator[str]:

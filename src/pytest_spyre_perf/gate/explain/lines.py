@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from ...model import Cause, Op, Work
+from ...model import Cause, Op, Profile, Work
 from ...stats.work import place
 from ..work.comparison import Comparison
 
@@ -63,8 +63,17 @@ def from_work(compared: Comparison, touched: Touched) -> list[Cause]:
     ]
 
 
-def located(cause: Cause, work: Work | None, compared: Comparison | None) -> Cause:
+def located(
+    cause: Cause, work: Work | None, compared: Comparison | None, profile: Profile | None
+) -> Cause:
     """A cause from a trace, with the line that it most likely came from."""
+    entries = profile.entries if profile and cause.kind == "kernel" else ()
+    if lines := next((e.lines for e in entries if e.name == cause.name and e.lines), None):
+        # The compiler knows its lines. One whose ops changed leads, and then the costliest.
+        ops = sorted(work.ops if work else (), key=lambda op: -op.flops - op.traffic)
+        ops = [*(compared.changes.added if compared else ()), *ops]
+        source = next((op.source for op in ops if op.source in lines), next(iter(lines)))
+        return replace(cause, source=source, code=lines[source] or None)
     if work is None or cause.kind in ("module", "span"):
         return cause
     if cause.kind == "python":

@@ -31,7 +31,7 @@ def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touc
         if changed := from_work(compared, touched):
             return changed + _within(places, priced_ms)
     whole = max((m.value - m.baseline for m in (wall, device) if m and m.baseline), default=0.0)
-    return [located(c, evidence.work, compared) for c in _within(traced, max(whole, 0.0))]
+    return [located(c, evidence.work, compared, profile) for c in _within(traced, max(whole, 0.0))]
 
 
 def _within(causes: list[Cause], change_ms: float) -> list[Cause]:

@@ -3,6 +3,8 @@
 import copy
 import cProfile
 import re
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,8 @@ from typing import Any
 from ... import torch_private
 from ...model import Compilation
 from ...paths import portable
+from ...quantities import without_addresses
+from .op_compiles import OP_COMPILES
 
 _GAVE_UP = re.compile(r"recompile.limit|cache.size.limit|RecompileLimit", re.IGNORECASE)
 _GRAPH_BREAKS = ("Unsupported", "UserError")
@@ -31,7 +35,9 @@ class CompileWatch:
         self._inherited = 0
         self._breaks_before = 0
         self._stages_before: dict[str, float] = {}
+        self._passes_before: Counter[str] = Counter()
         self._cache_before = (0, 0)
+        self._op_seconds = 0.0
         self.previous: Compilation | None = None
         """The latest compilation whose code is still in use."""
 
@@ -39,11 +45,10 @@ class CompileWatch:
         """Forget, or with `keep_compiled` inherit, what earlier tests compiled."""
         self.poll()
         if not keep_compiled:
-            if torch_private.compiled_code():
-                torch_private.reset_dynamo()
+            OP_COMPILES.reset_if_needed()
             self._given_up.clear()
             self.previous = None
-        self._inherited = len(self._given_up)
+        self._inherited, self._op_seconds = len(self._given_up), 0.0
         self._mark()
 
     def poll(self) -> list[str]:
@@ -53,21 +58,31 @@ class CompileWatch:
             return []
         seen = next((i + 1 for i, frame in enumerate(frames) if frame is self._last), 0)
         self._last, new = frames[-1], [self._placed(frame) for frame in frames[seen:]]
-        self._frames += new
+        ops = [frame for frame in new if str(frame.compile_id) in OP_COMPILES.ids]
+        own = [frame for frame in new if str(frame.compile_id) not in OP_COMPILES.ids]
+        self._frames += own
+        self._op_seconds += sum(frame.duration_us or 0 for frame in ops) / 1e6
         self._given_up += [frame for frame in new if _gave_up(frame)]
-        return [self._describe(frame) for frame in new]
+        return [self._describe(frame) for frame in own] + ["an eager op, for a new shape"] * len(
+            ops
+        )
 
     @contextmanager
     def looking_away(self) -> Iterator[None]:
         """What compiles in here is ours, and not the test's."""
         self.poll()
-        frames = list(self._frames)
+        frames, op_seconds = list(self._frames), self._op_seconds
         yield
         self.poll()
-        if frames:
-            self._frames = frames
-        else:
+        if not frames:
             self._mark()
+        self._frames, self._op_seconds = frames, op_seconds
+
+    def take_op_seconds(self) -> float:
+        """What Spyre's eager ops took to compile, since the test began or this was last asked."""
+        self.poll()
+        seconds, self._op_seconds = self._op_seconds, 0.0
+        return seconds
 
     def take(self) -> Compilation | None:
         """What compiled since the test began, or since its previous measurement."""
@@ -93,6 +108,7 @@ class CompileWatch:
             recompiles=tuple(
                 dict.fromkeys(self._describe(frame) for frame in self._frames if frame.cache_size)
             )[:8],
+            passes_s=dict((_passes_s() - self._passes_before).most_common()),
         )
         self._mark()
         return self.previous
@@ -135,7 +151,8 @@ class CompileWatch:
         return frame
 
     def _mark(self) -> None:
-        self._frames = []
+        OP_COMPILES.listen()
+        self._frames, self._passes_before = [], _passes_s()
         self._stages_before, self._cache_before = (
             torch_private.compile_stages_s(),
             torch_private.compile_cache_use(),
@@ -173,15 +190,19 @@ class CompileWatch:
         return f"{place}, guard {self._line(guard).partition(': ')[2] or guard}" if guard else place
 
     def _line(self, text: object) -> str:
-        line = str(text).strip().split("\n")[0].split("  #")[0]
+        line = without_addresses(str(text).strip().split("\n")[0].split("  #")[0])
         return re.sub(r"(?<![\w/])/[\w./-]+", lambda m: portable(m[0], self._root), line)[:160]
 
 
-def runs_user_code_compiled() -> bool:
-    """Whether Dynamo holds compiled code besides that behind torch-spyre's eager ops."""
-    return any(
-        "torch_spyre" not in Path(code.co_filename).parts for code in torch_private.compiled_code()
-    )
+def _passes_s() -> Counter[str]:
+    """Seconds in each pass of Spyre's compiler so far. It needs TORCH_SPYRE_TIMING=1."""
+    seconds: Counter[str] = Counter()
+    if module := sys.modules.get("torch_spyre._inductor.timing_recorder"):
+        module.RECORDER.finalize()
+        for event in module.RECORDER.events:
+            if event.is_closed and event.name.startswith("pass:"):
+                seconds[event.name.removeprefix("pass:")] += event.self_ns / 1e9
+    return seconds
 
 
 def _gave_up(frame: Any) -> bool:

@@ -1,6 +1,7 @@
 """Running aiu-smi beside the traced pass."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -21,6 +22,7 @@ LOAD_S = 2.0
 """How long to keep the card busy. aiu-smi stamps whole seconds; a traced pass is far shorter."""
 
 _START_S = 10.0
+_PID_FOLDER = Path("/var/run/aiu-smi")
 
 
 @dataclass
@@ -59,7 +61,7 @@ def monitored(log: Path) -> Iterator[Monitor]:
     with log.open("wb") as out, errors.open("wb") as err:
         # Text, not CSV, because CSV prints 0 for a counter that is off.
         process = start(
-            ["aiu-smi", "dmon", "-g", "A", "-d", "0.25"],
+            ["aiu-smi", "dmon", "-g", "A", "-d", "0.25", *_pid_file(log)],
             env=os.environ | {"PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=out,
@@ -67,7 +69,9 @@ def monitored(log: Path) -> Iterator[Monitor]:
         )
         try:
             deadline = CLOCK.seconds() + _START_S
-            while process.poll() is None and not log.stat().st_size and CLOCK.seconds() < deadline:
+            while process.poll() is None and CLOCK.seconds() < deadline:
+                if re.search(rb"ID\s+Date", log.read_bytes()):  # A warning may come before it.
+                    break
                 time.sleep(0.02)
             monitor.running = process.poll() is None
             yield monitor
@@ -85,3 +89,11 @@ def monitored(log: Path) -> Iterator[Monitor]:
             "aiu-smi saw no counters; enable them for the tests with SENLIB_DEVEL_CONFIG_FILE "
             "(PF mode) or AIUPTI_ENABLE_METRICS=true (VF mode)"
         )
+
+
+def _pid_file(log: Path) -> list[str]:
+    """Without one it samples only once a second in VF mode. Its script splits a path at spaces."""
+    if os.access(_PID_FOLDER if _PID_FOLDER.exists() else _PID_FOLDER.parent, os.W_OK):
+        return []
+    own = str(log.with_suffix(".pid"))
+    return ["--pid-file-path", own if " " not in own else f"/tmp/aiu-smi-{os.getpid()}.pid"]

@@ -23,7 +23,7 @@ from ..events import (
 )
 from ..names import host_name, unknown_name
 from .inference import infer_calls
-from .loss import find_loss
+from .loss import LOST_START, find_loss, lost_until_ns
 
 
 def divide(capture: Capture, between: Between = None) -> list[Division]:
@@ -38,7 +38,13 @@ def divide(capture: Capture, between: Between = None) -> list[Division]:
     steps = outermost([step for step in steps if step.lane == lane])
     if _ends_in_a_stub(capture, steps):
         steps.pop()
-    return [_from_windows(capture, [(step.start_ns, step.end_ns, lane) for step in steps])]
+    lost_ns = lost_until_ns(capture)
+    whole = [step for step in steps if lost_ns is None or step.start_ns > lost_ns]
+    whole = whole if 2 * len(whole) >= len(steps) else steps
+    division = _from_windows(capture, [(step.start_ns, step.end_ns, lane) for step in whole])
+    if dropped := len(steps) - len(whole):
+        division = replace(division, warnings=(f"{dropped} calls are left out: {LOST_START}",))
+    return [division]
 
 
 def _ends_in_a_stub(capture: Capture, steps: list[Event]) -> bool:

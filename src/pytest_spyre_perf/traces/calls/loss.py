@@ -20,6 +20,14 @@ _FULL_WAIT = re.compile(r"\w*(?:Device|Ctx)Synchronize")
 # The device's clock and the host's are calibrated against each other, never equal.
 _CLOCK_SLACK, _CLOCK_SLACK_NS = 1.1, 200_000
 _REMEDY = "the profiler's buffer may have overflowed, so trace fewer or shorter calls"
+LOST_START = (
+    "only the first launches have no kernel record, a known fault of CUPTI in CUDA 12.6 to 13.0; "
+    "upgrade to 13.1, or launch something else first"
+)
+ESTIMATED = (
+    "the card's profiler only estimated the kernels' timestamps, so their length is not known; "
+    'update torch-spyre, or gate the host alone with tolerance={"device": None}'
+)
 
 
 def find_loss(capture: Capture, calls: Sequence[Call] | None = None) -> str | None:
@@ -31,7 +39,23 @@ def find_loss(capture: Capture, calls: Sequence[Call] | None = None) -> str | No
         or _missing(capture, calls)
         or _zero_durations(capture, calls)
         or _absurd_durations(capture, calls)
+        or _estimated(capture, calls)
     )
+
+
+def lost_until_ns(capture: Capture) -> float | None:
+    """On CUDA, the start of the last launch without a record, if only the first ones lack one."""
+    if capture.device != "cuda":
+        return None
+    launches = _runtime_launches(capture)
+    lost = _unanswered(capture, launches)
+    return lost[-1].start_ns if lost and lost[-1] is launches[len(lost) - 1] else None
+
+
+def _estimated(capture: Capture, calls: Sequence[Call]) -> str | None:
+    marked = set(map(id, capture.estimated))
+    work = (event for call in calls for event in chain(call.kernels, call.transfers))
+    return ESTIMATED if marked and any(id(event) in marked for event in work) else None
 
 
 def _unmeasured(capture: Capture, calls: Sequence[Call]) -> str | None:
@@ -68,7 +92,8 @@ def _missing(capture: Capture, calls: Sequence[Call]) -> str | None:
             "this build may lack device tracing, or the device's activity was not profiled"
         )
     if lost:
-        return f"{lost} of {launched} launches have no kernel record; {_REMEDY}"
+        cause = _REMEDY if lost_until_ns(capture) is None else LOST_START
+        return f"{lost} of {launched} launches have no kernel record; {cause}"
     if any(min(counts) < max(counts) for counts in counts_by_launches.values()):
         return f"calls with the same launches have different numbers of kernel records; {_REMEDY}"
     empty = sum(not call.kernels for call in calls)

@@ -8,7 +8,7 @@ from functools import cache
 import msgspec
 
 from ...errors import InputError
-from ..events import START, Allocation, Capture, Event, Role, in_order
+from ..events import START, Allocation, Capture, Event, Origin, Role, in_order
 from ..names import host_name, kernel_name, user_frame
 from .kineto_json import Arguments, Envelope, Written, decode
 from .repair import mend, repaired, too_deep
@@ -108,6 +108,7 @@ class _Collector:
         self.kinds: dict[tuple[object, object], tuple[Role, str, str, list[Event]] | None] = {}
         self.lanes: dict[tuple[object, object], int] = {}
         self.devices: dict[str, int] = {}
+        self.origins: dict[str, Origin] = {}
         self.describe_inputs = cache(describe_inputs)
 
     def add(self, batch: list[Written]) -> None:
@@ -155,7 +156,10 @@ class _Collector:
                 if self.shapes and (given := written.args) and given.dimensions:
                     event.detail = self.describe_inputs(bytes(given.dimensions), bytes(given.types))
             elif role == "runtime":
-                event.correlation = _whole((written.args or _NO_ARGUMENTS).correlation) or 0
+                given = written.args or _NO_ARGUMENTS
+                # Spyre numbers its collectives and calibrations in the same field.
+                if given.calibration_device is None and not name.startswith("aiuCommsColl"):
+                    event.correlation = _whole(given.correlation) or 0
             elif role in _ON_DEVICE:
                 event.timed = start_us > 0
                 self._place(event, written)
@@ -167,6 +171,12 @@ class _Collector:
         event.device = self.devices.setdefault(str(device), len(self.devices))
         if arguments.sycl_queue is not None:
             self.vendors.add("xpu")
+        if str(arguments.timestamp_source).startswith("estimated"):
+            self.lists["estimated"].append(event)
+        key, handles, bundle = arguments.provenance_key, arguments.debug_handles, arguments.bundle
+        if (key or handles or bundle) and event.detail not in self.origins:
+            numbers = tuple(re.findall(r"[\w-]+", str(handles or "")))
+            self.origins[event.detail] = Origin(str(key or ""), numbers, str(bundle or ""))
 
     def _add_other(self, written: Written, origin_us: float) -> None:
         arguments = written.args or _NO_ARGUMENTS
@@ -238,8 +248,10 @@ class _Collector:
             frames=in_order(lists["frame"]),
             kernels=kernels,
             transfers=lists["transfer"],
-            # Spyre's memsets are allocations timed on the host.
             fills=() if device == "spyre" else lists["fill"],
+            estimated=lists["estimated"],
+            memsets=sorted(lists["fill"], key=START) if device == "spyre" else (),
+            origins=self.origins,
             memory=memory,
             length_ns=self.length_ns,
         )

@@ -27,6 +27,11 @@ class Arguments(Struct, frozen=True, gc=False):
     device: Any = None
     correlation: Any = None
     labels: Any = None
+    timestamp_source: Any = None
+    calibration_device: Any = None
+    provenance_key: Any = None
+    debug_handles: Any = None
+    bundle: Any = field(default=None, name="sdsc_bundle_dir_prefix")
     sycl_queue: Any = field(default=None, name="sycl queue")
 
 

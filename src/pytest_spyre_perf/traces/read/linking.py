@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
-from ..events import START, Allocation, Capture, Event, enclosing, outermost
+from ..events import START, Allocation, Capture, Event, enclosing, in_order, outermost
 from ..names import CUT_OFF_KERNEL, LAUNCH_PREFIX, is_cut_off
+
+_MARKER = "aiuCpuLaunch"
 
 
 def linked(capture: Capture) -> Capture:
     """The capture with launches filled in, device work in launch order and setup left out."""
     by_correlation = {call.correlation: call for call in capture.runtime if call.correlation}
+    if capture.device == "spyre":
+        capture, by_correlation = _as_asked(capture)
     for events in (capture.kernels, capture.transfers, capture.fills):
         for event in events:
             event.launch = by_correlation.get(event.correlation)
@@ -40,6 +44,20 @@ def linked(capture: Capture) -> Capture:
             warnings=warnings,
         )
     )
+
+
+def _as_asked(capture: Capture) -> tuple[Capture, dict[int, Event]]:
+    """Spyre submits later and from another thread. Its marker has the op's thread and start."""
+
+    def nearness(call: Event) -> tuple[bool, bool]:
+        return call.name == _MARKER, call.name.endswith("ControlBlocks")
+
+    calls = sorted((call for call in capture.runtime if call.correlation), key=nearness)
+    by_correlation = {call.correlation: call for call in calls}
+    for call in calls:
+        if (marker := by_correlation[call.correlation]).name == _MARKER:
+            call.start_ns, call.duration_ns, call.lane = marker.start_ns, 0, marker.lane
+    return replace(capture, runtime=in_order(list(capture.runtime))), by_correlation
 
 
 def _by_start(events: Sequence[Event]) -> Sequence[Event]:

@@ -1,7 +1,9 @@
 """`torch.spyre` and tensors on it. Each op is computed on the host and billed as one kernel."""
 
 import functools
+import importlib.util
 import os
+import sys
 import types
 
 import torch
@@ -12,6 +14,7 @@ from . import card
 
 OP_MS = 0.05
 _libraries = []
+_FALLING_BACK = (torch.ops.aten.sin,)
 
 
 class SpyreModule(types.ModuleType):
@@ -60,6 +63,7 @@ def register() -> None:
         "add.Tensor",
         "mul.Tensor",
         "relu",
+        "sin",
         "sum",
     ):
         op, _, overload = name.partition(".")
@@ -72,6 +76,9 @@ def register() -> None:
     rest = torch.library.Library("_", "IMPL", "PrivateUse1")
     rest.fallback(_compute)
     _libraries.extend([aten, rest])
+    if importlib.util.find_spec("torch_spyre"):
+        importlib.import_module("torch_spyre.ops.eager")
+        card.correlated = True
 
 
 def _on_card(values):
@@ -100,8 +107,12 @@ def _copy_from(source, target, non_blocking=False):
 
 
 def _compute(op, *args, **kwargs):
-    result = op(*tree_map(_on_host, args), **tree_map(_on_host, kwargs))
-    if not op.is_view:
+    eager = sys.modules.get("torch_spyre.ops.eager")
+    run = functools.partial(eager.run, op) if eager else op
+    result = run(*tree_map(_on_host, args), **tree_map(_on_host, kwargs))
+    if op.overloadpacket in _FALLING_BACK:
+        card.fall_back(str(op))
+    elif not op.is_view:
         card.launch(op.overloadpacket.__name__, OP_MS)
     if op._schema.is_mutable:
         return kwargs.get("out", args[0])

@@ -2,9 +2,12 @@
 
 import fcntl
 import functools
+import itertools
+import json
 import os
 import random
 import tempfile
+import threading
 import time
 import warnings
 
@@ -12,12 +15,16 @@ import torch
 
 from . import tracer
 
-KERNEL, MEMCPY, MEMSET = range(3)
+KERNEL, MEMCPY, MEMSET, RUNTIME = range(4)
+SCHEDULER_THREAD = 1
 
 _tracer = tracer.load() if os.environ.get("STANDIN_TRACING", "1") == "1" else None
 # Real kernel names carry a hash that changes between checkouts.
 _name_hash = "".join(random.SystemRandom().choices("abcdefghijklmnopqrstuvwxyz234567", k=16))
 _busy_until_ns = 0
+_correlations = itertools.count(1)
+correlated = False
+"""Whether launches leave runtime records, as they do in newer builds."""
 
 
 @functools.cache
@@ -32,11 +39,28 @@ def open_card() -> int:
     return lock
 
 
-def launch(ops: str, ms: float, *, traced: bool = True) -> None:
+def launch(ops: str, ms: float, *, traced: bool = True, **arguments) -> None:
     """Queue a kernel and return at once. `traced=False` loses its record, as a full buffer does."""
     name = f"spyre_kernel_v1_fused_{ops}_{_name_hash}#0"
     with torch.profiler.record_function(f"launch_jobplan:{name}"):
-        _queue(KERNEL, name if traced else None, ms)
+        if os.environ.get("STANDIN_ESTIMATED"):
+            arguments["timestamp_source"] = "estimated (host completion, 1 ns/tick)"
+        if correlated:
+            arguments["correlation"] = _submit()
+        _queue(KERNEL, name if traced else None, ms, **arguments)
+
+
+def _submit() -> int:
+    """A marker on the op's thread. The scheduler's thread submits once the card is free."""
+    number, asked_ns = next(_correlations), time.time_ns() + 20_000
+    while time.time_ns() < asked_ns + 20_000:  # Kineto's clock is a few microseconds off ours.
+        pass
+    thread, late_ns = threading.get_native_id(), max(asked_ns, _busy_until_ns) + 1000
+    _record(RUNTIME, "aiuCpuLaunch", asked_ns, asked_ns, thread, correlation=number)
+    for name in ("aiuLaunchControlBlocks", "aiuSubmitToHardware"):
+        _record(RUNTIME, name, late_ns, late_ns + 500, SCHEDULER_THREAD, correlation=number)
+        late_ns += 1000
+    return number
 
 
 def transfer(direction: str, ms: float) -> None:
@@ -69,15 +93,17 @@ def synchronize(device: object = None) -> None:
     time.sleep(max(0, _busy_until_ns - time.time_ns()) / 1e9)
 
 
-def _queue(kind: int, name: str | None, ms: float) -> None:
+def _queue(kind: int, name: str | None, ms: float, **arguments) -> None:
     global _busy_until_ns
     open_card()
     start_ns = max(_busy_until_ns, time.time_ns())
     _busy_until_ns = start_ns + round(ms * 1e6)
     if name:
-        _record(kind, name, start_ns, _busy_until_ns)
+        _record(kind, name, start_ns, _busy_until_ns, **arguments)
 
 
-def _record(kind: int, name: str, start_ns: int, end_ns: int) -> None:
+def _record(kind: int, name: str, start_ns: int, end_ns: int, thread: int = 0, **arguments) -> None:
     if _tracer:
-        _tracer.card_event(kind, name.encode(), start_ns, end_ns)
+        arguments |= {} if thread else {"device": 0, "stream": 1}
+        text = "".join(f"{key}\n{json.dumps(value)}\n" for key, value in arguments.items())
+        _tracer.card_event(kind, name.encode(), start_ns, end_ns, thread, text.encode())

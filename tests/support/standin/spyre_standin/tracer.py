@@ -20,7 +20,12 @@ def load() -> ctypes.CDLL:
     if not built.exists():
         _build(built)
     library = ctypes.CDLL(str(built))
-    library.card_event.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64]
+    library.card_event.argtypes = [
+        ctypes.c_int,
+        ctypes.c_char_p,
+        *[ctypes.c_int64] * 3,
+        ctypes.c_char_p,
+    ]
     return library
 
 

@@ -1,0 +1,50 @@
+"""Telling the compiles behind Spyre's eager ops from those of the user's code.
+
+Dynamo's records cannot tell: an op and a compiled `nn.Linear` are the same frame to it.
+"""
+
+import sys
+import traceback
+from collections.abc import Callable
+
+from ... import torch_private
+
+
+class OpCompiles:
+    """Like Dynamo's own state, it belongs to the whole process."""
+
+    def __init__(self) -> None:
+        self.after_each: Callable[[], None] = lambda: None
+        """Called when any compile has finished."""
+        self.ids: set[str] = set()
+        """Of the ops' compiles since Dynamo's last reset."""
+        self._listening = self._by_user = False
+
+    def listen(self) -> None:
+        """Start, once Dynamo is there or is sure to come."""
+        if not self._listening and (torch_private.dynamo_loaded() or "torch_spyre" in sys.modules):
+            self._listening, self._by_user = True, bool(torch_private.compiled_code())
+            torch_private.watch_compiles(self._finished)
+
+    def user_code_is_compiled(self) -> bool:
+        """Whether Dynamo holds anything besides the ops."""
+        return bool(torch_private.compiled_code()) and (self._by_user or not self.ids)
+
+    def reset_if_needed(self) -> None:
+        """A reset makes every op compile again, but they all count against one frame's limit."""
+        crowded = self.ids and 2 * len(self.ids) >= torch_private.most_compiles_of_a_frame()
+        if crowded or self.user_code_is_compiled():
+            torch_private.reset_dynamo()
+            self.ids, self._by_user = set(), False
+
+    def _finished(self, compile_id: str) -> None:
+        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if any(str(name).partition(".")[0] == "torch_spyre" for name in callers):
+            self.ids.add(compile_id)
+        else:
+            self.ids.discard(compile_id)  # After a reset of the user's own, the ids start again.
+            self._by_user = True
+        self.after_each()
+
+
+OP_COMPILES = OpCompiles()

@@ -1,0 +1,71 @@
+"""pytest-benchmark's saved runs, and its statistics."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...metrics import WALL
+from ...model import Result, Results
+
+
+def saved_run(results: Results, extras: dict[str, dict[str, Any]] | None = None) -> str:
+    """`extras` are further fields of an entry, by test."""
+    entries = [
+        _entry(result) | (extras or {}).get(result.test, {})
+        for result in results.results
+        if WALL in result.metrics
+    ]
+    commit = {"id": results.commit or "unversioned", "dirty": results.dirty}
+    machine = next((r.environment.hardware for r in results.results if r.environment), {})
+    top = {"machine_info": {"cpu": {"brand_raw": machine.get("cpu", "")}}, "commit_info": commit}
+    saved = top | {"benchmarks": entries, "datetime": results.date, "version": "5.2.3"}
+    return json.dumps(saved, indent=1, default=repr)
+
+
+def stats(seconds: Sequence[float]) -> dict[str, Any]:
+    """Every field of its `stats`, by its definitions."""
+    data = sorted(seconds)
+    mean, stddev = statistics.fmean(data), statistics.stdev(data) if len(data) > 1 else 0.0
+    q1, q3 = np.quantile(data, [0.25, 0.75], method="hazen").tolist()
+    low, high = q1 - 1.5 * (q3 - q1), q3 + 1.5 * (q3 - q1)
+    far = sum(abs(value - mean) > stddev for value in data)
+    outside = sum(not low <= value <= high for value in data)
+    return {
+        "min": data[0],
+        "max": data[-1],
+        "mean": mean,
+        "stddev": stddev,
+        "rounds": len(data),
+        "median": statistics.median(data),
+        "iqr": q3 - q1,
+        "q1": q1,
+        "q3": q3,
+        "iqr_outliers": outside,
+        "stddev_outliers": far,
+        "outliers": f"{far};{outside}",
+        "ld15iqr": next(value for value in data if value >= low),
+        "hd15iqr": max(value for value in data if value <= high),
+        "ops": 1 / mean if mean else 0,
+        "total": sum(data),
+        "data": list(seconds),
+        "iterations": 1,
+    }
+
+
+def _entry(result: Result) -> dict[str, Any]:
+    samples_ms = (result.charts and result.charts.samples_ms) or [result.metrics[WALL].value]
+    fullname = result.test + (f"[{result.name}]" if result.name else "")
+    name = fullname.partition("::")[2] or fullname
+    return {
+        "group": None,
+        "name": name,
+        "fullname": fullname,
+        "params": result.params or None,
+        "param": name.partition("[")[2].removesuffix("]") or None,
+        "extra_info": {"verdict": result.verdict},
+        "options": {},
+        "stats": stats([ms / 1e3 for ms in samples_ms]),
+    }

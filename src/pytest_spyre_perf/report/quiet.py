@@ -1,0 +1,37 @@
+"""Results for a public log: verdicts and lines of code, and no measurement."""
+
+from msgspec.structs import replace
+
+from ..metrics import definition
+from ..model import Cause, Result, Results
+from ..quantities import without_figures
+
+
+def redacted(result: Result) -> Result:
+    """What is kept is listed, so that a field added later is left out until it is looked at."""
+    decided = [definition(n).word for n, m in result.metrics.items() if m.verdict == result.verdict]
+    plain = result.verdict in ("error", "not-compared") or not decided
+    reason = without_figures(result.reason) if plain else ", ".join(decided)
+    return Result(
+        result.test,
+        result.name,
+        result.verdict,
+        "figures are hidden" if result.verdict in ("ok", "recorded") else reason,
+        {},
+        tuple(Cause(c.name, c.kind, 0.0, source=c.source, code=c.code) for c in result.causes),
+        tuple(note for note in result.notes if without_figures(note) == note),
+        result.artifacts,
+        result.failed,
+        result.accepted,
+        changed=result.changed,
+        device=result.device,
+        command=result.command,
+    )
+
+
+def public(results: Results, *, quiet: bool) -> Results:
+    """A whole run, as it may be printed."""
+    if not quiet:
+        return results
+    notes = tuple(map(without_figures, results.notes))
+    return replace(results, results=tuple(map(redacted, results.results)), notes=notes)
