@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel
+.PHONY: demo test quick lint wheel
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -10,6 +10,11 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal
 	$(BIN)/pytest examples --spyre-runs=1 --spyre-fail-on=error --spyre-traces=none
+	$(BIN)/pytest examples/test_granite_8b.py --spyre-device=meta --spyre-fail-on=error
+
+quick: .venv/installed
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/stats tests/traces tests/baselines tests/session \
+		tests/report tests/gate/work tests/history tests/plugin/test_work.py -k "not bisect"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

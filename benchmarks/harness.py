@@ -32,6 +32,22 @@ def neighbour(*, busy: bool) -> Iterator[None]:
             process.kill()
 
 
+def command(folder: Path, *args: object) -> tuple[float, float]:
+    """The seconds and peak MiB of one `spyre-perf`, whose tests use one thread."""
+    program = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_spyre_perf.plugin"}
+    env |= {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
+    start = time.perf_counter()
+    with (folder / "log.txt").open("w") as log:
+        words = [sys.executable, "-c", program, *map(str, args)]
+        child = subprocess.Popen(words, cwd=folder, env=os.environ | env, stdout=log, stderr=log)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode > 1:
+        raise RuntimeError((folder / "log.txt").read_text())
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
 class Project:
     """A folder of tests. Each method is one whole pytest run, and also returns its seconds."""
 

@@ -83,7 +83,7 @@ class FmsGranite:
             return token, keywords
 
         streamer.put(tokens)  # As in transformers, the prompt comes first.
-        return generate(
+        whole = generate(
             self.model,
             tokens,
             max_new_tokens=count,
@@ -91,6 +91,8 @@ class FmsGranite:
             use_cache=True,
             post_iteration_hook=tell,
         )
+        streamer.end()
+        return whole
 
 
 def spyre_prefill(

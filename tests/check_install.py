@@ -1,7 +1,7 @@
 """Install the package in a clean environment outside the checkout, and run the main job there.
 
-With no argument it builds and installs the wheel. An argument is what to install in its place, such
-as git+file:///path/to/clone.
+With no argument it builds both packages, checks them, and installs the wheel. An argument is what
+to install in its place, such as git+file:///path/to/clone.
 """
 
 import os
@@ -24,9 +24,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if not (package := sys.argv[1:]):
-            build = [sys.executable, "-m", "build", "--wheel", "--outdir", scratch, ROOT]
+            build = [sys.executable, "-m", "build", "--outdir", scratch, ROOT]
             subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
             package = list(scratch.glob("*.whl"))
+            check = [sys.executable, "-m", "twine", "check", "--strict"]
+            subprocess.run([*check, *package, *scratch.glob("*.tar.gz")], check=True)
         subprocess.run([sys.executable, "-m", "venv", scratch / "venv"], check=True)
         torch = f"torch=={version('torch').partition('+')[0]}"
         programs = scratch / "venv/bin"

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import forked_pytest
 import pytest
+from history_cli import Cli
 
 SUPPORT = Path(__file__).parent / "support"
 HEADER = """\
@@ -196,3 +197,8 @@ def one_test(project):
     """A project whose one workload takes MS virtual milliseconds, 2 by default."""
     project.write("def test_it(spyre_profile):\n    spyre_profile(work)\n")
     return project
+
+
+@pytest.fixture
+def cli(project, capsys):
+    return Cli(project.path, capsys)

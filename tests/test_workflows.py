@@ -123,9 +123,9 @@ def runner(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
-def test_the_three_workflows_pass_actionlint():
+def test_the_workflows_pass_actionlint():
     linted = subprocess.run(["actionlint", *WORKFLOWS], capture_output=True, text=True)
-    assert (len(WORKFLOWS), linted.stdout, linted.returncode) == (3, "", 0)
+    assert (len(WORKFLOWS), linted.stdout, linted.returncode) == (4, "", 0)
 
 
 def test_every_option_in_the_workflows_and_their_docs_exists(tmp_path):
@@ -225,3 +225,15 @@ def test_refreshing_twice_keeps_one_pull_request_with_the_latest_baselines(runne
     assert [(pull["base"], pull["body"]) for pull in runner.stored()] == [("main", "12\n")]
     pushed = runner.shell("git -C ../origin show refresh-baselines/main:baselines/a.json")
     assert pushed.stdout == "12\n"
+
+
+@needs_jq
+@pytest.mark.parametrize(("commit", "bisects"), [("tonight", True), ("last week", False)])
+def test_the_nightly_job_bisects_only_a_new_slowdown_and_fails_for_any(runner, commit, bisects):
+    change = {"test": "t.py::a[$x y]", "worse": True, "status": "open", "previous": "good"}
+    (runner.temp / "found").write_text(json.dumps({"changes": [change | {"commit": commit}]}))
+    script = '[ "$1" = bisect ] && printf "<%s>" "$@" || cat "$RUNNER_TEMP/found"\nexit 1'
+    runner.install("spyre-perf", f"#!/bin/sh\n{script}")
+    done = runner.run("nightly.yml", "Look for changes, and bisect a new one", GITHUB_SHA="tonight")
+    asked = "<bisect><good><tonight><--json><bisect.json><--><t.py::a[$x y]>"
+    assert (done.returncode, asked in done.stdout) == (1, bisects)

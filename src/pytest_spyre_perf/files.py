@@ -57,15 +57,17 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}; check the path") from None
 
 
-def decode_versioned(data: bytes, kind: type[T], source: object, remedy: str) -> T:
-    """Decode a baseline or a results file. `source` names it in errors."""
+def decode_versioned(
+    data: bytes, kind: type[T], source: object, remedy: str, newest: int = FORMAT
+) -> T:
+    """Decode a baseline, results or a record of history. `source` names it in errors."""
     data = to_utf8(data)
     try:
         _check_text(data)
         version = msgspec.json.decode(data, type=_Versioned).format
-        if version > FORMAT:
+        if version > newest:
             raise NewerFormatError(
-                f"{source} has format {version}, newer than the {FORMAT} this release reads; "
+                f"{source} has format {version}, newer than the {newest} this release reads; "
                 "upgrade pytest-spyre-perf"
             )
         if version < 1:

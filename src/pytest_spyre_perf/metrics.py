@@ -1,9 +1,11 @@
 """The one table of metrics. A new one is a row here, and a collector that yields its value."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 WALL, CPU, DEVICE, WORK = "wall", "cpu", "device", "work"
+FIRST_TOKEN, PER_TOKEN = TOKEN_TIMES = ("first_token", "per_token")
 PART = "part:"
 """The prefix of a `parts` pattern among the metrics."""
 
@@ -43,6 +45,12 @@ METRICS = {
     WALL: Definition("wall time", "ms", "wall_ms", "default", HOST_FLOOR, sampled=True),
     CPU: Definition("CPU time", "ms", "cpu_ms", "default", HOST_FLOOR, sampled=True),
     DEVICE: Definition("device time", "ms", "device_ms", "default", KERNEL_FLOOR, sampled=True),
+    FIRST_TOKEN: Definition(
+        "time to first token", "ms", "first_token_ms", "asked", HOST_FLOOR, sampled=True
+    ),
+    PER_TOKEN: Definition(
+        "time per token", "ms", "per_token_ms", "asked", HOST_FLOOR, sampled=True
+    ),
     WORK: Definition("work", "ms", tolerance="asked", tracked=False),
     "ops": Definition("ops", "count", "ops", "asked", counted=True),
     "flops": Definition("FLOPs", "FLOP", tolerance="asked", counted=True),
@@ -71,9 +79,16 @@ COUNTS = tuple(name for name, metric in METRICS.items() if metric.counted)
 MIB = 1 << 20
 
 
-def definition(name: str, unit: str = "ms") -> Definition:
-    """Also for a part, and for a metric of another tool or a later release, which has a `unit`."""
+def definition(name: str, unit: str | None = None) -> Definition:
+    """Also for a part, and for another tool's metric, whose name must do where it has no `unit`."""
     if name in METRICS:
         return METRICS[name]
+    if name.startswith(PART):
+        return Definition(name.replace(PART, "part "))
+    if unit is None and re.search("throughput|bandwidth|per_s", name):
+        unit = "B/s" if re.search("byte|bandwidth", name) else "items/s"
+    elif unit is None:
+        hints = {"memory|bytes|size": "MB", "count": "count"}
+        unit = next((each for hint, each in hints.items() if re.search(hint, name)), "ms")
     is_rate = name.endswith("throughput") or unit.lower().endswith(("/s", "/sec", "per second"))
-    return Definition(name.replace(PART, "part "), unit, higher_is_better=is_rate)
+    return Definition(name, unit, higher_is_better=is_rate)

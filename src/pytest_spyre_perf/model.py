@@ -5,7 +5,7 @@ default, never renamed or removed.
 """
 
 import math
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -273,6 +273,8 @@ class Run(Record, frozen=True):
     """The tail of single calls, less the time that they waited for a CPU."""
     too_large: bool = False
     """Whether a call has too many ops to trace."""
+    elsewhere: str | None = None
+    """Where part of a call runs out of sight of the counts and the trace."""
     took_turns: bool = False
     """Whether each stretch of `timings` is a turn, taken opposite another process."""
     steady: bool = True
@@ -342,6 +344,9 @@ class Metric(Record, frozen=True):
     source: DeviceSource | None = None
     raw: float | None = None
     """A host metric's centre before any correction for the machine's state."""
+    p50: float | None = None
+    """With `p95`, for the times of tokens."""
+    p95: float | None = None
 
 
 class Cause(Record, frozen=True):
@@ -427,6 +432,9 @@ class Result(Record, frozen=True):
     """The test's parameters: each number, and the id of anything else."""
     trend: str = ""
     """Its recent history, where a store is configured."""
+    group: str | None = None
+    """With `extra_info`, what a test gave the `benchmark` fixture."""
+    extra_info: dict[str, Any] = {}
 
 
 class Results(Record, frozen=True):

@@ -1,7 +1,11 @@
 """Paths that mean the same on every machine."""
 
 import os
+import shutil
 from pathlib import Path
+
+_ENOUGH_BYTES = 16 << 20
+"""A failed write may free what it had written, so a full disk seldom shows no space at all."""
 
 
 def repository_root(start: Path) -> Path | None:
@@ -22,3 +26,21 @@ def portable(file: str, root: Path) -> str:
 def shown(path: Path, start: Path) -> str:
     """`path` as a user in `start` would type it."""
     return str(path.relative_to(start) if path.is_relative_to(start) else path)
+
+
+def lack_of_space(folder: Path) -> str | None:
+    """Say so if the disk that holds `folder` is all but full."""
+    there = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if shutil.disk_usage(there).free > _ENOUGH_BYTES:
+        return None
+    top = next(
+        (
+            each
+            for each in (*reversed(folder.parents), folder)
+            if each.name.startswith("spyre-perf-")
+        ),
+        None,
+    )
+    if top is None:
+        return f"the disk that holds {there} has no space left; free some"
+    return f"the temporary folder {top.parent} has no space left; free some, or set TMPDIR"

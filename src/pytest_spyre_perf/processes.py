@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from .errors import InputError
+
 # A watcher in the child's process group kills the group when our end of a pipe closes, which the
 # kernel does even if we are killed. Ignoring TERM lets it outlast a polite stop.
 _GUARDED = """
@@ -63,7 +65,10 @@ def stop(child: Child, grace_s: float = 0) -> None:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder that goes even if this process is killed."""
-    folder = tempfile.mkdtemp(prefix="spyre-perf-")
+    try:
+        folder = tempfile.mkdtemp(prefix="spyre-perf-")
+    except OSError as error:
+        raise InputError(f"no temporary folder can be made ({error}); set TMPDIR") from None
     janitor = subprocess.Popen(
         ["/bin/sh", "-c", 'read -r _; sleep 1; rm -rf -- "$0"', folder],
         stdin=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """Figures as people type them, in a marker, option, ini file or variable, and as they read them."""
 
+import functools
 import math
 import os
 import re
@@ -10,6 +11,18 @@ from .errors import InputError
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 FALSE = ("", "0", "false", "no", "off")
 _MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "\N{MICRO SIGN}s": 1e-3, "ms": 1.0, "s": 1e3}
+
+
+_MB_PER_UNIT = {"b": 2.0**-20, "bytes": 2.0**-20, "kb": 2.0**-10, "mb": 1.0, "gb": 2.0**10}
+
+
+@functools.cache
+def base_unit(unit: str) -> tuple[str, float]:
+    """The unit that this one can be converted to, and the factor. Sizes are in powers of two."""
+    word = unit.lower().replace("ib", "b").replace("\N{GREEK SMALL LETTER MU}", "u")
+    if word in _MS_PER_UNIT:
+        return "ms", _MS_PER_UNIT[word]
+    return ("MB", _MB_PER_UNIT[word]) if word in _MB_PER_UNIT else (unit.lower(), 1.0)
 
 
 def variable_is_on(name: str) -> bool:
@@ -36,7 +49,7 @@ def parse_duration_ms(value: object) -> float | None:
     number, unit = _split(value)
     if number is None or unit not in _MS_PER_UNIT:
         return None
-    return parse_limit(number) * _MS_PER_UNIT[unit]
+    return number and parse_limit(number) * _MS_PER_UNIT[unit]
 
 
 def parse_limit(value: object) -> float:

@@ -6,7 +6,7 @@ Dynamo and Inductor are looked up and never imported, which would cost an eager 
 import functools
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
@@ -52,7 +52,20 @@ def recorded_as_op(name: str) -> AbstractContextManager[Any]:
 
 def writes(tensor: torch.Tensor) -> int:
     """How often it has been written to, where that is counted."""
-    return 0 if tensor.is_inference() else tensor._version
+    with subclasses_bypassed(), suppress(RuntimeError):
+        return int(torch.Tensor._version.__get__(tensor))  # type: ignore[attr-defined]
+    return 0
+
+
+def subclasses_bypassed() -> AbstractContextManager[object]:
+    """No `__torch_function__` runs inside this."""
+    bypassed: AbstractContextManager[object] = torch._C.DisableTorchFunction()
+    return bypassed
+
+
+def future_types() -> tuple[type, ...]:
+    """`torch.jit.fork` and collectives return the base of `torch.futures.Future`."""
+    return (torch._C.Future,)
 
 
 def generated_modules() -> list[ModuleType]:

@@ -92,7 +92,8 @@ def test_case_20_process_state_is_left_as_it_was(project):
 def test_case_21_mutation_is_noted_and_setup_is_in_no_metric(project):
     project.write("""
         def test_mutates(spyre_profile):
-            spyre_profile(lambda x: (work(), x.mul_(0.5)), torch.ones(4))
+            # It slows as its input decays, as denormals make it.
+            spyre_profile(lambda x: work(2 if x.mul_(0.7)[0] > 1e-20 else 9), torch.ones(4))
 
         def test_grows(spyre_profile):
             spyre_profile(lambda cache: (work(), cache.append(torch.ones(4))), [])

@@ -416,6 +416,8 @@ def test_memory_takes_a_tolerance_only_when_asked(project):
             work()
             torch.ones(int(os.environ.get("MB", 1)) << 18)
 
+        pytestmark = perf_budget(tolerance={"work": None})  # Its price is in real time.
+
         def test_default(spyre_profile): spyre_profile(grab)
 
         @perf_budget(tolerance={"memory": "5%"})

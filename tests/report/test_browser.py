@@ -1,18 +1,11 @@
 """The HTML report as headless Chromium lays it out."""
 
-import json
-import os
-import re
-import shutil
-import subprocess
-from html import unescape
-
 import pytest
+from browser import CHROMIUM, observe
 from sample_results import awkward, full, run, timed
 
 from pytest_spyre_perf.report.html import render
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 
 # The report allows no script, so a page around it looks in from outside.
@@ -57,27 +50,7 @@ def seen(tmp_path_factory):
     results = run(full(), *awkward().results, timed("t" * 300, "regressed", 0.5))
     page = folder / "report.html"
     page.write_text(render(results, page=page, start=folder), encoding="utf-8")
-    (folder / "observer.html").write_text(OBSERVER)
-    command = [
-        CHROMIUM,
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--allow-file-access-from-files",
-        "--virtual-time-budget=5000",
-        f"--user-data-dir={folder / 'profile'}",
-        *(["--no-sandbox"] if os.geteuid() == 0 else []),
-        "--dump-dom",
-        (folder / "observer.html").as_uri(),
-    ]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    output = re.search("<output>(.+)</output>", done.stdout)
-    assert output, done.stderr
-    return json.loads(unescape(output[1]))
+    return observe(folder, OBSERVER)
 
 
 def test_the_page_loads_nothing_and_holds_no_script(seen):

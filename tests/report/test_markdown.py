@@ -4,6 +4,7 @@ import re
 
 import pytest
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 from sample_results import AWKWARD, awkward, bare, full, run, timed
 
 from pytest_spyre_perf.model import Metric
@@ -140,3 +141,11 @@ def test_an_awkward_id_and_its_command_survive_whole():
     blocks = PARSER.parse(render(run(result)))
     assert printable(result.test) in [s.content for b in blocks for s in b.children or ()]
     assert [b.content for b in blocks if b.type == "fence"] == [printable(result.command) + "\n"]
+
+
+def test_case_63_code_in_a_message_stays_whole_and_a_green_row_says_what_it_catches():
+    green = timed(notes=("measure `lambda: list(fn())`; then go on",))
+    green = replace(green, metrics={"wall": replace(green.metrics["wall"], detectable=0.13)})
+    comment = render(run(green))
+    assert "measure `lambda: list(fn())`; then" in comment
+    assert "(catches +13%)" in comment

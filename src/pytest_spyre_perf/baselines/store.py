@@ -1,8 +1,11 @@
 """Reading and writing the baseline folder."""
 
+import errno
 import json
+import os
+import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +62,8 @@ class Store:
         for process in (
             () if baseline.environment.work_only and baseline.work else baseline.processes
         ):
-            gated = [process.metrics[m] for m in (WALL, DEVICE) if m in process.metrics]
+            names = process.metrics if baseline.environment.device == "imported" else (WALL, DEVICE)
+            gated = [process.metrics[name] for name in names if name in process.metrics]
             if not gated or gated[0].value <= 0:
                 raise InputError(f"the baseline {path} has a process with no time; {_REMEDY}")
         return baseline
@@ -73,16 +77,21 @@ class Store:
             raise
         except InputError:
             pass
-        try:
+        with _writing(path):
             write_atomically(
                 path, (_layout(_rounded(msgspec.to_builtins(baseline))) + "\n").encode()
             )
-        except OSError as error:
-            raise InputError(
-                f"the baseline {path} could not be written: {error.strerror}; the old one is "
-                "untouched, so make the folder writable or free some space, and record again"
-            ) from None
         return path
+
+    def rehearse(self, baseline: Baseline) -> None:
+        """Raise what `save` would, and leave nothing behind."""
+        path = self.path(baseline.test, baseline.name, baseline.environment)
+        with _writing(path):
+            if path.is_dir():
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+            nearest = next(folder for folder in path.parents if folder.exists())
+            with tempfile.TemporaryFile(dir=nearest) as file:
+                file.write(msgspec.json.encode(baseline))
 
     def remove(self, path: Path) -> None:
         """Delete one file, and the folders that it leaves empty."""
@@ -128,6 +137,17 @@ class Store:
         if self._shipped is not None:
             return sorted({self.root / name.partition("/")[0] for name in self._shipped})
         return sorted(self.root.glob("*-" + "[0-9a-f]" * 10))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"the baseline {path} could not be written: {error.strerror}; the old one is "
+            "untouched, so make the folder writable or free some space, and record again"
+        ) from None
 
 
 def _rounded(value: Any) -> Any:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from ..errors import InputError
 from ..quantities import variable_is_on, without_figures
-from . import baselines, diff, doctor, export, report, trace
+from . import baselines, bisect, diff, doctor, export, history, report, trace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,9 +19,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=version("pytest-spyre-perf"))
     parser.set_defaults(prints_data=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (trace, diff, baselines, report, export, doctor):
+    for command in (trace, diff, baselines, report, export, history, bisect, doctor):
         command.add_parser(commands)
-    args = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    end = words.index("--") if words[:1] == ["bisect"] and "--" in words else len(words)
+    args = parser.parse_args(words[:end], argparse.Namespace(pytest_args=words[end + 1 :]))
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold what the locale cannot show.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

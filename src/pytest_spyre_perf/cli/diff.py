@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from ..gate.files import Comparison
 
 _DEFAULT_TOLERANCE = "10%"
+_TOLD = 10
+"""Failures that are told in full. The summary has them all."""
 _VARIABLE = "PERF_REGRESSION_THRESHOLD"
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     """Register the subcommand."""
-    summary = "compare one call of two Kineto traces or Tracy reports"
+    summary = "compare two traces, Tracy reports or files of results, ours or another tool's"
     parser = commands.add_parser("diff", help=summary, description=summary)
     parser.add_argument("old", type=Path, metavar="OLD")
     parser.add_argument("new", type=Path, metavar="NEW")
@@ -42,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
     """Print the verdict. Files that cannot be compared are bad input, never a pass."""
     from ..gate.files import compare_files
 
-    comparison = compare_files(args.old, args.new, _tolerance(args), _window(args.between))
+    tolerance = _tolerance(args)
+    if (status := _between_results(args, tolerance)) is not None:
+        return status
+    comparison = compare_files(args.old, args.new, tolerance, _window(args.between))
     if args.json:
         print(as_json(comparison))
     if comparison.verdict == "not-compared":
@@ -50,6 +55,38 @@ def run(args: argparse.Namespace) -> int:
     if not args.json:
         print("\n\n".join(_sections(comparison)))
     return int(comparison.verdict == "regressed")
+
+
+def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
+    """None where neither file holds results."""
+    from msgspec.structs import replace
+
+    from ..gate.files import Comparison
+    from ..gate.results import compare_results
+    from ..report import text
+    from ..traces.read.results import as_results
+    from ..traces.read.source import read_content
+
+    old, new = (as_results(read_content(path), path) for path in (args.old, args.new))
+    if not old and not new:
+        return None
+    if not old or not new or args.between:
+        results, other = (args.old, args.new) if old else (args.new, args.old)
+        why = "--between is for traces" if old and new else f"{other} does not"
+        raise InputError(f"{results} holds results, and {why}; compare two files of one kind")
+    found = text.worst_first(compare_results(old, new, tolerance))
+    compared = [result for result in found if result.verdict not in ("not-compared", "error")]
+    if not compared:
+        why = f" ({text.label(found[0])}: {found[0].reason})" if found else ""
+        raise InputError(f"not-compared: the files share no measurement{printable(why)}")
+    if args.json:
+        top = found[0] if found[0].verdict == "error" else compared[0]
+        whole = Comparison(top.verdict, top.reason, top.metrics, top.causes, top.notes)
+        print(as_json(replace(whole, results=tuple(found))))
+    else:
+        print(*(f"{text.failure(result)}\n" for result in found[:_TOLD] if result.failed), sep="\n")
+        print(*text.summary(found), sep="\n")
+    return 1 if found[0].failed else 2 if found[0].verdict == "error" else 0
 
 
 def _tolerance(args: argparse.Namespace) -> float:

@@ -28,9 +28,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(args: argparse.Namespace) -> int:
     """Nothing is judged again: a result fails here exactly if it failed in its run."""
-    from msgspec.structs import replace
-
-    from ..report import markdown, output, text
+    from ..report import markdown, output, sweeps, text
     from ..report.quiet import public
 
     start = Path.cwd()
@@ -44,12 +42,11 @@ def run(args: argparse.Namespace) -> int:
     merged = public(merged, quiet=quiet)
     ordered = text.worst_first(merged.results)
     titled = list(zip(markdown.titles(ordered), ordered, strict=True))
+    repeats = sweeps.repeats(ordered)
     for title, result in titled:
-        if result.failed:
+        if result.failed and id(result) not in repeats:
             print(f"___ {printable(title)} ___\n{text.failure(result)}\n")
-    # The summary has no column for the device, which a title names where there are several.
-    rows = [replace(result, test=title, name=None) for title, result in titled]
-    print(*text.summary(rows, merged.notes), sep="\n")
+    print(*text.summary(ordered, merged.notes, [title for title, _ in titled]), sep="\n")
     for problem in problems:
         print("spyre-perf:", printable(problem), file=sys.stderr)
     return 2 if problems else int(merged.exit_code not in (0, markdown.NO_TESTS))
@@ -66,8 +63,11 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
     results: dict[bytes, Result] = {}
     notes: dict[bytes | str, str] = {}
     codes = []
+    several = len({shard.commit for _, shard in shards} - {None}) > 1
     for path, shard in shards:
         for result in shard.results:
+            if several and not result.commit:
+                result = replace(result, commit=shard.commit, date=shard.date)
             # By content, so a copy counts once and one test on two devices counts twice.
             artifacts = tuple(_locate(artifact, path, start) for artifact in result.artifacts)
             key = encode(replace(result, artifacts=()))
@@ -88,6 +88,9 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
         max(codes, default=0),
         tuple(dict.fromkeys(notes.values())),
         against or None,
+        None if several else next((shard.commit for _, shard in shards if shard.commit), None),
+        None if several else max((shard.date or "" for _, shard in shards), default="") or None,
+        any(shard.dirty for _, shard in shards),
     )
 
 

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ..metrics import DEVICE, METRICS, PART, TIMES, WALL, WORK, definition
+from ..metrics import DEVICE, METRICS, PART, TIMES, TOKEN_TIMES, WALL, WORK, definition
 from ..model import VERDICTS, Metric, Profile, Verdict
-from ..quantities import format_change, format_value
+from ..quantities import format_value
 from ..stats import verdict as rule
-from ..stats.interval import Estimate
+from ..stats.interval import Estimate, Observation
 from ..thresholds import THRESHOLDS
 from ..traces.parts import no_match
 from .budget import Budget
 from .evidence import Evidence
+from .figures import compare_figures, describe_change
 from .work import verdicts as work_verdicts
 
 _BUSY = "but the machine was busy enough to explain it; run again when it is quiet"
@@ -41,7 +42,14 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
             source = evidence.runs[0].device_source if name == DEVICE else None
             raw = value if evidence.on_host(name) else None
             metric = Metric(value, definition(name).unit, "ok", source=source, raw=raw)
+            if name in TOKEN_TIMES and evidence.runs[0].environment.device != "imported":
+                series = evidence.series(evidence.processes, name)
+                p50, p95 = map(
+                    statistics.median_low, zip(*((s.p50, s.p95) for s in series), strict=True)
+                )
+                metric = replace(metric, p50=p50, p95=p95)
             found.metrics[name] = _compared(name, metric, evidence, budget, found)
+    _add_imported(evidence, budget, found)
     _add_work(evidence, budget, found)
     for name, value, before in _plain(evidence):
         if value is not None and (value or before or name in budget.limits):
@@ -50,11 +58,33 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     for name, limit in budget.limits.items():
         if limit is not None and name in found.metrics:
             found.metrics[name] = _limited(name, found.metrics[name], limit, evidence, found)
+        if limit is not None and (why := _unseen(name, found.metrics.get(name), evidence)):
+            found.findings.append(("error", why))
     gated = {name for name, value in budget.limits.items() if value is not None}
     gated |= {name for name, value in budget.tolerances.items() if value is not None}
     for name in sorted(gated - set(found.metrics)):
         _absent(name, evidence, budget, found)
     return found
+
+
+def _add_imported(evidence: Evidence, budget: Budget, found: Assessment) -> None:
+    """Another tool's own metrics, such as its rates, take the tolerance of wall time."""
+    now, tolerance = evidence.runs[0].timings.metrics, budget.tolerances.get(WALL)
+    old = evidence.baseline.processes[0].metrics if evidence.baseline else {}
+    for name in {**now, **old}:
+        if definition(name).tolerance or name.startswith(PART):
+            continue
+        unit = definition(name).unit
+        if name in now and name in old:
+            before, after = (Observation(side[name].value, side[name].error) for side in (old, now))
+            metric = found.metrics[name] = compare_figures(name, unit, before, after, tolerance)
+            if metric.verdict != "ok":
+                found.findings.append((metric.verdict, describe_change(name, metric)))
+        elif name in now:
+            found.metrics[name] = Metric(now[name].value, unit, "ok", tolerance=tolerance)
+        if old and tolerance is not None and (name in now) != (name in old):
+            side = "baseline" if name in now else "file"
+            found.findings.append(("not-compared", f"the {side} has no {name}; record it again"))
 
 
 def _add_work(evidence: Evidence, budget: Budget, found: Assessment) -> None:
@@ -91,6 +121,9 @@ def _compared(
     if estimate is None:
         if tolerance is None or evidence.baseline is None:
             return replace(metric, tolerance=tolerance)
+        if tolerance == 0 and evidence.is_new_part(name):
+            found.findings.append(("regressed", f"{_word(name, evidence)} is new (allowed +0%)"))
+            return replace(metric, verdict="regressed", tolerance=tolerance, baseline=0.0)
         found.findings.append(
             ("not-compared", f"the baseline has no {_word(name, evidence)}; record it again")
         )
@@ -123,17 +156,6 @@ def _compared(
     return metric
 
 
-def describe_change(word: str, metric: Metric) -> str:
-    """`wall time 2.50 ms, was 2.00 ms (+25.0%, interval +19.0% to +31.0%; allowed +10%)`."""
-    now, before = (format_value(v or 0, metric.unit) for v in (metric.value, metric.baseline))
-    low, high = map(format_change, metric.interval or (0, 0))
-    interval = "" if low == high else f", interval {low} to {high}"
-    return (
-        f"{word} {now}, was {before} ({format_change(metric.change or 0)}{interval}; "
-        f"allowed +{(metric.tolerance or 0) * 100:g}%)"
-    )
-
-
 def _change(name: str, metric: Metric, estimate: Estimate, evidence: Evidence) -> str:
     text, tolerance = describe_change(_word(name, evidence), metric), metric.tolerance or 0
     if metric.verdict != "inconclusive":
@@ -142,7 +164,7 @@ def _change(name: str, metric: Metric, estimate: Estimate, evidence: Evidence) -
         text += ", but twice the tolerance cannot be ruled out"
         if estimate.hidden > estimate.error:
             return f"{text}: the baseline met a slower machine; record it again"
-        return f"{text}; raise --spyre-runs, here and when recording"
+        return f"{text}; raise --spyre-runs" + ", here and when recording" * (not evidence.opposite)
     if evidence.may_be_the_plan(name, estimate):
         return (
             f"{text}, but each compile draws its own plan and this is one; record again and gate "
@@ -219,6 +241,19 @@ def _limited(
     return replace(metric, limit=limit, verdict=worst([verdict, metric.verdict]))
 
 
+def _unseen(name: str, metric: Metric | None, evidence: Evidence) -> str | None:
+    """A limit does not pass on part of a call. Times and kernels are seen wherever they run."""
+    run = evidence.runs[0]
+    on_host = name.startswith(PART) and run.device_source != "traced"
+    partial = definition(name).counted or name == "memory" or on_host
+    if not (run.elsewhere and partial) or (metric and metric.verdict == "over-budget"):
+        return None
+    return (
+        f"{_word(name, evidence)} cannot be measured, because part of the call runs "
+        f"{run.elsewhere}; measure that part by itself, or drop the limit"
+    )
+
+
 def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> None:
     """A gated metric that does not exist is either out of place here, or lost."""
     run, profile, word = evidence.runs[0], evidence.profile, _word(name, evidence)
@@ -230,15 +265,26 @@ def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) ->
     loss = profile.loss if profile else untraced
     if name == WORK or definition(name).counted:
         _work_absent(name, evidence, budget, found)
+    elif name in TOKEN_TIMES and run.live and not run.environment.work_only:
+        if has_limit or expected or budget.tolerances.get(name) != budget.tolerances.get(WALL):
+            remedy = (
+                "call spyre_profile.token() after each, or pass streamer=spyre_profile.streamer"
+            )
+            few = "no token" if name == TOKEN_TIMES[0] else "fewer than two tokens"
+            found.findings.append(("error", f"there is no {word}: a call marks {few}; {remedy}"))
     elif run.environment.work_only:
         if has_limit or budget.tolerances.get(name) != budget.tolerances.get(WALL):
             found.notes.append(f"the {name} budget is not applicable where only work is gated")
+    elif run.environment.device == "imported":
+        if has_limit or expected:
+            found.findings.append(("not-compared", f"there is no {word} to check in the file"))
     elif run.too_large and name == DEVICE and not has_limit:
         found.notes.append("device time was not gated, as the call is too large to trace")
     elif name == "throughput":
         found.findings.append(("error", "min_throughput needs a count; pass items= to measure()"))
     elif name.startswith(PART) and profile and not (loss and run.device_source == "traced"):
-        found.findings.append(("error", no_match(profile, name.removeprefix(PART))))
+        if 0 not in (budget.limits.get(name), budget.tolerances.get(name)):  # 0 keeps it out.
+            found.findings.append(("error", no_match(profile, name.removeprefix(PART))))
     elif name in ("device", "kernels") and run.environment.device == "cpu":
         if has_limit or budget.tolerances.get(name) != budget.tolerances.get(WALL):
             found.notes.append(f"the {name} budget is not applicable on the CPU")
@@ -246,7 +292,7 @@ def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) ->
         found.notes.append("the compile budget is not applicable: nothing was compiled")
     elif name == DEVICE and loss:
         found.findings.append(("not-compared", f"device time was lost: {loss}"))
-    elif has_limit or expected or name not in TIMES:
+    elif has_limit or expected or name not in (*TIMES, *TOKEN_TIMES):
         why = {"device": "the workload launched no kernel", "compile": "nothing was compiled"}
         cause = why.get(name) or loss or "this run cannot measure it"
         found.findings.append(("not-compared", f"there is no {word} to check: {cause}"))

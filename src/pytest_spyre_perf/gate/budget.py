@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
-from ..metrics import METRICS, PART, WALL, WORK
+from ..metrics import METRICS, PART, TOKEN_TIMES, WALL, WORK
 from ..quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
 
 _TOLERATED = [name for name, metric in METRICS.items() if metric.tolerance]
@@ -48,6 +48,8 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
                 tolerances |= _tolerances(value)
             elif key == "parts":
                 for pattern, (tolerance, limit) in _parts(value).items():
+                    if tolerance == 0 and keywords.get("tolerance", 0) is None:
+                        tolerance, limit = None, 0.0  # With no baseline, 0 can only be a limit.
                     tolerances[PART + pattern], limits[PART + pattern] = tolerance, limit
             elif key == "name":
                 check_name(value)
@@ -73,8 +75,9 @@ def merge(
         tolerances |= budget.tolerances
         limits |= budget.limits
         limits_only = limits_only if budget.limits_only is None else budget.limits_only
+    for metric in (WORK, *TOKEN_TIMES):
+        tolerances.setdefault(metric, tolerances[WALL])
     # Nothing can be priced on the meta device, so what a price rests on is gated instead.
-    tolerances.setdefault(WORK, tolerances[WALL])
     for metric in ("flops", "traffic") if on_meta else ():
         tolerances.setdefault(metric, tolerances[WORK])
     compares = any(value is not None for value in tolerances.values())

@@ -112,6 +112,16 @@ class Evidence:
         wall = self.estimate(WALL) if metric == DEVICE else None
         return _as_far_as_wall(estimate, wall) if wall else estimate
 
+    def is_new_part(self, metric: str) -> bool:
+        """Whether the baseline's op table is whole, and has nothing that the part names."""
+        old, new = self.baseline and self.baseline.profile, self.profile
+        if not (metric.startswith(PART) and old and new):
+            return False
+        pattern = metric.removeprefix(PART)
+        return not matching_kind(old, pattern) and matching_kind(new, pattern) not in trimmed_kinds(
+            old
+        )
+
     def negligible(self, metric: str, estimate: Estimate) -> bool:
         """Whether the change is too small a part of the call to mean anything."""
         bar = THRESHOLDS.negligible * (self.value(WALL) or 0)

@@ -8,7 +8,7 @@ from statistics import fmean, median
 from msgspec.structs import replace
 
 from ..metrics import DEVICE, HOST_FLOOR, KERNEL_FLOOR, WALL
-from ..model import Cause, Metric, Profile, Record, Verdict
+from ..model import Cause, Metric, Profile, Record, Result, Verdict
 from ..quantities import format_ms
 from ..stats.interval import Observation, between
 from ..stats.series import summarise
@@ -16,8 +16,8 @@ from ..stats.verdict import decide
 from ..traces.events import Between
 from ..traces.overview import no_kernels
 from ..traces.recording import Recording, read_calls, record
-from .assessment import describe_change
 from .explain.causes import rank, rank_gains
+from .figures import describe_change
 
 _ANNOTATE = "mark the calls with profiler steps, or name a window with --between"
 
@@ -30,6 +30,8 @@ class Comparison(Record, frozen=True):
     metrics: dict[str, Metric]
     causes: tuple[Cause, ...]
     notes: tuple[str, ...]
+    results: tuple[Result, ...] = ()
+    """Between files of results, each measurement. The other fields are then the worst one's."""
 
 
 def compare_files(old: Path, new: Path, tolerance: float, window: Between = None) -> Comparison:

@@ -94,8 +94,10 @@ def judge(case: Case) -> Result:
         and verdict != "error"
         and not (run.environment.work_only and run.work is None)
     )
-    lost = run.device_source == "traced" and (
-        profile.loss is not None and not host_only if profile else not run.too_large
+    lost = (
+        run.device_source == "traced"
+        and DEVICE not in run.timings.metrics
+        and (profile.loss is not None and not host_only if profile else not run.too_large)
     )
     notes = [
         *(f"{v}: {text}" for v, text in findings if v != verdict and v != "improved"),
@@ -151,9 +153,12 @@ def _faults(evidence: Evidence, records: bool) -> list[tuple[Verdict, str]]:
     if not _steady(evidence):
         drifting = next(run for run in runs if not run.steady)
         first, last = drifting.samples_ms[:1] or (0,), drifting.samples_ms[-1:] or (0,)
+        remedy = "reset all state that grows in setup=, or raise --spyre-max-time"
+        if last < first:
+            remedy = "warm it up for longer with warmup=, or raise --spyre-max-time"
         text = (
             f"{_NEVER_STEADY}: a call went from {format_ms(first[0])} to {format_ms(last[0])} "
-            "by the time cap; reset state that grows with setup=, or raise --spyre-max-time"
+            f"and was still moving when sampling ended; {remedy}"
         )
         faults.append(("error" if records else "inconclusive", text))
     if other := next((run for run in runs if run.inputs != runs[0].inputs), None):
@@ -202,6 +207,7 @@ def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], ru
         return "; ".join(reasons)
     times = [(name, metrics[name]) for name in (WALL, DEVICE) if name in metrics]
     times = times or [(name, metrics[name]) for name in ("ops", "flops") if name in metrics]
+    times = times or list(metrics.items())[:1]
     shown = ", ".join(f"{name} {format_value(m.value, m.unit)}" for name, m in times)
     return f"{shown} in {runs} process{'es' if runs > 1 else ''}"
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ..devices.environment import harmful_settings
 from ..devices.spyre import tracing_remedy
 from ..errors import InputError
-from ..metrics import DEVICE, WALL
+from ..metrics import DEVICE, PER_TOKEN, WALL
 from ..model import Compilation, Process, Reading, Run, Series
 from ..quantities import format_ms
 from ..stats.series import exactly, summarise
@@ -25,13 +25,15 @@ from .collectors.device_warnings import DeviceWarnings
 from .collectors.op_compiles import OP_COMPILES
 from .counting import Counting, data_dependence_explained
 from .host.scheduler import Scheduler
+from .inspection import signature, state
 from .instruments import Instruments, repeating, undisturbed
-from .interference import inner_profiler_refused
+from .interference import inner_profiler_refused, logs_quietened
 from .sampling import Sampler, Turns
 from .timer import Timer
 from .tracing import Tracing
+from .unfinished import unfinished
 from .warmup import SLOW_CALL_MS, longest_surplus, until_compiled, warm_up
-from .workload import Workload, refuse_lazy, signature, state
+from .workload import Workload
 
 _POINTS = 200
 """How many samples a run keeps for its charts."""
@@ -46,13 +48,36 @@ class Request:
     iterations: int | None = None
     grad: bool = False
     items: float | None = None
+    least_samples: int = 0
+    max_time_s: float | None = None
+    notes: tuple[str, ...] = ()
+    lenient: bool = False
+    """For a suite that was written for another runner: unfinished work is noted, not refused."""
 
     def call_once(self) -> Any:
         """With no measurement."""
-        with torch.set_grad_enabled(self.grad):
+        with torch.set_grad_enabled(self.grad), self.explained(), logs_quietened(repeated=False):
             output = self.workload.call()
-        refuse_lazy(output)
+        self.check(output)
         return output
+
+    def check(self, output: object) -> list[str]:
+        """Refuse an output whose work is still to come, or return a note on it."""
+        if (why := unfinished(output)) and not self.lenient:
+            raise InputError(why)
+        return [why] if why else []
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Add the remedy to an error that measuring itself causes."""
+        __tracebackhide__ = True
+        try:
+            yield
+        except RuntimeError as error:
+            if not (self.grad or self.lenient) and "does not require grad" in str(error):
+                remedy = "gradients are off while measuring, so use measure(..., grad=True)"
+                error.args = (f"{error}; {remedy}",)
+            raise
 
 
 class Benchmark:
@@ -70,7 +95,8 @@ class Benchmark:
         self._inputs, self._first_ms = "", 0.0
         self._children = self._op_compile_s = 0.0
         self._curve: list[float] = []
-        self._notes: list[str] = []
+        self._notes = list(request.notes)
+        self._state: tuple[list[str], list[int]] | None = None
         self._compilation: Compilation | None = None
         self._output: list[Any] = []
         self.sampler = Sampler(self._timer, instruments.watch, scheduler, instruments.progress)
@@ -87,16 +113,11 @@ class Benchmark:
         OP_COMPILES.listen()
         with self._warnings.first_call(), inner_profiler_refused():
             arguments = workload.prepare()
-            self._inputs, before = signature(arguments), state(workload.fn, arguments)
-            with data_dependence_explained(self._instruments):
+            self._inputs = signature(arguments)
+            with data_dependence_explained(self._instruments), self._request.explained():
                 output, self._first_ms = self._timer.once(arguments)
-        refuse_lazy(output)
+        self._notes += self._request.check(output)
         self._output = [output]
-        if workload.setup is None and state(workload.fn, arguments) != before:
-            self._notes.append(
-                "the call mutates or grows its inputs, so later calls may do different work; "
-                "restore them with measure(..., setup=)"
-            )
 
     def warm_up(self) -> None:
         """Call until nothing compiles and the timings have settled."""
@@ -112,10 +133,12 @@ class Benchmark:
                     self._timer,
                     instruments.watch,
                     calls,
-                    instruments.max_time_s,
+                    self._request.max_time_s or instruments.max_time_s,
                     instruments.progress,
                 )
         self._scheduler.refresh()
+        self._request.workload.tokens.gaps_ms.clear()
+        self._state = self._state_now()
         self._op_compile_s = instruments.watch.take_op_seconds()
         self._compilation = instruments.watch.take()
         # A slow workload keeps its first output. The others get one more call, in `output`.
@@ -182,7 +205,8 @@ class Benchmark:
             return self._timer.once(self._request.workload.prepare())[0]
 
     def _sample(self, seconds: float) -> None:
-        ranks, cap_s = self._instruments.ranks, self._instruments.max_time_s
+        ranks = self._instruments.ranks
+        cap_s = self._request.max_time_s or self._instruments.max_time_s
         count = self._request.iterations
         if ranks:
             fitting = ranks.count(min(seconds, cap_s or seconds), self.call_ms)
@@ -191,6 +215,8 @@ class Benchmark:
             self.sampler.for_count(count, cap_s)
         else:
             self.sampler.for_time(seconds, cap_s, longest_surplus(self._curve))
+            taken = sum(len(window.samples_ms[WALL]) for window in self.sampler.windows)
+            self.sampler.for_count(self._request.least_samples - taken, None)
 
     def _with_timings(self, run: Run) -> Run:
         (timings, self._children), samples = self.sampler.timings(), self.sampler.samples()
@@ -201,13 +227,16 @@ class Benchmark:
             single = Samples([window], WALL, threaded=self._timer.parallel)
         p95, unqueued = np.quantile([single.raw, single.unqueued], 0.95, axis=1).tolist()
         metrics = timings.metrics | {WALL: replace(timings.metrics[WALL], p95=p95)}
+        if PER_TOKEN in metrics:  # Its percentiles are of single tokens.
+            p50, p95 = np.quantile(self._request.workload.tokens.gaps_ms, [0.5, 0.95]).tolist()
+            metrics[PER_TOKEN] = replace(metrics[PER_TOKEN], p50=p50, p95=p95)
         blocks = dict(timings.blocks)
         if run.device_source == "traced":  # Sampling only estimates what the trace will measure.
             del metrics[DEVICE], blocks[DEVICE]
         return replace(
             run,
             timings=replace(timings, metrics=metrics, blocks=blocks),
-            samples_ms=_thinned(samples.raw.tolist()),
+            samples_ms=_thinned(samples.raw.tolist(), 2 * self._request.least_samples),
             unqueued_p95_ms=unqueued,
         )
 
@@ -232,6 +261,7 @@ class Benchmark:
             timings=replace(run.timings, metrics=metrics, compile_cached=cached, own_plan=own_plan),
             profile=profile,
             too_large=self._tracing.too_large,
+            elsewhere=self._elsewhere,
             compilation=compilation,
             fallbacks=self._warnings.fallbacks,
             notes=tuple(dict.fromkeys(self._remarks(metrics.get(WALL)))),
@@ -243,7 +273,14 @@ class Benchmark:
         yield from self._notes
         yield from self._on_sampling(wall) if wall else ()
         yield from self.counting.notes
-        if profile and profile.grows and not self._notes and not self._request.workload.setup:
+        if self._elsewhere:
+            yield f"part of the call runs {self._elsewhere}, whose ops and memory are not counted"
+        if self._inputs_matter():
+            yield (
+                "the call mutates or grows its inputs, and later calls differ; restore them with "
+                "measure(..., setup=)"
+            )
+        elif profile and profile.grows and not self._request.workload.setup:
             yield "tensor memory grows with each call; reset what is kept with measure(..., setup=)"
         if instruments.device_source == "estimated":
             on_spyre = instruments.device.kind == "spyre"
@@ -259,6 +296,26 @@ class Benchmark:
         yield from self._warnings.notes
         yield from self._tracing.notes
         yield from harmful_settings(instruments.device)
+
+    @property
+    def _elsewhere(self) -> str | None:
+        if self._children > THRESHOLDS.own_load:
+            return "in another process"
+        return "on another thread" if self.counting.uses_threads else None
+
+    def _state_now(self) -> tuple[list[str], list[int]] | None:
+        workload = self._request.workload
+        return None if workload.setup else state(workload.fn, (workload.args, workload.kwargs))
+
+    def _inputs_matter(self) -> bool:
+        """Writing to them is usual, as in a training step, unless the work or time moves too."""
+        now, work = self._state_now(), self.counting.work
+        if not now or not self._state or now == self._state:
+            return False
+        varies = bool(work and any(op.varies for op in work.ops))
+        latest = self.sampler.samples().usual[-8:].tolist() if self.sampler.windows else [0]
+        slowed = statistics.median(latest) > THRESHOLDS.worst_disturbance * self.call_ms
+        return now[0] != self._state[0] or varies or slowed or bool(self.sampler.drift)
 
     def _on_sampling(self, wall: Series) -> Iterator[str]:
         sampler, samples = self.sampler, self.sampler.samples()
@@ -299,5 +356,7 @@ def warmed_up(instruments: Instruments, *requests: Request) -> Iterator[list[Ben
         yield benchmarks
 
 
-def _thinned(values: Sequence[float]) -> tuple[float, ...]:
-    return tuple(float(f"{value:.5g}") for value in values[:: len(values) // _POINTS + 1])
+def _thinned(values: Sequence[float], room: int = 0) -> tuple[float, ...]:
+    return tuple(
+        float(f"{value:.5g}") for value in values[:: len(values) // max(_POINTS, room) + 1]
+    )

@@ -22,6 +22,11 @@ class Counting:
         self.work: Work | None = None
         self.notes: list[str] = []
 
+    @property
+    def uses_threads(self) -> bool:
+        """Whether part of each call runs on a thread where it is not counted."""
+        return bool(self._counter and self._counter.uses_threads)
+
     def count(self) -> Work | None:
         """None where the workload does not run while it is watched."""
         instruments = self._instruments

@@ -15,7 +15,13 @@ from ..model import DeviceSource, Environment
 from .collectors.compile import CompileWatch
 from .collectors.profiler import Profiler
 from .host.probes import Probes
-from .interference import inner_profiler_refused, refuse_outer_profiler, tracers_paused, unpausable
+from .interference import (
+    inner_profiler_refused,
+    logs_quietened,
+    refuse_outer_profiler,
+    tracers_paused,
+    unpausable,
+)
 from .ranks import Ranks
 
 
@@ -88,12 +94,16 @@ class Instruments:
 def undisturbed(*, grad: bool) -> Iterator[None]:
     """The conditions of every timed call."""
     refuse_outer_profiler()
-    with tracers_paused(), torch.set_grad_enabled(grad):
+    with tracers_paused(), torch.set_grad_enabled(grad), logs_quietened(repeated=False):
         yield
 
 
 @contextmanager
 def repeating() -> Iterator[None]:
-    """Around the calls after the first, which has already shown its warnings."""
-    with warnings.catch_warnings(action="ignore"), inner_profiler_refused():
+    """Around the calls after the first, which has already shown its warnings and logs."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        inner_profiler_refused(),
+        logs_quietened(repeated=True),
+    ):
         yield

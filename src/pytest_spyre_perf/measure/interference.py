@@ -1,13 +1,17 @@
-"""Keeping coverage, debuggers and other profilers out of the timings."""
+"""Keeping coverage, debuggers, other profilers and pytest's logs out of the timings."""
 
+import atexit
 import ctypes
+import functools
 import gc
+import logging
+import os
 import sys
 import threading
 import tracemalloc
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import Any, TextIO
 
 import torch
 
@@ -84,3 +88,31 @@ def inner_profiler_refused() -> Iterator[None]:
 
     with profiler_start_replaced(refuse):
         yield
+
+
+@contextmanager
+def logs_quietened(*, repeated: bool) -> Iterator[None]:
+    """Keep torch's blank trace records out of pytest's logs, and all of a repeated call's output.
+
+    Only pytest's own handlers are muted, so the workload still pays for what it logs and prints.
+    """
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return not repeated and record.name != "torch.__trace"
+
+    with ExitStack() as restore:
+        for handler in logging.root.handlers:
+            if type(handler).__module__.startswith("_pytest."):
+                handler.addFilter(wanted)
+                restore.callback(handler.removeFilter, wanted)
+        if repeated:
+            restore.enter_context(redirect_stdout(_nowhere()))
+        yield
+
+
+@functools.cache
+def _nowhere() -> TextIO:
+    """It stays open, since a workload may keep the stream that it found."""
+    stream = open(os.devnull, "w", errors="replace")  # noqa: SIM115
+    atexit.register(stream.close)
+    return stream

@@ -39,6 +39,9 @@ class Timer:
         self._before: dict[str, float] | None = None
         self._watching_ns = math.inf
         self._queued_ns = 0
+        self._token_times: list[dict[str, float]] = []
+        self.token_count: int | None = None
+        """How many tokens the first call marked."""
         self.batch = 1
         self.parallel = False
         """Whether to run the probes on all of torch's threads."""
@@ -50,15 +53,19 @@ class Timer:
     def once(self, arguments: Arguments) -> tuple[Any, float]:
         """One call's output and wall milliseconds."""
         args, kwargs = arguments
+        self.workload.tokens.begin()
         self._idle()
         start = CLOCK.wall_ns()
         output = self.workload.fn(*args, **kwargs)
         self._idle()
-        return output, (CLOCK.wall_ns() - start) / 1e6
+        end = CLOCK.wall_ns()
+        if self.token_count is None:
+            self.token_count = self.workload.tokens.marked
+        return output, (end - start) / 1e6
 
     def calibrate(self, call_ms: float) -> None:
-        """Batch short calls, unless each needs its own setup or its own wait for the device."""
-        if self.workload.setup is None and self._synchronize is None:
+        """Batch short calls, unless each needs its own setup, wait or token times."""
+        if self.workload.setup is None and self._synchronize is None and not self.token_count:
             self.batch = min(_MOST_BATCHED, math.ceil(_SAMPLE_MS / max(call_ms, 1e-6)))
 
     def interrupted(self) -> None:
@@ -114,6 +121,8 @@ class Timer:
         }
         if self._synchronize:
             times[DEVICE] = [max(0, wall - own) * scale for wall, _, own in taken]
+        marked, self._token_times = self._token_times, []
+        times |= {name: [each[name] for each in marked] for name in (marked[0] if marked else ())}
         probes = {name: math.sqrt(before.get(name, ms) * ms) for name, ms in after.items()}
         return Window(times, probes, max(0, foreign) * scale, cold or moved)
 
@@ -121,6 +130,8 @@ class Timer:
         """Nanoseconds until the device is idle, until the call returns, and on this thread."""
         fn, (args, kwargs), calls = self.workload.fn, arguments, repeat(None, self.batch)
         wall_ns, thread_ns, synchronize = CLOCK.wall_ns, CLOCK.thread_ns, self._synchronize
+        if self.token_count:
+            self.workload.tokens.begin()
         thread = thread_ns()
         start = wall_ns()
         for _ in calls:
@@ -130,6 +141,8 @@ class Timer:
         if synchronize:
             synchronize()
             end = wall_ns()
+        if self.token_count:
+            self._token_times.append(self.workload.tokens.times_ms(start, self.token_count))
         return end - start, returned - start, min(thread, returned - start)
 
     def _probe(self) -> dict[str, float]:

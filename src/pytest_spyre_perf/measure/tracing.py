@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..clock import CLOCK
 from ..errors import InputError
 from ..model import Profile, Reading, Run, Telemetry
-from ..paths import portable
+from ..paths import lack_of_space, portable
 from ..stats.recurring import split
 from ..thresholds import THRESHOLDS
 from ..traces.calls.loss import LOST_START
@@ -17,6 +17,7 @@ from .collectors.profiler import steps_for
 from .collectors.provenance import with_provenance
 from .collectors.telemetry import LOAD_S, monitored
 from .instruments import Instruments, repeating
+from .interference import logs_quietened
 from .workload import Workload
 
 MOST_OPS = 25_000
@@ -68,7 +69,10 @@ class Tracing:
             ]
             return
         instruments.progress("tracing")
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(lack_of_space(folder) or f"{folder}: {error.strerror}") from None
         if instruments.telemetry and not self._passes:
             self._with_telemetry(folder, steps, call_ms)
         else:
@@ -108,14 +112,15 @@ class Tracing:
         instruments = self._instruments
         self._passes += 1
         path = folder / f"{self._passes}.json"
-        with self._warnings.counting(steps):
+        with self._warnings.counting(steps), logs_quietened(repeated=True):
             instruments.profiler.trace(self._workload, steps, path, stacks=instruments.stacks)
         if compiled := instruments.watch.poll():
             self._notes.append(f"recompiled in the traced pass: {compiled[0]}")
         try:
             recording = load_profile(path)
         except InputError as error:
-            cause = str(error).replace(str(path), "the profiler's export")
+            said = str(error).replace(str(path), "the profiler's export")
+            cause = lack_of_space(folder) or said
             self._notes.append(f"the traced pass gave no trace: {cause}")
             return
         entries = tuple(

@@ -20,23 +20,33 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, args: list[str]
+) -> Generator[None, None, None]:
     """A conftest may take the card for good, so extra processes run before any is loaded."""
     if CHANNEL_VARIABLE in os.environ:
         early_config.known_args_namespace.cov_source = []
-    Startup(early_config, early_config.known_args_namespace).prepare()
+    _start(Startup(early_config, early_config.known_args_namespace), args)
     return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     if STARTUP not in config.stash:  # A conftest loaded the plugin.
-        Startup(config, config.option).prepare()
+        _start(Startup(config, config.option), None)
     if parent := config.stash[STARTUP].parent:
         from .extra_process import neutralise
 
         neutralise(config.option, parent.assignment)
     return (yield)
+
+
+def _start(startup: Startup, args: list[str] | None) -> None:
+    if startup.settings.benchmark:
+        from .pytest_benchmark.hooks import BenchmarkHooks
+
+        startup.config.pluginmanager.register(BenchmarkHooks(startup, args), "spyre_perf_benchmark")
+    startup.prepare()
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -28,6 +28,7 @@ class Controller:
         self._results = self._results or RunResults(self._startup)
         return self._results
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if usage := getattr(report, USAGE, None):
             self._usage = usage
@@ -45,7 +46,7 @@ class Controller:
         settings = self._startup.settings
         if self._usage:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        reports = settings.json or settings.markdown or settings.html
+        reports = settings.json or settings.markdown or settings.html or settings.benchmark_json
         asked = reports or settings.baseline_update or settings.against
         if self._results is None and (not asked or session.config.option.collectonly):
             return

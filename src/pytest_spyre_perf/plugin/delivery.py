@@ -1,8 +1,9 @@
 """Turning a test's results into its failure, its properties and a payload for the controller."""
 
+import dataclasses
 import shlex
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from ..errors import InputError
 from ..gate.evidence import Evidence
 from ..model import SLOW, Reading, Result
 from ..paths import shown
+from ..patterns import only
 from ..report import artifacts, text
 from ..report.quiet import redacted
 from ..session import policy
@@ -22,9 +24,13 @@ from ..workers.protocol import Outcome
 from . import marker
 from .attributes import PAYLOAD
 from .options import in_ci
+from .parameters import parameters
 from .payload import Payload, set_properties
 from .pytest_private import show_only_message
 from .startup import Startup
+
+DESCRIBE = pytest.StashKey[Callable[[Result], Result]]()
+"""On a test: adds what its `benchmark` fixture was told."""
 
 
 class GateError(AssertionError):
@@ -109,14 +115,33 @@ class Delivery:
     def _finish(self, finding: Finding, files: dict[str, bytes]) -> Result:
         item, traces = self._item, self._settings.traces
         aliases = {item.nodeid, self._test, item.name, self._test.partition("::")[0]}
-        result = policy.apply(self._settings, finding, aliases)
+        result = policy.apply(self._settings, self._storable(finding), aliases)
         result = replace(result, test=item.nodeid, command=self._command(result))
+        result = replace(result, params=parameters(item))
+        if describe := item.stash.get(DESCRIBE, None):
+            result = describe(result)
+        if result.verdict in SLOW and (trends := self._startup.trends):
+            result = trends.added(result)
         wanted = traces == "all" or (
             traces == "failed" and (result.failed or result.verdict in SLOW)
         )
         if not wanted or finding.reading is None or finding.evidence is None:
             return result
         return self._attach(result, finding.reading, finding.evidence, finding.base_trace, files)
+
+    def _storable(self, finding: Finding) -> Finding:
+        """The baseline is written after teardown, when its test can no longer fail."""
+        result, startup = finding.result, self._startup
+        if (
+            result.verdict == "recorded"
+            and result.candidate
+            and "baselines" not in startup.workerinput
+        ):
+            try:
+                self.measurements.session.store.rehearse(result.candidate)
+            except InputError as error:
+                result = replace(result, verdict="error", reason=f"not recorded: {error}")
+        return dataclasses.replace(finding, result=result)
 
     def _attach(
         self,
@@ -148,7 +173,7 @@ class Delivery:
         if result.verdict == "not-compared" and not result.candidate:
             return None
         if settings.against:
-            words = [f"--spyre-against={settings.against}", f"--spyre-accept={self._test}"]
+            words = [f"--spyre-against={settings.against}", f"--spyre-accept={only(self._test)}"]
             return shlex.join(["pytest", *words]) if result.verdict == "regressed" else None
         path = shown(self._item.path, config.invocation_params.dir)
         target = f"{'./' * path.startswith(('-', '@'))}{path}::{self._test.partition('::')[2]}"
@@ -161,7 +186,11 @@ class Delivery:
             f"--spyre-{name.replace('_', '-')}={value}"
             for name in ("baseline_dir", "device", "machine", "match_env")
             for value in getattr(given, f"spyre_{name}") or ()
-        ] + ["--spyre-work-only"] * bool(given.spyre_work_only)
+        ] + [
+            f"--spyre-{name.replace('_', '-')}"
+            for name in ("work_only", "benchmark")
+            if getattr(given, f"spyre_{name}")
+        ]
 
     def _accept_from(self) -> str | None:
         if not in_ci() or self._settings.against:

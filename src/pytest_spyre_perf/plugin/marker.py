@@ -17,6 +17,8 @@ class _Keywords(TypedDict, total=False):
     cpu_ms: float | None
     device_ms: float | None
     p95_ms: float | None
+    first_token_ms: float | None
+    per_token_ms: float | None
     memory_mb: float | None
     compile_s: float | None
     min_throughput: float | None
@@ -33,9 +35,10 @@ def perf_budget(*test: Any, **keywords: Unpack[_Keywords]) -> pytest.MarkDecorat
     """How slow a test's measurements may be.
 
     `tolerance` is the slowdown allowed against the baseline: 0.05, "5%", one for each metric, or
-    None for limits alone. The limits are wall_ms, cpu_ms, device_ms, p95_ms, memory_mb, compile_s,
-    min_throughput, graph_breaks, fallbacks, kernels, ops and syncs. `parts` gives budgets to ops,
-    kernels, spans or modules. `name` applies the marker to one named measurement.
+    None for limits alone. The limits are wall_ms, cpu_ms, device_ms, p95_ms, first_token_ms,
+    per_token_ms, memory_mb, compile_s, min_throughput, graph_breaks, fallbacks, kernels, ops and
+    syncs. `parts` gives budgets to ops, kernels, spans or modules. `name` applies the marker to one
+    named measurement.
     """
     return pytest.mark.perf_budget(*test, **keywords)
 

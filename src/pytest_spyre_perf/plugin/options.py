@@ -1,6 +1,7 @@
 """Options and ini keys. The command line wins, then the environment, then the ini file."""
 
 import os
+import re
 import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -47,7 +48,7 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
+    return tuple(re.findall(r"""[^\s,"']+""", text))
 
 
 def _verdicts(text: str) -> tuple[str, ...]:
@@ -57,8 +58,14 @@ def _verdicts(text: str) -> tuple[str, ...]:
     return words
 
 
-def _lines(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, text.splitlines())))
+def _patterns(text: str) -> tuple[str, ...]:
+    """Apart by lines or by commas, except for those among a test's parameters."""
+    parts = re.split(r"\n|,(?![^\[\n]*\])", text)
+    return tuple(filter(None, (part.strip().strip("\"'") for part in parts)))
+
+
+def _store(text: str) -> str | Path:
+    return text if text.lower().startswith("git:") else Path(text)
 
 
 def _program(text: str) -> str:
@@ -82,7 +89,7 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     "against": ("REF", str, "compare with a git revision, measured now"),
     "base_setup": ("CMD", str, "shell command that builds the base revision"),
     "base_python": ("PATH", _program, "interpreter for the base revision"),
-    "accept": ("GLOB", _lines, "report these tests' regressions without failing; repeatable"),
+    "accept": ("GLOB", _patterns, "report these tests' regressions without failing; repeatable"),
     "max_time": ("S", parse_limit, "cap on sampling, for each measurement"),
     "run_timeout": ("S", parse_limit, "cap on one test in an extra process; default 900"),
     "compile_cache": ("MODE", _one_of("shared", "private", "fresh"), "shared, private or fresh"),
@@ -98,6 +105,9 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     "json": ("PATH", Path, "write the results as JSON"),
     "markdown": ("PATH", Path, "write a pull-request comment"),
     "html": ("PATH", Path, "write a self-contained page"),
+    "history": ("STORE", _store, "add this run to a folder or git:BRANCH, and show trends"),
+    "trend": ("STORE", _store, "show trends from a store, without adding to it"),
+    "benchmark": (None, _switch, "serve pytest-benchmark's fixture and marker"),
     "telemetry": (None, _switch, "run aiu-smi beside the traced pass"),
     "core_mhz": ("MHZ", parse_limit, "the card's core clock, for PT-array utilisation"),
     "quiet": (None, _switch, "for public logs: verdicts and no measurement; also BENCH_QUIET=1"),
@@ -157,7 +167,16 @@ def _sources(config: pytest.Config, given: Namespace, name: str) -> Iterator[tup
         yield _THRESHOLD, os.environ.get(_THRESHOLD, ""), start
     if (value := ini_value(config, f"spyre_{name}")) is not None:
         text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+        if not (config.inipath and config.inipath.suffix == ".toml"):
+            text = "\n".join(_as_meant(line, name) for line in text.splitlines())
         yield f"the ini key spyre_{name}", text, config.inipath.parent if config.inipath else start
+
+
+def _as_meant(line: str, name: str) -> str:
+    """An ini file keeps a line's quotes and comment in its value. A shell command has its own."""
+    if quoted := re.fullmatch(r"""\s*(["'])((?:(?!\1).)*)\1\s*(?:[#;].*)?""", line):
+        return quoted[2]
+    return line if name == "base_setup" else re.sub(r"\s[#;][^\]]*$", "", line)
 
 
 def _root(config: pytest.Config, given: Namespace, baseline_dir: Path | None) -> Path:

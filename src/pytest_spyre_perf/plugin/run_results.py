@@ -2,20 +2,23 @@
 
 import os
 from collections import Counter
+from datetime import UTC, datetime
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
 from ..baselines.store import Store
+from ..clock import REAL_NS
 from ..errors import InputError
 from ..files import FORMAT, write_atomically
 from ..model import Charts, Result, Results
 from ..report import text
 from ..report.annotations import annotations
 from ..report.output import Targets, write_reports
-from ..report.quiet import public
-from .payload import Payload
+from ..report.quiet import public, redacted
+from ..workers import git
+from .payload import Payload, set_properties
 from .startup import Startup
 
 _MOST_ORPHANS = 20
@@ -35,6 +38,12 @@ class RunResults:
         self._final: dict[tuple[str, object], list[Result]] = {}
         self._unmeasured: dict[str, str] = {}
         self._problems: list[str] = []
+        self._keeps_all = any(
+            (self._settings.json, self._settings.history, self._settings.benchmark_json)
+        )
+        # Asked before an update has changed any baseline.
+        self._commit = git.commit_of(self._settings.root) if self._keeps_all else None
+        self._dirty = bool(self._commit) and git.is_dirty(self._settings.root)
 
     def enter(self, report: pytest.TestReport, payload: str | None) -> None:
         """Follow one phase of a test."""
@@ -53,7 +62,9 @@ class RunResults:
             passed = key not in self._spoilt
             self._spoilt.discard(key)
             if key in self._pending:
-                self._final[key] = [self._settle(r, passed=passed) for r in self._pending.pop(key)]
+                pending = self._pending.pop(key)
+                self._final[key] = [self._settle(result, passed=passed) for result in pending]
+                self._correct(report, pending, self._final[key])
 
     def close(self, orphans: list[str], status: int) -> tuple[list[str], int]:
         """Write the reports. Return the summary, and the run's exit status."""
@@ -61,11 +72,15 @@ class RunResults:
         for key, pending in self._pending.items():
             self._final[key] = [self._settle(result, passed=False) for result in pending]
         results = tuple(result for each in self._final.values() for result in each)
+        date = datetime.now(UTC).isoformat(timespec="seconds")
+        whole = Results(FORMAT, results, 0, (), settings.against, self._commit, date, self._dirty)
+        if settings.history and self._writes and results:
+            self._add_to_history(whole)
         if not status and (self._problems or any(result.failed for result in results)):
             status = pytest.ExitCode.TESTS_FAILED
         notes = (*self._problems, *self._notes(list(dict.fromkeys(orphans))))
-        targets = Targets(settings.json, settings.markdown, settings.html)
-        whole = Results(FORMAT, results, int(status), notes, settings.against)
+        targets = Targets(settings.json, settings.markdown, settings.html, settings.benchmark_json)
+        whole = replace(whole, exit_code=int(status), notes=notes)
         problems = (
             write_reports(whole, targets, start, quiet=settings.quiet) if self._writes else []
         )
@@ -73,9 +88,32 @@ class RunResults:
             status = pytest.ExitCode.TESTS_FAILED
         told = public(whole, quiet=settings.quiet)
         lines = text.summary(told.results, [*told.notes, *(f"error: {line}" for line in problems)])
+        if self._startup.earlier and not settings.quiet:  # pytest's own clock started after them.
+            seconds = REAL_NS() / 1e9 - self._startup.began_s
+            lines.insert(-1, f"with the processes that ran first, this took {seconds:.0f} s")
         if self._writes and os.environ.get("GITHUB_ACTIONS") == "true":
             lines += annotations(told.results, settings.root)
         return lines, status
+
+    def _correct(self, report: pytest.TestReport, told: list[Result], final: list[Result]) -> None:
+        """A write that failed after all becomes an error of the teardown, in every output."""
+        changed = [new for old, new in zip(told, final, strict=True) if old.verdict != new.verdict]
+        if changed:
+            shown = list(map(redacted, final)) if self._settings.quiet else final
+            set_properties(report.user_properties, shown)
+        if report.passed and (failed := [result for result in changed if result.failed]):
+            report.outcome, report.longrepr = "failed", failed[0].reason
+
+    def _add_to_history(self, results: Results) -> None:
+        from ..history.adding import from_results
+        from ..history.store import Store as History
+
+        try:
+            if not results.commit:
+                raise InputError("there is no commit here; use spyre-perf history add --commit")
+            History(str(self._settings.history), self._settings.root).add(from_results(results))
+        except InputError as error:
+            self._problems.append(f"error: this run was not added to the history: {error}")
 
     def _open(self, key: tuple[str, object], report: pytest.TestReport, payload: Payload) -> None:
         # An expected failure does not turn the run red.
@@ -105,8 +143,10 @@ class RunResults:
         # These are most of a result's size, and a large suite has thousands.
         return replace(
             result,
-            charts=self._charts(result) if settings.json or settings.html else None,
-            candidate=result.candidate if settings.json else None,
+            charts=self._charts(result)
+            if settings.json or settings.html or settings.benchmark_json
+            else None,
+            candidate=result.candidate if self._keeps_all else None,
             kernels=result.kernels if settings.json or settings.html else (),
         )
 

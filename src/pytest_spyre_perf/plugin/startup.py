@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .. import clock, import_environment  # noqa: F401  Bound before a test can freeze time.
+from .. import clock, import_environment  # The clock is bound before a test can freeze time.
 from ..errors import InputError
 from ..session.progress import Progress
 from ..thresholds import THRESHOLDS
@@ -19,6 +19,7 @@ from ..workers import CHANNEL_VARIABLE, compile_cache_variables
 from . import options, xdist
 
 if TYPE_CHECKING:
+    from ..history.trends import Trends
     from ..session.earlier import Earlier
     from ..workers.parent import Parent
     from ..workers.worker import Invocation
@@ -49,6 +50,7 @@ class Startup:
         """In a process that runs every performance test unasked, the ones to leave out."""
         self.progress = Progress()
         self.cleanup.callback(self.progress.close)
+        self.began_s = clock.REAL_NS() / 1e9
         self._given = given
         self._cache_chosen = self.is_extra
         if self.is_extra:
@@ -89,6 +91,15 @@ class Startup:
             return Path(self.parent.assignment.scratch)
         return self.cleanup.enter_context(scratch_folder())
 
+    @cached_property
+    def trends(self) -> "Trends | None":
+        """Where a store is configured."""
+        if not (place := self.settings.trend or self.settings.history):
+            return None
+        from ..history.trends import Trends
+
+        return Trends(str(place), self.settings.root)
+
     def prepare(self) -> None:
         """Run the processes that must come before this one."""
         settings, given = self.settings, self._given
@@ -122,7 +133,8 @@ class Startup:
 
                 self.earlier = measure_beforehand(invocation, settings, runs - 1, progress)
         except InputError as error:
-            raise pytest.UsageError(f"--spyre-against={settings.against}: {error}") from None
+            option = f"--spyre-against={settings.against}: " if settings.against else ""
+            raise pytest.UsageError(f"{option}{error}") from None
         except KeyboardInterrupt:
             self.progress.say("interrupted; no baseline was changed")
             raise SystemExit(pytest.ExitCode.INTERRUPTED) from None

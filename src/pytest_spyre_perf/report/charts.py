@@ -15,7 +15,7 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ..model import Bar, Peaks, Rate
 from ..quantities import format_ms, printable
@@ -191,6 +191,37 @@ def roofline(rates: Sequence[Rate], peaks: Peaks | None) -> Markup | None:
     axes.grid()
     axes.legend(loc="lower right", fontsize=10)
     return _svg(figure, "Roofline: GFLOP/s against FLOPs per byte")
+
+
+def sweep(
+    parameter: str,
+    along: Sequence[float],
+    sides: Sequence[Sequence[float]],
+    unit: str,
+    slow: Sequence[float],
+) -> Markup:
+    """The baseline's figures and this run's against a parameter, with its `slow` values marked."""
+    figure, axes = _figure(520, 220, left=72)
+    for name, values, colour in zip(("baseline", "now"), sides, (_BEFORE, _NOW), strict=True):
+        if _finite(values).size:
+            axes.plot(along, values, color=colour, linewidth=1.4, marker="o", label=name)
+    for value in slow:
+        axes.axvline(value, color="#cf222e", linewidth=6, alpha=0.15)
+    if along[-1] > 8 * along[0] > 0:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+    ticks = along[:: math.ceil(len(along) / 8)]
+    axes.set_xticks(ticks, [f"{value:g}" for value in ticks])
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_formatter(EngFormatter())
+    if unit == "ms":
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda ms, _: format_ms(ms)))
+    axes.grid(axis="y")
+    title = printable(f"{unit} by {parameter}")
+    axes.set_title(title[:44], loc="right", fontsize=11)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+    return _svg(figure, title)
 
 
 def telemetry(title: str, cards: dict[str, list[tuple[float, float]]]) -> Markup:

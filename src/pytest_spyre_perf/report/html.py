@@ -12,15 +12,17 @@ import jinja2
 from markupsafe import Markup
 
 from .. import quantities
-from ..model import VERDICTS, Charts, Metric, Result, Results
+from ..metrics import WALL
+from ..model import SLOW, VERDICTS, Charts, Metric, Result, Results
 from ..quantities import printable
-from . import markdown, text
+from . import markdown, sweeps, text
 from .artifacts import link
 
 CHARTED = 24
 """How many results get charts, worst first. Each costs about 0.1 s and up to 100 KB."""
 
 _UNFOLDED = 5
+_SWEEPS_CHARTED = 8
 _TELEMETRY_CHARTED = 6
 """Telemetry takes a chart for each counter, so fewer results get them; all get its figures."""
 
@@ -97,6 +99,8 @@ def render(results: Results, *, page: Path, start: Path) -> str:
     )
     return environment.get_template("report.html").render(
         run=results,
+        notes=[*results.notes, *sweeps.remarks(ordered)],
+        sweeps=_draw_sweeps(sweeps.sweeps(ordered)[:_SWEEPS_CHARTED]),
         outcome=markdown.outcome(results),
         counts={verdict: found[verdict] for verdict in VERDICTS if found[verdict]},
         entries=list(zip(markdown.titles(ordered), ordered, strict=True)),
@@ -133,6 +137,34 @@ def _draw(results: Sequence[Result]) -> list[_Drawn]:
                     charts.roofline(result.rates, result.peaks),
                 )
             )
+    return drawn
+
+
+def _draw_sweeps(found: Sequence[sweeps.Sweep]) -> list[tuple[sweeps.Sweep, Markup, Markup]]:
+    if not found:
+        return []
+    with warnings.catch_warnings(action="ignore"):
+        from . import charts
+    drawn = []
+    with charts.styled():
+        for sweep in found:
+            along = [value for value, _ in sweep.cases]
+            walls = [case.metrics[WALL] for _, case in sweep.cases]
+            times = [[wall.baseline or math.nan for wall in walls], [w.value for w in walls]]
+            # Without items=, a call is taken to handle as many as the parameter says.
+            rates = [case.metrics.get("throughput") for _, case in sweep.cases]
+            items = [r.value * (w.raw or w.value) for r, w in zip(rates, walls, strict=True) if r]
+            unit = "items/s" if all(rates) else f"{sweep.parameter}/s"
+            items = items if all(rates) else [1e3 * value for value in along]
+            per_s = [
+                [n / (ms or math.nan) for n, ms in zip(items, side, strict=True)] for side in times
+            ]
+            slow = [value for value, case in sweep.cases if case.verdict in SLOW]
+            pair = (
+                charts.sweep(sweep.parameter, along, *each, slow)
+                for each in ((times, "ms"), (per_s, unit))
+            )
+            drawn.append((sweep, next(pair), next(pair)))
     return drawn
 
 

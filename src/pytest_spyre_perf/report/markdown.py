@@ -9,7 +9,7 @@ from typing import Literal
 from ..metrics import WALL, definition
 from ..model import VERDICTS, Cause, Metric, Result, Results
 from ..quantities import format_change, format_value, printable
-from . import text
+from . import sweeps, text
 
 MARKER = "<!-- pytest-spyre-perf -->"
 """The first line, by which a workflow finds the comment to update."""
@@ -65,10 +65,13 @@ def render(results: Results) -> str:
     loud = [(title, r) for title, r in named if r.failed or r.verdict not in QUIET]
     quiet = [(title, r) for title, r in named if not r.failed and r.verdict in QUIET]
 
-    blocks = [_heading(results), _bullets(map(_prose, results.notes), _NOTES_ROOM, "notes")]
+    notes, repeats = (*results.notes, *sweeps.remarks(ordered)), sweeps.repeats(ordered)
+    blocks = [_heading(results), _bullets(map(_prose, notes), _NOTES_ROOM, "notes")]
     rows = _fitting((_row(*pair) for pair in loud), _TABLE_ROOM)
     blocks += [_table(rows), _bullets(_remarks(quiet), _NOTES_ROOM, "remarks")]
-    details = _fitting((_details(*pair) for pair in loud[: len(rows)]), _room(blocks))
+    details = _fitting(
+        (_details(t, r, repeat=id(r) in repeats) for t, r in loud[: len(rows)]), _room(blocks)
+    )
     blocks += details
     # A passing test never takes the room of a worse one.
     rest = _fitting((_row(*pair) for pair in quiet), _room(blocks) * (len(details) == len(loud)))
@@ -107,10 +110,14 @@ def devices(results: Sequence[Result]) -> list[str]:
 
 
 def titles(results: Sequence[Result]) -> list[str]:
-    """Each result's label, with its device where a matrix ran on several."""
+    """Each result's label, with its device, commit and date where the results have several."""
     several = len(devices(results)) > 1
     return [
-        text.label(r) + (f" on {devices([r])[0]}" if several and r.device else "") for r in results
+        text.label(r)
+        + (f" on {devices([r])[0]}" if several and r.device else "")
+        + (f" at {r.commit[:12]}" if r.commit else "")
+        + (f", {r.date[:16].replace('T', ' ')}" if r.date else "")
+        for r in results
     ]
 
 
@@ -145,6 +152,12 @@ def allowance(name: str, metric: Metric) -> str:
     return ", ".join(parts)
 
 
+def catches(result: Result) -> str:
+    """What a green row could have seen, to follow its allowance."""
+    least = text.sensitivity(result) if result.verdict in QUIET else ""
+    return least and f" (catches {least})"
+
+
 def _heading(results: Results) -> str:
     found = outcome(results)
     counts = f": {text.counts(results.results)}" if results.results else ""
@@ -163,7 +176,7 @@ def _row(title: str, result: Result) -> str:
         name, now, before, change, _ = text.metric_cells(*lead)
         if span := interval(lead[1]):
             change = f"{change} ({span})" if change else span
-        cells += map(_prose, (name, now, before, change, allowance(*lead)))
+        cells += map(_prose, (name, now, before, change, allowance(*lead) + catches(result)))
     return _cells(cells + [""] * (7 - len(cells)))
 
 
@@ -173,15 +186,18 @@ def _verdict(result: Result) -> str:
     return result.verdict + (" (accepted)" if result.accepted else "")
 
 
-def _details(title: str, result: Result) -> str:
+def _details(title: str, result: Result, *, repeat: bool) -> str:
+    """A `repeat` has the same first cause as a worse result, which tells it."""
     leading = text.leading_causes(result)
     causes = leading + [cause for cause in result.causes if cause not in leading]
     facts = [
-        *(_where(cause) for cause in causes[:6]),
+        *(_where(cause) for cause in causes[repeat:6]),
+        *(f"**Tokens:** {_prose(line)}" for line in text.token_percentiles(result)),
         *[f"**Achieved:** {_prose('; '.join(map(text.describe_rate, result.rates)))}"]
         * bool(result.rates),
         *(f"**Why:** {_prose(line)}" for line in result.diagnosis),
         *(f"**Changed:** {_prose(line)}" for line in result.changed),
+        *[f"**Trend:** {_prose(result.trend)}"] * bool(result.trend),
         *(f"**Note:** {_prose(line)}" for line in result.notes),
         *(f"**File:** {_code(_clip(path, _LINE_LENGTH))}" for path in result.artifacts),
     ]
@@ -284,11 +300,12 @@ def _room(blocks: Sequence[str]) -> int:
 
 def _prose(line: str) -> str:
     """Words that GitHub would act on go into code spans: a backslash does not stop a mention."""
-    words = printable(_clip(line, _LINE_LENGTH)).split()
+    words = re.findall(r"`[^`]+`[,;]?(?!\S)|\S+", printable(_clip(line, _LINE_LENGTH)))
     shown = []
     for word in words:
         core = word.rstrip(",;")
-        shown.append(_code(core) + word[len(core) :] if _ACTIVE.search(core) else word)
+        code = _code(core[1:-1] if re.fullmatch("`[^`]+`", core) else core)
+        shown.append(code + word[len(core) :] if _ACTIVE.search(core) else word)
     if words and re.fullmatch(r"-+|\+|\d+[.)]", words[0]):  # It would open a list or a rule.
         shown[0] = _code(words[0])
     return " ".join(shown)

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ..files import decode_versioned, read_bytes, write_atomically
 from ..model import Results
+from .markdown import NO_TESTS
+from .markdown import render as as_markdown
 from .quiet import public
 
 _LIMIT_MB = 256
@@ -21,6 +24,7 @@ class Targets:
     json: Path | None = None
     markdown: Path | None = None
     html: Path | None = None
+    pytest_benchmark: Path | None = None
 
 
 def read_results(path: Path) -> Results:
@@ -35,40 +39,60 @@ def write_reports(results: Results, targets: Targets, start: Path, *, quiet: boo
     Relative artifact paths start from `start`. `quiet` is for the step summary.
     """
 
-    def as_json(_: Path) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(results), indent=1) + b"\n"
-
-    def as_markdown(path: Path) -> bytes:
-        from .markdown import render
-
-        return render(public(results, quiet=quiet and path != targets.markdown)).encode()
-
-    def as_html(path: Path) -> bytes:
-        from .html import render
-
-        return render(results, page=path, start=start).encode()
-
-    summary = os.environ.get("GITHUB_STEP_SUMMARY") if results.results else None
-    jobs: list[tuple[Path | None, Callable[[Path], bytes], Callable[[Path, bytes], None]]] = [
-        (targets.json, as_json, _write),
-        (targets.markdown, as_markdown, _write),
-        (Path(summary) if summary else None, as_markdown, _append),
-        (targets.html, as_html, _write),
+    renderers: list[tuple[Path | None, Callable[[Results], str]]] = [
+        (targets.json, _as_json),
+        (targets.markdown, as_markdown),
+        (targets.html, lambda results: _as_html(results, targets.html or start, start)),
+        (targets.pytest_benchmark, _as_pytest_benchmark),
     ]
-    problems = []
-    for path, render, write in jobs:
-        if path is None:
-            continue
-        try:
-            write(path, render(path))
-        except OSError as error:
-            problems.append(
-                f"the report {path} could not be written: {error.strerror}; "
-                "choose a writable path with free space"
-            )
-        except Exception as error:  # A fault in one renderer must not cost the verdicts.
-            problems.append(f"the report {path} could not be made: {error!r}")
+    jobs = [(path, render) for path, render in renderers if path]
+    tried = [(job, _attempt(*job, results, _write)) for job in jobs]
+    if problems := [problem for _, problem in tried if problem]:
+        # The run now fails, and the reports that were written must say so too.
+        notes = (*results.notes, *(f"error: {problem}" for problem in problems))
+        code = 1 if results.exit_code in (0, NO_TESTS) else results.exit_code
+        results = replace(results, exit_code=code, notes=notes)
+        for job, problem in tried:
+            if not problem and job[0].is_file():
+                _attempt(*job, results, _write)
+    if results.results and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+        told = public(results, quiet=quiet)
+        problems += filter(None, [_attempt(Path(summary), as_markdown, told, _append)])
     return problems
+
+
+def _attempt(
+    path: Path,
+    render: Callable[[Results], str],
+    results: Results,
+    write: Callable[[Path, bytes], None],
+) -> str | None:
+    try:
+        write(path, render(results).encode())
+    except OSError as error:
+        return (
+            f"the report {path} could not be written: {error.strerror}; "
+            "choose a writable path with free space"
+        )
+    except Exception as error:  # A fault in one renderer must not cost the verdicts.
+        return f"the report {path} could not be made: {error!r}"
+    return None
+
+
+def _as_json(results: Results) -> str:
+    return msgspec.json.format(msgspec.json.encode(results), indent=1).decode() + "\n"
+
+
+def _as_html(results: Results, page: Path, start: Path) -> str:
+    from .html import render
+
+    return render(results, page=page, start=start)
+
+
+def _as_pytest_benchmark(results: Results) -> str:
+    from .exports.pytest_benchmark import saved_run
+
+    return saved_run(results)
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from ..metrics import DEVICE, TIMES, WALL, definition
+from ..metrics import DEVICE, TIMES, TOKEN_TIMES, WALL, definition
 from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Rate, Result, Work
 from ..quantities import format_change, format_ms, format_number, format_value, printable
+from . import sweeps
 
 _CAUSES_SHOWN = 3
 _QUIET = ("ok", "recorded")
@@ -93,6 +94,15 @@ def leading_causes(result: Result) -> list[Cause]:
     return work[:1] + large + inner[:1]
 
 
+def token_percentiles(result: Result) -> list[str]:
+    """`per_token p50 4.10 ms, p95 5.02 ms`."""
+    return [
+        f"{name} p50 {format_ms(metric.p50)}, p95 {format_ms(metric.p95)}"
+        for name, metric in result.metrics.items()
+        if metric.p50 is not None and metric.p95 is not None
+    ]
+
+
 def describe_rate(rate: Rate) -> str:
     """`whole call 41.2 GFLOP/s, 9.80 GB/s`."""
     return f"{rate.name} {format_number(rate.gflop_s)} GFLOP/s, {format_number(rate.gb_s)} GB/s"
@@ -129,8 +139,10 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     details = [
         ("" if i else "where", line) for i, line in enumerate(_where(leading_causes(result)))
     ]
+    details += [("tokens", line) for line in token_percentiles(result)]
     details += [("why", line) for line in result.diagnosis]
     details += [("changed", line) for line in result.changed]
+    details += [("trend", result.trend)] * bool(result.trend)
     details += [("note", line) for line in result.notes]
     for path in result.artifacts:
         is_trace = path.endswith(".pt.trace.json")
@@ -151,17 +163,23 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
-def summary(results: Sequence[Result], notes: Sequence[str] = ()) -> list[str]:
-    """The table that ends a run, then all that a green test would otherwise keep to itself."""
+def summary(
+    results: Sequence[Result], notes: Sequence[str] = (), titles: Sequence[str] = ()
+) -> list[str]:
+    """The table that ends a run, then all that a green test would otherwise keep to itself.
+
+    `titles` replace the results' labels.
+    """
+    named = dict(zip(map(id, results), titles or map(label, results), strict=True))
     ordered = worst_first(results)
-    columns = [n for n in TIMES if any(n in r.metrics for r in results)]
+    columns = [n for n in (*TIMES, *TOKEN_TIMES) if any(n in r.metrics for r in results)]
     if any(result.metrics.keys() >= {"ops"} and WALL not in result.metrics for result in results):
         columns += ["ops", "flops", "traffic"]
     rows = [
         (
-            printable(label(result)),
+            printable(named[id(result)]),
             *(_cell(result.metrics.get(name)) for name in columns),
-            _sensitivity(result),
+            sensitivity(result),
             result.verdict + (" (accepted)" if result.accepted else ""),
         )
         for result in ordered
@@ -180,8 +198,12 @@ def summary(results: Sequence[Result], notes: Sequence[str] = ()) -> list[str]:
         lines.append("")
     for remark, about in remarks.items():
         more = f" and {len(about) - 1} more" if len(about) > 1 else ""
-        lines.append(printable(f"{label(about[0])}{more}: {remark}"))
-    return [*lines, *map(printable, notes), f"spyre-perf: {counts(results)}"]
+        lines.append(printable(f"{named[id(about[0])]}{more}: {remark}"))
+    return [
+        *lines,
+        *map(printable, (*sweeps.remarks(ordered), *notes)),
+        f"spyre-perf: {counts(results)}",
+    ]
 
 
 def op_table(profile: Profile) -> str:
@@ -260,7 +282,8 @@ def _cell(metric: Metric | None) -> str:
     return format_value(metric.value, metric.unit) + change + estimated
 
 
-def _sensitivity(result: Result) -> str:
+def sensitivity(result: Result) -> str:
+    """The smallest slowdown that it would have caught."""
     metrics = [result.metrics.get(name) for name in (WALL, DEVICE)]
     least = min((m.detectable for m in metrics if m and m.detectable is not None), default=None)
     return "" if least is None else f"+{least:.0%}" if least < 10 else "nothing"

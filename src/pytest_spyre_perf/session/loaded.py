@@ -1,4 +1,4 @@
-"""A recorded file as a run."""
+"""A recorded file as runs."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,8 @@ from ..model import Environment, Process, Reading, Run
 from ..stats.series import exactly, summarise
 from ..traces.events import Between
 from ..traces.parts import part_series
+from ..traces.read.peers import Benchmark
+from ..traces.read.results import few_samples
 from ..traces.recording import load_profile
 
 
@@ -34,3 +36,16 @@ def load(path: Path, between: Between, parts: Sequence[str], machine: str | None
         notes=profile.warnings,
     )
     return Reading(run, files=(str(path),), timeline=recording.timeline)
+
+
+def imported(benchmark: Benchmark, tool: str, machine: str | None) -> Reading:
+    """One benchmark of another tool's results."""
+    run = Run(
+        Process(benchmark.metrics),
+        Environment("imported", {}, {"source": tool}, {}, machine),
+        inputs="",
+        device_source="traced" if DEVICE in benchmark.metrics else None,
+        error=benchmark.error and f"in {tool}: {benchmark.error}",
+        notes=few_samples(benchmark),
+    )
+    return Reading(run)

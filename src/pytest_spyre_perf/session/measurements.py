@@ -21,6 +21,8 @@ from ..measure.interleaved import interleave
 from ..model import Peaks, Reading, Result, Verdict
 from ..stats.interval import Estimate
 from ..traces.events import Between
+from ..traces.read.results import as_peers
+from ..traces.read.source import read_content
 from ..workers.protocol import Measured
 from . import loaded
 from .session import Session
@@ -49,14 +51,14 @@ class Measurements:
         self.measured: list[Measured] = []
         self.names: list[str | None] = []
         self.concluded = False
-        self._compared: list[Result] = []
+        self.compared: list[Result] = []
         if session.ranks:
             session.ranks.enter(test)
 
     @cached_property
     def folder(self) -> Path:
         """For its traces, until `close`."""
-        return self.session.scratch() / os.urandom(6).hex()
+        return self.session.scratch() / f"spyre-perf-{os.urandom(6).hex()}"
 
     def measure(self, request: Request, name: str | None) -> tuple[Any, Reading | None]:
         """The workload's output, and its reading where there is one."""
@@ -67,13 +69,28 @@ class Measurements:
             self.measured.append(Measured(name, budget, reading))
         return output, reading
 
-    def load(self, path: Path, between: Between, name: str | None) -> Reading:
-        """A recorded file's reading."""
+    def load(self, path: Path, between: Between, name: str | None) -> Reading | None:
+        """A recorded file's reading. None where it holds several benchmarks."""
         __tracebackhide__ = True
+        machine, first = self.session.settings.machine, len(self.measured)
         with self._claimed(name) as budget:
-            reading = loaded.load(path, between, budget.parts, self.session.settings.machine)
-        self.measured.append(Measured(name, budget, reading))
-        return reading
+            if not (peers := as_peers(read_content(path), path)):
+                reading = loaded.load(path, between, budget.parts, machine)
+                self.measured.append(Measured(name, budget, reading))
+                return reading
+            if between:
+                raise InputError(f"{path} holds results, and between= is for traces; leave it out")
+        self.names.pop()
+        taken = set(self.names)
+        for benchmark in peers.benchmarks:
+            own = " ".join(filter(None, (name, benchmark.name))) or None
+            if own in taken:
+                raise InputError(f"this test has {own!r} twice; give each load() its own name=")
+            taken.add(own)
+            self.names.append(own)
+            reading = loaded.imported(benchmark, peers.tool, machine)
+            self.measured.append(Measured(own, self._budget(own), reading))
+        return reading if len(self.measured) == first + 1 else None
 
     def compare(
         self, candidate: Request, reference: Request, least: float | None, name: str | None
@@ -86,13 +103,13 @@ class Measurements:
             reference.call_once()
             why = "compare() needs a stopwatch, so it is not applicable where only work is gated"
             self.names.append(name or "compare")
-            self._compared.append(
+            self.compared.append(
                 Result("", self.names[-1], "ok", "not timed", {}, (), (why,), (), False)
             )
             return None
         if instruments.ranks:
             raise InputError("compare() cannot keep ranks in step; run it outside torchrun")
-        count = len(self._compared)
+        count = len(self.compared)
         name = name or (f"compare {count + 1}" if count else "compare")
         with self._claimed(name), warmed_up(instruments, candidate, reference) as both:
             estimate = interleave(both[0], both[1], least or 1.0, instruments.max_time_s)
@@ -101,7 +118,7 @@ class Measurements:
             ]
         if unfit := instruments.unfit():
             problems.append(("not-compared", unfit))
-        self._compared.append(judge_speedup(name, estimate, least, problems))
+        self.compared.append(judge_speedup(name, estimate, least, problems))
         return estimate
 
     def crash(self, *, in_setup: bool) -> Finding | None:
@@ -122,7 +139,7 @@ class Measurements:
         if not why:
             self.session.names[self.test] = set(self.names)
         with self.session.progress.during(self.test.partition("::")[2]):
-            findings = [Finding(result) for result in self._compared]
+            findings = [Finding(result) for result in self.compared]
             findings += map(self._with_peaks, self._findings(why))
         if not why_not_passed:
             findings += [self.error(None, text) for text in self._unused_budgets(own)]
@@ -166,12 +183,13 @@ class Measurements:
         self.names.append(name)
         try:
             with self.session.progress.during(self.test.partition("::")[2]):
-                settings = self.session.settings
-                yield merge(
-                    self._budgets, name, settings.tolerance, on_meta=settings.device == "meta"
-                )
+                yield self._budget(name)
         except InputError as error:  # The message says it all; our frames would bury it.
             raise InputError(str(error)) from None
+
+    def _budget(self, name: str | None) -> Budget:
+        settings = self.session.settings
+        return merge(self._budgets, name, settings.tolerance, on_meta=settings.device == "meta")
 
     def _unused_budgets(self, own: Sequence[Budget]) -> Iterator[str]:
         """A budget that applies to nothing must not look as if it held."""
@@ -183,5 +201,5 @@ class Measurements:
             if budget.name is not None and budget.name not in self.names:
                 known = ", ".join(repr(name) for name in self.names)
                 yield f"perf_budget(name={budget.name!r}) matches no measurement; there are {known}"
-            elif len(self._compared) == len(self.names) and any(budget.limits.values()):
+            elif len(self.compared) == len(self.names) and any(budget.limits.values()):
                 yield "perf_budget's limits do not apply to compare(); use min_speedup"

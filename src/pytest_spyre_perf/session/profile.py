@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -12,10 +12,12 @@ import torch
 from ..errors import InputError
 from ..gate.budget import check_name
 from ..measure.benchmark import Request
+from ..measure.tokens import Tokens
 from ..measure.workload import Workload
-from ..metrics import TIMES, WALL
+from ..metrics import TIMES, TOKEN_TIMES, WALL
 from ..model import Reading
 from ..quantities import parse_count, parse_limit
+from ..workers import own_copy
 from .measurements import Measurements
 
 P = ParamSpec("P")
@@ -36,6 +38,8 @@ class Measurement(Generic[T]):
     device_ms: float | None = None
     p95_ms: float | None = None
     first_call_ms: float | None = None
+    first_token_ms: float | None = None
+    per_token_ms: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,21 @@ class SpyreProfile:
 
     def __init__(self, measurements: Measurements) -> None:
         self._measurements = measurements
+        self._tokens = Tokens(measurements.session.device.synchronize)
 
     @property
     def device(self) -> torch.device:
         """The device under test."""
         return self._measurements.session.instruments.target
+
+    @property
+    def streamer(self) -> Any:
+        """For transformers' `generate(streamer=...)`. It marks each token."""
+        return self._tokens
+
+    def token(self) -> None:
+        """Call this from inside a workload as each token is generated."""
+        self._tokens.mark()
 
     def __call__(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Measure `fn(*args, **kwargs)`, and return what it returns."""
@@ -83,7 +97,7 @@ class SpyreProfile:
         """
         __tracebackhide__ = True
         request = Request(
-            _workload(fn, args, kwargs, setup),
+            replace(_workload(fn, args, kwargs, setup), tokens=self._tokens),
             _checked("warmup", warmup, parse_count),
             _checked("iterations", iterations, lambda value: parse_count(value, 1)),
             grad,
@@ -120,11 +134,14 @@ class SpyreProfile:
         name: str | None = None,
         between: str | tuple[str, str] | None = None,
     ) -> Measurement[None]:
-        """Gate a Kineto trace or a Tracy report. `between` is two signposts, or one span."""
+        """Gate a trace, a Tracy report or another tool's results.
+
+        `between` is two signposts, or one span.
+        """
         __tracebackhide__ = True
         _checked("name", name, check_name)
         return _measurement(
-            None, name, self._measurements.load(Path(path).absolute(), between, name)
+            None, name, self._measurements.load(own_copy(Path(path).absolute()), between, name)
         )
 
 
@@ -160,6 +177,7 @@ def _measurement(output: T, name: str | None, reading: Reading | None) -> Measur
         return Measurement(output, name)
     run = reading.run
     metrics = run.timings.metrics
-    wall, cpu, device = (metrics[m].value if m in metrics else None for m in TIMES)
+    values = (metrics[m].value if m in metrics else None for m in (*TIMES, *TOKEN_TIMES))
+    wall, cpu, device, first, each = values
     p95 = metrics[WALL].p95 if WALL in metrics else None
-    return Measurement(output, name, wall, cpu, device, p95, run.first_call_ms)
+    return Measurement(output, name, wall, cpu, device, p95, run.first_call_ms, first, each)

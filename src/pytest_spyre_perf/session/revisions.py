@@ -1,10 +1,11 @@
 """Measuring two revisions in pairs of processes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import undecided
 from ..gate.recording import as_baseline
@@ -31,7 +32,7 @@ def measure_against(
         in_base = base.invocation(invocation, settings.base_python, own_cache=own_cache)
         if settings.base_setup:
             progress.update("building the base")
-            base.build(settings.base_setup, in_base)
+            base.build(settings.base_setup, in_base, "--spyre-base-setup")
         progress.say(f"measuring the working tree and {revision} ({base.commit[:12]})")
         pairs = Pairs(
             (invocation, settings.root),
@@ -57,14 +58,19 @@ def touched_lines(found: Earlier, head: Path, base: Path) -> dict[str, str]:
     }
 
 
-def compare_revisions(pairs: Pairs, looks: Sequence[int] | None = None) -> Earlier:
-    """Run pairs of processes until every verdict is decided."""
+def compare_revisions(
+    pairs: Pairs,
+    looks: Sequence[int] | None = None,
+    tests: Sequence[str] | None = None,
+    rebudget: Callable[[Budget], Budget] = lambda budget: budget,
+) -> Earlier:
+    """Run pairs of processes until every verdict is decided, by default for every test."""
 
     def one_pair(tests: Sequence[str] | None) -> dict[str, Known]:
-        return {test: _in_pair(pairs.head[test], pairs.base[test]) for test in pairs.run(tests)}
+        return {t: _in_pair(pairs.head[t], pairs.base[t], rebudget) for t in pairs.run(tests)}
 
     with pairs:
-        gather(one_pair(None), one_pair, looks or THRESHOLDS.pair_looks)
+        gather(one_pair(tests), one_pair, looks or THRESHOLDS.pair_looks)
     return Earlier(pairs.head, pairs.base)
 
 
@@ -85,9 +91,13 @@ def paired_evidence(
     return Evidence(new, baseline, opposite)
 
 
-def _in_pair(heads: Sequence[Outcome], bases: Sequence[Outcome]) -> Known:
+def _in_pair(
+    heads: Sequence[Outcome], bases: Sequence[Outcome], rebudget: Callable[[Budget], Budget]
+) -> Known:
     if heads[-1].status != "passed" or bases[-1].status == "crashed":
         return Known(len(heads))
-    found = [(paired_evidence(heads, bases, one.name), one.budget) for one in heads[0].measured]
+    found = [
+        (paired_evidence(heads, bases, one.name), rebudget(one.budget)) for one in heads[0].measured
+    ]
     compared = any(e.repeatable and e.baseline and budget.compares for e, budget in found)
     return Known(len(heads), compared, any(undecided(*each) for each in found))

@@ -37,6 +37,11 @@ class Settings:
     json: Path | None = None
     markdown: Path | None = None
     html: Path | None = None
+    history: str | Path | None = None
+    trend: str | Path | None = None
+    benchmark: bool = False
+    benchmark_json: Path | None = None
+    """From --benchmark-json."""
     telemetry: bool = False
     core_mhz: float | None = None
     quiet: bool = False

@@ -1,6 +1,7 @@
 """Measurements that get no verdict in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from ..gate.budget import Budget
@@ -9,6 +10,7 @@ from ..model import Reading
 from ..stats.interval import Estimate
 from ..thresholds import THRESHOLDS
 from .measurements import Finding, Measurements
+from .session import Session
 
 
 class Unjudged(Measurements):
@@ -35,6 +37,23 @@ class Unjudged(Measurements):
                 THRESHOLDS.sampling_s, self._next_folder(), budget.parts, turns
             )
         return benchmark.output(), reading
+
+
+class Scripted(Unjudged):
+    """A script has no tests, so each measurement stands alone and a name may come again."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "")
+
+    @contextmanager
+    def _claimed(self, name: str | None) -> Iterator[Budget]:
+        self.names, self.measured, self.compared = [], [], []
+        self.session.instruments.watch.begin_test(keep_compiled=True)
+        try:
+            with super()._claimed(name) as budget:
+                yield budget
+        finally:
+            self.close()
 
 
 class Disabled(Unjudged):

@@ -61,6 +61,11 @@ class Estimate:
 
 def between(before: Sequence[Observation], after: Sequence[Observation], floor: float) -> Estimate:
     """Compare independent processes. `floor` is the least spread assumed between them."""
+    if len(before) == len(after) == 1:  # No spread shows, and a file can hold thousands of these.
+        (old,), (new,) = before, after
+        was, now = max(old.value, _TINY), max(new.value, _TINY)
+        estimate = _estimate(was, now / was, (math.hypot(floor, floor, old.error, new.error), 0), 0)
+        return estimate.widened(new.slower + old.faster, new.faster + old.slower)
     sides = [_Group(before, floor), _Group(after, floor)]
     own, pooled = _spread(sides[:1]), _spread(sides)
     # Each side has its own spread, unless the other's is larger and better known.

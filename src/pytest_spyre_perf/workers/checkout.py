@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..metrics import TIMES
 from ..model import Baseline
 from ..quantities import format_change
-from . import compile_cache_variables, git
+from . import TWINS_VARIABLE, compile_cache_variables, git
 from .worker import Invocation
 
 _PIN = re.compile(r"""(?<![\w.-])torch["']?\s*(?:===?|~=|=\s*["']=*)\s*(\d[\w.+*]*)""")
@@ -64,7 +64,7 @@ class Base:
             python=python or head.python,
             args=[self._argument(arg, head.cwd) for arg in head.args],
             cwd=cwd,
-            env=env | {"PWD": str(cwd)},
+            env=env | {"PWD": str(cwd), TWINS_VARIABLE: f"{self.head}\n{self.folder}"},
             path=None if python else path,
             redirect={
                 "head": str(self.head),
@@ -73,8 +73,8 @@ class Base:
             },
         )
 
-    def build(self, command: str, invocation: Invocation) -> None:
-        """Run --spyre-base-setup at the top of the checkout."""
+    def build(self, command: str, invocation: Invocation, option: str) -> None:
+        """Run the command of `option` at the top of the checkout."""
         log = invocation.scratch / "base-setup.txt"
         with log.open("wb") as output:
             child = processes.start(
@@ -92,7 +92,7 @@ class Base:
         if status:
             said = " / ".join(log.read_text(errors="replace").strip().splitlines()[-5:])
             raise InputError(
-                f"--spyre-base-setup exited with status {status} in the base: {said[-600:]}"
+                f"{option} exited with status {status} in {self.commit[:12]}: {said[-600:]}"
             )
 
     def refuse_other_torch(self) -> None:

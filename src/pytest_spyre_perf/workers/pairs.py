@@ -73,6 +73,8 @@ class Pairs:
         base: tuple[Invocation, Path],
         progress: Callable[[str], None],
         max_time_s: float | None,
+        *,
+        shareable: bool = True,
     ) -> None:
         self._head, self._base = (
             _Side(invocation, Assignment(str(root), on_demand=True, keep_traces=True))
@@ -82,7 +84,7 @@ class Pairs:
         self._progress = progress
         self._turns_s = max_time_s or THRESHOLDS.patience_s
         self._random = random.Random()
-        self._shareable = True
+        self._shareable = shareable
         self._finished = 0
 
     def __enter__(self) -> Self:

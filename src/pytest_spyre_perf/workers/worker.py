@@ -17,10 +17,14 @@ from msgspec.structs import replace
 
 from .. import processes
 from ..errors import InputError
+from ..paths import lack_of_space
 from . import CHANNEL_VARIABLE, compile_cache_variables
 from .protocol import Assignment, Channel, Done, Hello, Message, Outcome, Refusal, Started, Waiting
 
 M = TypeVar("M", bound=Message)
+
+_FLAGS: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+"""Such as -O. multiprocessing passes them on in the same way."""
 
 _SLICE_S = 0.2
 _EXIT_S = 10.0
@@ -67,7 +71,7 @@ class Worker:
         script = str(Path(__file__).with_name("boot.py"))
         with theirs, self._log.open("wb") as log:
             self._process = processes.start(
-                [invocation.python, "-P", script, boot, *invocation.args],
+                [invocation.python, *_FLAGS, "-P", script, boot, *invocation.args],
                 pass_fds=[theirs.fileno()],
                 cwd=invocation.cwd,
                 env=env | {CHANNEL_VARIABLE: str(theirs.fileno())},
@@ -175,4 +179,6 @@ class Worker:
             lines = [line.strip() for line in log.read().decode(errors="replace").splitlines()]
         errors = [line for line in lines if re.search(r"Error\b|error:|ERROR", line)]
         said = f"; it said: {errors[-1][:300]}" if errors else ""
+        if full := lack_of_space(self._folder):
+            said = f"; {full}"
         return WorkerLostError(f"an extra process {what}{said}")

@@ -117,7 +117,7 @@ def graph_break():
     return functools.partial(torch.compile(step), big[:200])
 
 
-@expect("cpp_fused*lgamma*", "compiled")
+@expect("*lgamma*", "compiled")
 def slower_fused_kernel():
     step = torch.compile(lambda x: x.lgamma() + 1 if PLANT else x[:4].sin() + 1)
     return functools.partial(step, big[:200])

@@ -31,7 +31,7 @@ def test_the_planted_cause_comes_first(project, where):
     assert not {k: name for k, name in first.items() if not fnmatchcase(name, KINDS[k][1])}
     if where == "eager":
         op, *rest = results["wider_layer"]["causes"]
-        assert "float32[160,8000]" in op["inputs"][1]
+        assert "float32[8000,160]" in op["inputs"][1]
         assert next(cause["name"] for cause in rest if cause["kind"] == "module") == "1.mlp.0"
         assert "copies lead" in results["hidden_copy"]["diagnosis"][0]
     if where == "compiled":

@@ -3,9 +3,11 @@
 import functools
 import os
 import resource
+import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -48,6 +50,24 @@ def python_threads_ns() -> int:
             with suppress(OSError):
                 total += thread_cpu_ns(thread.native_id)
     return total
+
+
+@contextmanager
+def other_threads() -> Iterator[list[object]]:
+    """Afterwards, the list holds something if another Python thread ran or was started."""
+    seen: list[object] = []
+
+    def started(*_: object) -> None:
+        seen.append(True)
+        sys.setprofile(None)
+
+    hook, before = threading.getprofile(), python_threads_ns()
+    threading.setprofile(started)
+    try:
+        yield seen
+    finally:
+        threading.setprofile(hook)
+    seen += [True] * (python_threads_ns() != before)
 
 
 def thread_cpu_ns(thread: int) -> int:

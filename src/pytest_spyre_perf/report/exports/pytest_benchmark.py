@@ -11,13 +11,9 @@ from ...metrics import WALL
 from ...model import Result, Results
 
 
-def saved_run(results: Results, extras: dict[str, dict[str, Any]] | None = None) -> str:
-    """`extras` are further fields of an entry, by test."""
-    entries = [
-        _entry(result) | (extras or {}).get(result.test, {})
-        for result in results.results
-        if WALL in result.metrics
-    ]
+def saved_run(results: Results) -> str:
+    """As --benchmark-json writes it."""
+    entries = [_entry(result) for result in results.results if WALL in result.metrics]
     commit = {"id": results.commit or "unversioned", "dirty": results.dirty}
     machine = next((r.environment.hardware for r in results.results if r.environment), {})
     top = {"machine_info": {"cpu": {"brand_raw": machine.get("cpu", "")}}, "commit_info": commit}
@@ -60,12 +56,12 @@ def _entry(result: Result) -> dict[str, Any]:
     fullname = result.test + (f"[{result.name}]" if result.name else "")
     name = fullname.partition("::")[2] or fullname
     return {
-        "group": None,
+        "group": result.group,
         "name": name,
         "fullname": fullname,
         "params": result.params or None,
         "param": name.partition("[")[2].removesuffix("]") or None,
-        "extra_info": {"verdict": result.verdict},
+        "extra_info": result.extra_info or {"verdict": result.verdict},
         "options": {},
         "stats": stats([ms / 1e3 for ms in samples_ms]),
     }

@@ -7,7 +7,7 @@ from ...errors import InputError
 from ..events import Between, Capture
 from .kineto import read_kineto
 from .linking import linked
-from .sheets import find_sheet
+from .sheets import MOST_TITLE_LINES, find_sheet
 from .source import read_content
 from .tracy_log import LOG_COLUMNS, read_device_log
 from .tracy_ops import OPS_COLUMNS, read_ops_report
@@ -34,6 +34,7 @@ def read_capture(path: Path, between: Between = None, shapes: bool = True) -> Ca
         raise InputError(f"{path} is an aiu-smi log, which holds no kernels; name a trace")
     raise InputError(
         f"{path} is no Kineto trace, Tracy ops report or Tracy device log (it begins "
-        f"{content[:40].decode(errors='replace')!r}); name the profiler's .json, .json.gz, "
+        f"{content[:40].decode(errors='replace')!r}, and has no header in its first "
+        f"{MOST_TITLE_LINES} lines); name the profiler's .json, .json.gz, "
         "ops_perf_results*.csv or profile_log_device.csv"
     )

@@ -9,7 +9,7 @@ from itertools import islice
 
 from ...errors import InputError
 
-_MOST_TITLE_LINES = 200
+MOST_TITLE_LINES = 200
 _MISSING = frozenset({"", "-", "n/a", "na", "nan", "null", "none", "#n/a"})
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
 _GROUPED = re.compile(
@@ -133,7 +133,7 @@ def find_sheet(content: bytes | bytearray, source: str, required: Sequence[str])
     """The table under the first line with a column that starts like each required name."""
     keys = [column_key(name) for name in required]
     title = ""
-    for number, line in enumerate(islice(_lines(content[: 1 << 20]), _MOST_TITLE_LINES), 1):
+    for number, line in enumerate(islice(_lines(content[: 1 << 20]), MOST_TITLE_LINES), 1):
         if len(line) < csv.field_size_limit() and keys[0] in column_key(line):
             for delimiter in ",;\t|":
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

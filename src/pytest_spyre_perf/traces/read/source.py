@@ -20,10 +20,10 @@ _OTHER_FORMATS = {
 }
 
 
-def read_content(path: Path) -> bytearray:
+def read_content(path: Path, limit_mb: int | None = None) -> bytearray:
     """The file as UTF-8. The buffer is mutable so that a reader can free it when done."""
     try:
-        content = _read(path)
+        content = _read(path, limit_mb or MAX_MB)
     except EOFError:
         raise InputError(
             f"{path} is a gzip file that is cut off; copy or record it again"
@@ -44,8 +44,8 @@ def read_content(path: Path) -> bytearray:
     return content
 
 
-def _read(path: Path) -> bytearray:
-    size = checked_size(path, MAX_MB, "record fewer steps")
+def _read(path: Path, limit_mb: int) -> bytearray:
+    size = checked_size(path, limit_mb, "record less, or split it")
     with path.open("rb") as file:
         if file.peek(2)[:2] != b"\x1f\x8b":
             content = bytearray(size)
@@ -53,16 +53,16 @@ def _read(path: Path) -> bytearray:
             return content
         with gzip.open(file) as expanded:
             content = bytearray()
-            while len(content) <= min(_UNMEASURED_MB, MAX_MB) << 20:
+            while len(content) <= min(_UNMEASURED_MB, limit_mb) << 20:
                 if not (block := expanded.read(_BLOCK_BYTES)):
                     return content
                 content += block
             # The rest is measured before it is kept, so that a refusal takes little memory.
-            while expanded.tell() <= MAX_MB << 20 and expanded.read(_BLOCK_BYTES):
+            while expanded.tell() <= limit_mb << 20 and expanded.read(_BLOCK_BYTES):
                 pass
-            if expanded.tell() > MAX_MB << 20:
+            if expanded.tell() > limit_mb << 20:
                 raise InputError(
-                    f"{path} expands to over the limit of {MAX_MB} MiB; record fewer steps"
+                    f"{path} expands to over the limit of {limit_mb} MiB; record less, or split it"
                 )
             expanded.seek(len(content))
             while block := expanded.read(_BLOCK_BYTES):

@@ -15,6 +15,7 @@ from ....devices import Device
 from ....metrics import MIB
 from ....model import Work
 from ....stats.work import merged
+from ...host.load import other_threads
 from ...workload import Workload
 from .lines import UserFiles
 from .ops import OpCounter, OpTimer
@@ -32,16 +33,20 @@ class WorkCounter:
         self._workload, self._device, self._compiled = workload, device, compiled
         self._files = UserFiles(root)
         self._counter = OpCounter(self._files)
+        self.uses_threads = False
+        """Whether other Python threads ran during both calls of the last count."""
 
     def count(self) -> Work:
         """Two calls: one for the ops and one for the Python."""
         args, kwargs = self._workload.prepare()
-        with _no_collection():
+        with _no_collection(), other_threads() as first:
             calls, lines = count_python(self._workload.fn, args, kwargs, self._files)
         # With --spyre-keep-compiled, what Dynamo holds may be another test's.
         self._compiled &= any(map(torch_private.is_dynamo_wrapper, self._files))
         self._counter = counter = OpCounter(self._files)
-        self._run(counter)
+        with other_threads() as second:
+            self._run(counter)
+        self.uses_threads = bool(first and second)
         ops = counter.ops()
         counts = {
             "ops": sum(op.calls for op in ops),

@@ -1,0 +1,96 @@
+"""`spyre-perf bisect`: which commits made the tests slower."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from ..paths import lack_of_space
+from ..quantities import printable, variable_is_on
+from .history import add_tolerance, tolerance_of
+from .trace import as_json
+
+if TYPE_CHECKING:
+    from ..history.bisect.culprits import Bisected
+
+_INTERRUPTED = 130
+_LISTED = 10
+
+
+def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Register the subcommand."""
+    summary = "find the commits between GOOD and BAD that made the tests slower"
+    parser = commands.add_parser(
+        "bisect", help=summary, description=summary, epilog="What follows -- is given to pytest."
+    )
+    parser.add_argument("good", metavar="GOOD")
+    parser.add_argument("bad", metavar="BAD")
+    parser.add_argument("--setup", metavar="CMD", help="shell command that builds each commit")
+    add_tolerance(parser)
+    parser.add_argument("--json", type=Path, metavar="PATH", help="write the culprits")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Exit 1 where it found a culprit."""
+    from ..files import write_atomically
+    from ..history.bisect.culprits import bisect
+    from ..session.progress import Progress
+
+    progress = Progress()
+    if not variable_is_on("BENCH_QUIET"):
+        progress.open()
+    try:
+        revisions = args.good, args.bad
+        found = bisect(revisions, args.pytest_args, args.setup, tolerance_of(args), progress)
+        print(*_sections(found), sep="\n\n")
+        if args.json:
+            write_atomically(args.json, as_json(_as_data(found)).encode())
+    except KeyboardInterrupt:
+        print("spyre-perf: interrupted; the same command goes on from here", file=sys.stderr)
+        return _INTERRUPTED
+    except OSError as error:
+        full = lack_of_space(Path(error.filename or ".").parent)
+        raise InputError(full or f"a file could not be written ({error}); check it") from None
+    finally:
+        progress.close()
+    return int(bool(found.culprits))
+
+
+def _as_data(found: "Bisected") -> dict[str, object]:
+    from ..history.bisect.search import deciding
+
+    culprits = [
+        {
+            "test": each.result.test,
+            "name": each.result.name,
+            "metric": name,
+            "commits": list(each.commits),
+            "change": metric.change,
+            "interval": metric.interval,
+            "causes": each.result.causes,
+        }
+        for each in found.culprits
+        for name, metric in [deciding(each.result)]
+    ]
+    undecided = [{"test": r.test, "name": r.name, "reason": r.reason} for r in found.undecided]
+    return {"culprits": culprits, "skipped": list(found.skipped), "undecided": undecided}
+
+
+def _sections(found: "Bisected") -> Iterator[str]:
+    from ..history.ancestry import short, subjects
+    from ..report import text
+
+    for each in found.culprits:
+        said, count = subjects(Path.cwd(), each.commits), len(each.commits)
+        lines = [printable(f"{short(c)} {said.get(c, '')}") for c in each.commits[:_LISTED]]
+        title = "culprit:" if count == 1 else f"among these {count} commits, not split further:"
+        yield "\n  ".join([title, *lines]) + f"\n\n{text.failure(each.result)}"
+    for result in found.undecided:
+        yield printable(f"cannot tell for {text.label(result)}: {result.reason}")
+    if found.skipped:
+        yield "\n".join(printable(f"skipped {short(c)}: {why}") for c, why in found.skipped.items())
+    if not found.culprits:
+        yield "no culprit: no test was shown to be slower by more than the tolerance"

@@ -1,0 +1,47 @@
+"""Comparing a metric of which each side has only a figure, as in another tool's results."""
+
+from ..metrics import HOST_FLOOR, definition
+from ..model import Metric, Verdict
+from ..quantities import format_change, format_value
+from ..stats.interval import Observation, between
+from ..stats.verdict import decide, detectable
+
+_NEXT_TO_NOTHING = 1e-9
+
+
+def compare_figures(
+    name: str, unit: str, before: Observation, after: Observation, tolerance: float | None
+) -> Metric:
+    """A rate is judged by the time that it implies, and a count as exact."""
+    known = definition(name, unit)
+    if known.counted or unit == "count":
+        change = after.value / before.value - 1 if before.value else None if after.value else 0.0
+        grew = tolerance is not None and (change is None or change > tolerance + _NEXT_TO_NOTHING)
+        verdict: Verdict = "regressed" if grew else "ok"
+        return Metric(after.value, unit, verdict, before.value, change, tolerance=tolerance)
+    floor = known.floor or HOST_FLOOR
+    shown = judged = between([before], [after], floor)
+    if known.higher_is_better:
+        judged = between([after], [before], floor)
+    return Metric(
+        after.value,
+        unit,
+        "ok" if tolerance is None else decide(judged, tolerance),
+        before.value,
+        shown.change,
+        (shown.low, shown.high),
+        tolerance,
+        detectable=None if tolerance is None else detectable(judged, tolerance),
+    )
+
+
+def describe_change(word: str, metric: Metric) -> str:
+    """`wall time 2.50 ms, was 2.00 ms (+25.0%, interval +19.0% to +31.0%; allowed +10%)`."""
+    now, before = (format_value(v or 0, metric.unit) for v in (metric.value, metric.baseline))
+    low, high = map(format_change, metric.interval or (0, 0))
+    interval = "" if low == high else f", interval {low} to {high}"
+    change = "new" if metric.change is None else format_change(metric.change)
+    allowed = f"+{(metric.tolerance or 0) * 100:g}%"
+    if definition(word, metric.unit).higher_is_better:
+        allowed = f"{(metric.tolerance or 0) * 100:g}% slower"
+    return f"{word} {now}, was {before} ({change}{interval}; allowed {allowed})"

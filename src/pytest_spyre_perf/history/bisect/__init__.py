@@ -1,0 +1,1 @@
+"""Finding the commits that made tests slower."""

@@ -1,0 +1,139 @@
+"""Halving a range of commits until each slowdown has its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from ...model import Metric, Result
+
+Answer = Literal["different", "the same", "cannot tell"]
+
+_COUNTS = ("flops", "traffic", "ops", "syncs", "python_calls")
+_TELLING = 0.01
+"""A count that moved by less is unlikely to be behind a slowdown."""
+
+
+class Bench(Protocol):
+    """Measures one measurement of one test. None says that a commit cannot run it."""
+
+    def compare(self, old: str, new: str) -> Result | None:
+        """In pairs of processes, and in more of them while the answer is open."""
+
+    def counts(self, commit: str) -> dict[str, float] | None:
+        """Exact, and much cheaper."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A slowdown that was measured between the commit before `commits` and the last of them."""
+
+    commits: Sequence[str]
+    result: Result
+
+
+def answer(result: Result) -> Answer:
+    """Whether the newer commit is slower."""
+    if result.verdict == "regressed":
+        return "different"
+    return "the same" if result.verdict in ("ok", "improved") else "cannot tell"
+
+
+def deciding(result: Result) -> tuple[str, Metric]:
+    """Of a result that regressed, the first metric that did, with kernel time before wall time."""
+    slower = [(name, m) for name, m in result.metrics.items() if m.verdict == "regressed"]
+    return min(slower, key=lambda pair: pair[1].source != "traced")
+
+
+class Search:
+    """For one measurement that is slower at the end of `line` than at its start.
+
+    Half of a range may be inferred to hold the slowdown, but nothing is named unless it was
+    measured directly.
+    """
+
+    def __init__(self, bench: Bench, line: Sequence[str]) -> None:
+        self._bench, self._line = bench, line
+        self._metric, self._least = "", 0.0
+
+    def run(self) -> list[Found]:
+        """Oldest first."""
+        whole = self._compare(0, len(self._line) - 1)
+        if whole is None or answer(whole) != "different":
+            return []
+        self._metric, metric = deciding(whole)
+        self._least = math.log1p(metric.tolerance or 0) / 2
+        return self._measured(0, len(self._line) - 1)
+
+    def _measured(self, low: int, high: int) -> list[Found]:
+        """Measure the range. Where no part of it is slower by itself, it is named whole."""
+        result = self._compare(low, high)
+        if result is None or answer(result) != "different":
+            return []
+        size = self._size(result)
+        inside = self._by_counts(low, high, result) or self._halved(low, high, size)
+        return inside or [Found(self._line[low + 1 : high + 1], result)]
+
+    def _halved(self, low: int, high: int, size: float) -> list[Found]:
+        """Empty where the range cannot be split, or its parts are each within the tolerance."""
+        for middle in _from_the_middle(low, high):
+            if (left := self._compare(low, middle)) is None:
+                continue
+            rest = size - self._size(left)
+            if answer(left) == "different":
+                found = self._measured(low, middle)
+                return found + (self._measured(middle, high) if rest > self._least else [])
+            found = self._inferred(middle, high, rest)
+            if not found and answer(left) == "cannot tell":
+                return self._inferred(low, middle, self._size(left))
+            return found
+        return []
+
+    def _inferred(self, low: int, high: int, size: float) -> list[Found]:
+        if size <= self._least:
+            return []
+        return self._halved(low, high, size) or self._measured(low, high)
+
+    def _by_counts(self, low: int, high: int, result: Result) -> list[Found]:
+        """Go straight to the commit where the work grew, and let the stopwatch confirm it."""
+        grown = {
+            name: metric
+            for name in _COUNTS
+            if (metric := result.metrics.get(name))
+            and metric.baseline is not None
+            and metric.value > metric.baseline * (1 + _TELLING)
+        }
+        if not grown or high - low < 3:
+            return []
+        name, metric = next(iter(grown.items()))
+        halfway, before, after = (metric.value + (metric.baseline or 0)) / 2, low, high
+        while split := self._counted(before, after, name):
+            before, after = (before, split[0]) if split[1] > halfway else (split[0], after)
+        step = self._compare(before, after) if after - before == 1 else None
+        if step is None or answer(step) != "different":
+            return []
+        found = [Found([self._line[after]], step)]
+        if self._size(result) - self._size(step) <= self._least:
+            return found
+        return self._measured(low, before) + found + self._measured(after, high)
+
+    def _counted(self, low: int, high: int, name: str) -> tuple[int, float] | None:
+        for middle in _from_the_middle(low, high):
+            if (counts := self._bench.counts(self._line[middle])) and name in counts:
+                return middle, counts[name]
+        return None
+
+    def _compare(self, low: int, high: int) -> Result | None:
+        return self._bench.compare(self._line[low], self._line[high]) if low < high else None
+
+    def _size(self, result: Result) -> float:
+        """The log of the change, so that the sizes of two halves add up."""
+        metric = result.metrics.get(self._metric)
+        if metric is None or metric.baseline is None:
+            return 0.0
+        return math.log(max(metric.value, 1e-9) / max(metric.baseline, 1e-9))
+
+
+def _from_the_middle(low: int, high: int) -> list[int]:
+    """The commits between, so that one which cannot run is replaced by its neighbour."""
+    return sorted(range(low + 1, high), key=lambda index: abs(2 * index - low - high))

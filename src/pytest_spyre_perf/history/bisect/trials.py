@@ -1,0 +1,152 @@
+"""Measuring commits against each other, and remembering it until the search has ended."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from ...errors import InputError
+from ...files import write_atomically
+from ...gate.budget import Budget, merge
+from ...model import Result
+from ...paths import lack_of_space
+from ...session.against import judge_pair
+from ...session.progress import Progress
+from ...session.revisions import compare_revisions, touched_lines
+from ...workers.helpers import Helpers
+from ...workers.pairs import Pairs
+from ...workers.protocol import Assignment, Outcome
+from ..ancestry import short
+from .checkouts import Checkouts
+
+Counts = dict[str, float]
+
+
+class _Notebook(msgspec.Struct):
+    """Each table is by commit, or by two with a space between, and then by test."""
+
+    digest: str
+    compared: dict[str, dict[str, list[Result]]] = {}
+    counted: dict[str, dict[str, list[tuple[str | None, Counts]]]] = {}
+    broken: dict[str, dict[str, str]] = {}
+
+
+class Trials:
+    """What has been measured is kept in `notebook`, so that an interrupted search can go on."""
+
+    def __init__(
+        self, checkouts: Checkouts, tolerance: float, notebook: Path, progress: Progress
+    ) -> None:
+        self._checkouts, self._tolerance, self._path = checkouts, tolerance, notebook
+        self._progress, self._say = progress, progress.say
+        self._notes = _Notebook(f"{checkouts.digest()} {tolerance}")
+        self.tests: Sequence[str] = checkouts.tests
+        """Those still being searched for. They share their processes."""
+        with suppress(OSError, msgspec.DecodeError):  # It is only a cache.
+            saved = msgspec.json.decode(notebook.read_bytes(), type=_Notebook)
+            if saved.digest == self._notes.digest:
+                self._notes.compared, self._notes.counted = saved.compared, saved.counted
+                self._say(f"resuming: {len(saved.compared)} comparisons were already made")
+
+    @property
+    def broken(self) -> dict[str, dict[str, str]]:
+        """Why each commit could not run each test."""
+        return self._notes.broken
+
+    def compare(self, old: str, new: str, test: str) -> list[Result]:
+        """Each measurement of the test. Empty where either commit cannot run it."""
+        known = self._notes.compared.setdefault(f"{old} {new}", {})
+        if test not in known and not any(self.broken.get(c, {}).get(test) for c in (old, new)):
+            self._say(f"comparing {short(old)} with {short(new)}")
+            if self._ready(old) and self._ready(new):
+                with self._progress.during("measuring", mid_line=False):
+                    known |= self._in_pairs(old, new, [t for t in self.tests if t not in known])
+                self._save()
+        return known.get(test, [])
+
+    def counts(self, commit: str, test: str, name: str | None) -> Counts | None:
+        """From one call or two, with no stopwatch. None where the commit cannot run the test."""
+        known = self._notes.counted.setdefault(commit, {})
+        if test not in known and not self.broken.get(commit, {}).get(test) and self._ready(commit):
+            self._say(f"counting the work of {short(commit)}")
+            with suppress(InputError):  # A comparison will say why.
+                known |= self._counted(commit)
+            self._save()
+        return dict(known.get(test, [])).get(name)
+
+    def finish(self) -> None:
+        """Forget it all."""
+        self._path.unlink(missing_ok=True)
+
+    def _ready(self, commit: str) -> bool:
+        try:
+            self._checkouts.side(commit)
+        except InputError as error:
+            self._give_up(commit, self._checkouts.tests, str(error))
+            return False
+        return True
+
+    def _in_pairs(self, old: str, new: str, tests: list[str]) -> dict[str, list[Result]]:
+        base, head = map(self._checkouts.side, (old, new))
+        pairs = Pairs(head, base, self._progress.update, None, shareable=self._checkouts.shareable)
+        try:
+            found = compare_revisions(pairs, tests=tests, rebudget=self._budget)
+        except InputError as error:
+            # Only a commit that has not run before can be at fault.
+            ran = {c for pair, each in self._notes.compared.items() if each for c in pair.split()}
+            said = str(error).replace("--spyre-base-setup", "--setup")
+            self._give_up(new if old in ran else old, tests, said)
+            return {}
+        touched, results = touched_lines(found, head[1], base[1]), {}
+        for test in tests:
+            heads, bases = found.head[test], found.base[test]
+            if all([self._ran(old, bases[0]), self._ran(new, heads[0])]):
+                ones = [
+                    structs.replace(m, budget=self._budget(m.budget)) for m in heads[0].measured
+                ]
+                judged = (judge_pair(test, one, heads, bases, touched).result for one in ones)
+                results[test] = [structs.replace(r, candidate=None, charts=None) for r in judged]
+        return results
+
+    def _counted(self, commit: str) -> dict[str, list[tuple[str | None, Counts]]]:
+        invocation, root = self._checkouts.side(commit)
+        files = list(dict.fromkeys(test.partition("::")[0] for test in self.tests))
+        untimed = replace(invocation, args=["--spyre-work-only", *invocation.args])
+        helpers = Helpers(untimed, Assignment(str(root), on_demand=True, files=files))
+        try:
+            outcomes = [helpers.run(0, test, has_room=True) for test in self.tests]
+        finally:
+            helpers.close(politely=False)
+        return {
+            outcome.test: [
+                (one.name, {name: most for name, (_, most) in work.counts.items()})
+                for one in outcome.measured
+                if (work := one.reading.run.work) and outcome.status == "passed"
+            ]
+            for outcome in outcomes
+        }
+
+    def _budget(self, own: Budget) -> Budget:
+        """The search's tolerance for times, the test's own for the rest, and no limit."""
+        usual = merge((), own.name, self._tolerance)
+        return replace(usual, tolerances=own.tolerances | usual.tolerances)
+
+    def _ran(self, commit: str, outcome: Outcome) -> bool:
+        faults = [one.reading.run.error for one in outcome.measured if one.reading.run.error]
+        if outcome.status != "passed" or faults:
+            why = faults[0] if faults else f"the test {outcome.trouble()}"
+            self._give_up(commit, [outcome.test], why)
+        return outcome.status == "passed" and not faults
+
+    def _give_up(self, commit: str, tests: Sequence[str], why: str) -> None:
+        if full := lack_of_space(self._checkouts.scratch):  # That is no fault of the commit's.
+            raise InputError(full)
+        self._say(f"skipping {short(commit)}: {why}")
+        self.broken.setdefault(commit, {}).update(dict.fromkeys(tests, why))
+
+    def _save(self) -> None:
+        with suppress(OSError):  # Then a search that is interrupted starts again.
+            write_atomically(self._path, msgspec.json.encode(self._notes))

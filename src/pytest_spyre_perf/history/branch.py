@@ -1,0 +1,136 @@
+"""A store on a git branch. It uses an index of its own, so the working tree is never touched."""
+
+import io
+import random
+import time
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ..errors import InputError
+from ..paths import lack_of_space
+from ..processes import scratch_folder
+from ..workers import git
+
+_RACES, _REFUSALS = 60, 3
+"""How often a write is tried while others keep moving the branch, and while nobody does."""
+
+_AUTHOR = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "spyre-perf"), ("EMAIL", "spyre-perf@localhost"))
+}
+
+
+class Branch:
+    """The remote's branch where the repository has a remote, else the local one."""
+
+    def __init__(self, repository: Path, name: str) -> None:
+        self._repository, self._ref, self.label = repository, f"refs/heads/{name}", f"git:{name}"
+        self._must("rev-parse", "--git-dir", remedy="run it from a clone, or name a folder")
+        self._must("check-ref-format", self._ref, remedy="write git:BRANCH with a valid name")
+        remotes = self._must("remote").split()
+        self._remote = "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    def read(self, folder: str) -> Iterator[tuple[str, bytes]]:
+        """Each file's name and content."""
+        files = self._files(self._tip_read, folder)
+        reply = git.run(self._repository, "cat-file", "--batch", given="\n".join(files.values()))
+        if reply.data is None:
+            raise InputError(f"{self.label} cannot be read: git said {reply.said!r}; run git fsck")
+        stream = io.BytesIO(reply.data)
+        for name in files:
+            size = stream.readline().split()[-1]
+            yield f"{self.label}:{name}", stream.read(int(size) + 1) if size.isdigit() else b""
+
+    def add(self, files: Mapping[str, bytes]) -> int:
+        """Return how many were new. The branch only ever moves forward."""
+        if f"branch {self._ref}" in self._must("worktree", "list", "--porcelain").splitlines():
+            raise InputError(
+                f"{self.label} is checked out, and adding to it would put the working tree out of "
+                "step; give the history a branch of its own"
+            )
+        tip, refusals, said = self._tip(), 0, ""
+        for race in range(_RACES):
+            known = self._files(tip)
+            if not (new := {name: data for name, data in files.items() if name not in known}):
+                return 0
+            reply = self._publish(self._commit(tip, new), tip)
+            if reply.data is not None:
+                return len(new)
+            time.sleep(random.uniform(0, 0.1 * min(race + 1, 10)))
+            before, tip, said = tip, self._tip(), reply.said
+            if (refusals := refusals + 1 if tip == before else 0) == _REFUSALS:
+                break
+        raise InputError(
+            f"{self.label} was not updated: git said {said!r}; what it held is untouched, so "
+            "check that this job may push to it (on GitHub, `contents: write`), and add again"
+        )
+
+    @cached_property
+    def _tip_read(self) -> str | None:
+        return self._tip()
+
+    def _tip(self) -> str | None:
+        local = git.commit_of(self._repository, self._ref)
+        if self._remote is None:
+            return local
+        remedy = f"check that {self._remote} can be reached"
+        listed = self._must("ls-remote", self._remote, self._ref, remedy=remedy).splitlines()
+        tip = next((line.split()[0] for line in listed if line.split()[1] == self._ref), None)
+        if tip and tip != git.commit_of(self._repository, self._fetched):
+            quietly = ("--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
+            self._must("fetch", *quietly, self._remote, self._ref, remedy=remedy)
+            git.run(self._repository, "update-ref", self._fetched, tip)
+        return tip or local
+
+    @property
+    def _fetched(self) -> str:
+        """A ref of our own, so that the next fetch takes only what is new."""
+        return self._ref.replace("heads", "spyre-perf", 1)
+
+    def _files(self, tip: str | None, *folders: str) -> dict[str, str]:
+        """The object of each record, by name."""
+        listing = self._must("ls-tree", "-rz", "--full-tree", tip, *folders) if tip else ""
+        entries = (entry.partition("\t") for entry in listing.split("\0"))
+        return {name: about.split()[2] for about, _, name in entries if name.endswith(".json")}
+
+    def _commit(self, tip: str | None, files: Mapping[str, bytes]) -> str:
+        with scratch_folder() as scratch:
+            paths = [scratch / str(number) for number in range(len(files))]
+            try:
+                for path, data in zip(paths, files.values(), strict=True):
+                    path.write_bytes(data)
+            except OSError as error:
+                raise InputError(lack_of_space(scratch) or str(error)) from None
+            listed = "\n".join(map(str, paths))
+            blobs = self._must("hash-object", "-w", "--no-filters", "--stdin-paths", given=listed)
+            pairs = zip(blobs.split(), files, strict=True)
+            entries = "".join(f"100644 {blob}\t{name}\n" for blob, name in pairs)
+            index = {"GIT_INDEX_FILE": str(scratch / "index")}
+            self._must("read-tree", "--no-sparse-checkout", tip or "--empty", env=index)
+            self._must("update-index", "--index-info", given=entries, env=index)
+            tree = self._must("write-tree", env=index)
+        parents = ("-p", tip) if tip else ()
+        return self._must("commit-tree", tree, *parents, "-m", "Add to the history", env=_AUTHOR)
+
+    def _publish(self, commit: str, tip: str | None) -> git.Reply:
+        if self._remote is None:
+            return git.run(self._repository, "update-ref", self._ref, commit, tip or "")
+        reply = git.run(self._repository, "push", "--quiet", self._remote, f"{commit}:{self._ref}")
+        if reply.data is not None:
+            git.run(self._repository, "update-ref", self._fetched, commit)
+        return reply
+
+    def _must(
+        self,
+        *args: str,
+        given: str = "",
+        env: Mapping[str, str] | None = None,
+        remedy: str = "what it held is untouched, so check the repository's free space and rights",
+    ) -> str:
+        reply = git.run(self._repository, *args, given=given, env=env)
+        if reply.text is None:
+            said = f" with {reply.said!r}" if reply.said else ""
+            raise InputError(f"{self.label}: git {args[0]} failed{said}; {remedy}")
+        return reply.text

@@ -1,0 +1,79 @@
+"""A history as a CSV file, with one value to a row."""
+
+import math
+import re
+
+from ..errors import InputError
+from ..metrics import METRICS, definition
+from ..quantities import base_unit
+from ..traces.read import sheets
+from .ancestry import is_hash
+from .dates import read_dates
+from .records import FORMAT, Row, Run, Setup
+
+COLUMNS = ("commit", "date", "test", "metric", "value", "unit")
+REQUIRED = ("value", "test", "metric")
+
+_Measurements = dict[tuple[str, str | None], dict[str, tuple[float, str]]]
+
+
+def read_table(sheet: sheets.Sheet) -> list[Run]:
+    """One run for each commit and date. A value that is given again is a further run."""
+    commit, date, test, metric, value, unit, name, device = map(
+        sheet.column, (*COLUMNS, "name", "device")
+    )
+    found: dict[tuple[str, str, str], list[_Measurements]] = {}
+    seen: dict[tuple[object, ...], int] = {}
+    for row in sheet.rows():
+        number = row.number(value, whole=sheet.delimiter == ",")
+        if number is None:  # A gap.
+            continue
+        if not (row.text(test) and row.text(metric)) or not 0 <= number < math.inf:
+            raise row.error("lacks a test or a metric, or is negative", "complete or delete it")
+        when = (_commit(row, commit), row.text(date), _text(row, device))
+        what, word = (_text(row, test), _text(row, name) or None), _metric(_text(row, metric))
+        repeats, repeat = found.setdefault(when, [{}]), 0
+        if word in repeats[0].get(what, ()):
+            repeat = seen[when, what, word] = seen.get((when, what, word), 0) + 1
+            repeats += [{}] * (repeat == len(repeats))
+        figure = float(number), _unit(row.text(unit), word)
+        repeats[repeat].setdefault(what, {})[word] = figure
+    try:
+        dates = read_dates(when[1] for when in found)
+    except InputError as error:
+        raise InputError(f"{sheet.source}: {error}") from None
+    return [
+        Run(FORMAT, at, dates[day], [Setup(key, _rows(each), {}) for each in repeats])
+        for (at, day, key), repeats in found.items()
+    ]
+
+
+def _rows(measurements: _Measurements) -> list[Row]:
+    ordered = sorted(measurements.items(), key=lambda pair: (pair[0][0], pair[0][1] or ""))
+    return [Row(*what, metrics) for what, metrics in ordered]
+
+
+def _text(row: sheets.Row, column: int | None) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it."""
+    text = row.text(column)
+    return text[1:] if text[:1] == "'" and re.match(r"['\s]*[=+@-]", text) else text
+
+
+def _commit(row: sheets.Row, column: int | None) -> str:
+    text = row.text(column).removeprefix("'")
+    if "+" in text and re.fullmatch(r"\d([.,]\d+)?E\+\d+", text):
+        raise row.error(f"has the commit {text}, which a spreadsheet rounded", "format it as text")
+    return text.lower() if is_hash(text) else text
+
+
+def _metric(text: str) -> str:
+    return text.lower() if text.lower() in METRICS else text
+
+
+def _unit(text: str, metric: str) -> str:
+    if not text:
+        return definition(metric).unit if metric in METRICS else ""
+    usual = definition(metric).unit
+    if text.lower() == usual.lower():
+        return usual
+    return text.lower() if base_unit(text)[0] == "ms" else text

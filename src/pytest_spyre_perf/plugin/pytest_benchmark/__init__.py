@@ -1,0 +1,1 @@
+"""Serving suites that were written for pytest-benchmark. Imported only by --spyre-benchmark."""

@@ -1,0 +1,119 @@
+"""The engine for a script or a notebook, whose results print themselves."""
+
+import html
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tabulate import tabulate
+
+from . import devices
+from .baselines.store import Store
+from .errors import InputError
+from .metrics import COUNTS, METRICS
+from .model import Run
+from .quantities import format_ms, format_value, printable
+from .session.profile import Comparison, Measurement, SpyreProfile
+from .session.session import Session
+from .session.settings import Settings
+from .session.unjudged import Scripted
+
+T = TypeVar("T")
+_Table = tuple[Sequence[str], Sequence[Sequence[str]]]
+_DEVICES = ("auto", "spyre", "cuda", "xpu", "cpu", "meta")
+_TOP_OPS = 8
+
+
+@dataclass(frozen=True, repr=False)
+class _Shown:
+    tables: Sequence[_Table] = field(default=(), kw_only=True, compare=False)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            tabulate(rows, head, disable_numparse=True) for head, rows in self.tables
+        )
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            "<table>"
+            + "".join(
+                "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+                for tag, row in (("th", head), *(("td", row) for row in rows))
+            )
+            + "</table>"
+            for head, rows in self.tables
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class _Measurement(_Shown, Measurement[T]):
+    pass
+
+
+@dataclass(frozen=True, repr=False)
+class _Comparison(_Shown, Comparison):
+    pass
+
+
+class _ScriptProfile(SpyreProfile):
+    def __init__(self, scripted: Scripted) -> None:
+        super().__init__(scripted)
+        self._scripted = scripted
+
+    def measure(self, *args: Any, **kwargs: Any) -> Measurement[Any]:
+        found = super().measure(*args, **kwargs)
+        run = self._scripted.measured[-1].reading.run
+        if run.error:
+            raise InputError(run.error)
+        return _Measurement(**vars(found), tables=list(_tables(found.name, run)))
+
+    def compare(self, *args: Any, **kwargs: Any) -> Comparison:
+        found = super().compare(*args, **kwargs)
+        result = self._scripted.compared[-1]
+        rows = [("verdict", result.verdict), ("reason", result.reason)]
+        times = [
+            (side, result.metrics.get(name))
+            for side, name in (("candidate", "wall"), ("reference", "reference"))
+        ]
+        rows[:0] = [(side, format_ms(metric.value)) for side, metric in times if metric]
+        return _Comparison(**vars(found), tables=[(("speed-up", f"{found.speedup:.3f}x"), rows)])
+
+
+def standalone(device: str = "auto") -> SpyreProfile:
+    """`spyre_profile` with no pytest run. It measures and compares, and keeps no baseline."""
+    if (kind := str(device).lower()) not in _DEVICES:
+        raise InputError(f"{device!r} is not a device; choose from {', '.join(_DEVICES)}")
+    root = Path.cwd()
+    settings = Settings(root, root, root, device=kind, work_only=kind == "meta")
+    scratch = Path(tempfile.gettempdir())
+    return _ScriptProfile(
+        Scripted(Session(settings, devices.select(kind), Store(root), lambda: scratch))
+    )
+
+
+def _tables(name: str | None, run: Run) -> Iterator[_Table]:
+    values = {metric: series.value for metric, series in run.timings.metrics.items()}
+    if wall := run.timings.metrics.get("wall"):
+        values |= {"p95": wall.p95} | (
+            {"throughput": run.items / wall.value * 1e3} if run.items else {}
+        )
+    values |= {count: run.work.counts[count][1] for count in COUNTS} if run.work else {}
+    rows = [(m, format_value(values[m], known.unit)) for m, known in METRICS.items() if m in values]
+    yield (name or "per call", f"on {run.environment.device}"), rows
+    entries = [
+        e for e in (run.profile.entries if run.profile else ()) if e.kind in ("op", "kernel")
+    ]
+    if top := sorted(entries, key=lambda entry: -entry.self_ms)[:_TOP_OPS]:
+        cells = [
+            (printable(e.name), f"{e.calls:g}", format_ms(e.self_ms), e.inputs[:60]) for e in top
+        ]
+        yield ("top ops", "calls", "self time", "inputs"), cells
+    elif run.work and (ops := sorted(run.work.ops, key=lambda op: -op.flops)[:_TOP_OPS]):
+        cells = [
+            (op.name, f"{op.calls:g}", format_value(op.flops, "FLOP"), op.inputs[:60]) for op in ops
+        ]
+        yield ("top ops", "calls", "work", "inputs"), cells
+    if notes := [(printable(note),) for note in (run.unfit, *run.notes) if note]:
+        yield ("notes",), notes

@@ -1,0 +1,144 @@
+"""The search on a made-up bench, and the command on real repositories."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from pytest_spyre_perf.history.bisect.search import Search
+from pytest_spyre_perf.model import Metric, Result
+
+
+class Bench:
+    """`steps` are the slowdowns by commit, and `work` the commits at which the ops double."""
+
+    def __init__(self, steps, broken=(), work=(), noise=0.0, seed=0):
+        self.steps, self.broken, self.work, self.noise = steps, broken, work, noise
+        self.draw, self.seen = random.Random(seed), {}
+
+    def counts(self, commit):
+        return (
+            None if commit in self.broken else {"ops": 2.0 ** sum(c <= commit for c in self.work)}
+        )
+
+    def compare(self, old, new):
+        if old in self.broken or new in self.broken:
+            return None
+        change = sum(size for commit, size in self.steps.items() if old < commit <= new)
+        change = self.seen.setdefault((old, new), change + self.draw.gauss(0, self.noise))
+        verdict = (
+            "regressed" if change > 0.05 + self.noise else "ok" if change < 0.05 else "inconclusive"
+        )
+        metrics = {
+            "wall": Metric(1 + change, "ms", verdict, 1, change, tolerance=0.05),
+            "ops": Metric(self.counts(new)["ops"], "count", "ok", self.counts(old)["ops"]),
+        }
+        return Result("t", None, verdict, "", metrics, (), (), (), False)
+
+    def culprits(self):
+        return [list(found.commits) for found in Search(self, range(33)).run()]
+
+
+@pytest.mark.parametrize(
+    ("bench", "culprits"),
+    [
+        (Bench({}), []),
+        (Bench({1: 0.2}), [[1]]),
+        (Bench({32: 0.2}), [[32]]),
+        (Bench({3: 0.2, 4: 0.1, 29: 0.3}), [[3], [4], [29]]),
+        (Bench({20: 0.2}, broken=(16, 15, 24)), [[20]]),
+        (Bench({20: 0.2}, broken=(19, 20)), [[19, 20, 21]]),
+        (Bench({9: 0.2, 25: 0.2}, work=(25,)), [[9], [25]]),
+        (Bench({9: 0.2}, work=(25,)), [[9]]),
+    ],
+)
+def test_each_slowdown_is_led_to_its_commit(bench, culprits):
+    assert bench.culprits() == culprits
+
+
+def test_small_slowdowns_that_add_up_are_named_as_a_range():
+    (commits,) = Bench({13: 0.03, 14: 0.03, 15: 0.03}).culprits()
+    assert len({13, 14, 15} & set(commits)) >= 2 and len(commits) <= 8
+
+
+def test_counts_spare_most_comparisons():
+    plain, counted = Bench({21: 0.2}), Bench({21: 0.2}, work=(21,))
+    assert plain.culprits() == counted.culprits() == [[21]]
+    assert (len(counted.seen), len(plain.seen) > 5) == (2, True)
+
+
+def test_noise_seldom_costs_the_answer():
+    found = [Bench({n % 32 + 1: 0.15}, noise=0.012, seed=n).culprits() for n in range(100)]
+    assert found == [[[n % 32 + 1]] for n in range(100)]
+
+
+def history(project, *sources):
+    """A commit for each source of model.py. The test is written afterwards, and not committed."""
+    for number, source in enumerate(sources):
+        project.write(f"from virtual_time import work\n{source}\n# {number}", "model.py")
+        project.commit()
+    project.write(
+        "import model\ndef test_it(spyre_profile): spyre_profile(model.step, torch.ones(9))"
+    )
+    return project.git("rev-list", "--reverse", "HEAD").split()
+
+
+FAST, SLOW = "def step(x): work(2); return x + 1", "def step(x): work(4); return x.clone() + 1"
+
+
+def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project):
+    commits = history(project, FAST, FAST, "BROKEN = 1", FAST, SLOW)
+    state, found = project.git("status", "--porcelain"), project.outside / "found.json"
+    args = ["bisect", commits[0], "HEAD", "--setup=! grep BROKEN model.py", f"--json={found}"]
+    args += ["--", "test_it.py"]
+    program = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, *args],
+        env=os.environ | {"TMPDIR": str(project.outside / "tmp")},
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as first:
+        next(line for line in first.stderr if "different" in line)
+        first.send_signal(signal.SIGINT)
+        assert "goes on from here" in first.stderr.read()
+    done = project.command(*args)
+    assert (first.returncode, done.code, "resuming" in done.text) == (130, 1, True), done.text
+    result = json.loads(found.read_text())
+    (culprit,) = result["culprits"]
+    assert (culprit["commits"], result["skipped"]) == ([commits[4]], [commits[2]])
+    assert culprit["change"] == pytest.approx(1, abs=0.02)
+    assert culprit["causes"][0]["source"] == "model.py:2"
+    assert project.git("status", "--porcelain") == state
+    assert not [*project.path.glob(".git/spyre*"), *project.outside.glob("tmp/spyre*")]
+
+
+def test_it_finds_nothing_where_nothing_changed_and_refuses_a_range_in_reverse(project):
+    good, bad = history(project, FAST, FAST)
+    done = project.command("bisect", good, bad)
+    assert (done.code, "no culprit" in done.text) == (0, True), done.text
+    assert "not an ancestor" in project.command("bisect", bad, good).text
+    assert "no performance test" in project.command("bisect", good, bad, "--", "-k", "typo").text
+
+
+def test_on_one_card_it_follows_a_merge_into_its_branch(project):
+    pytest.importorskip("torch", "2.13")
+    project.with_card().write("MS = 2", "model.py")
+    project.write("""
+        import model
+        def test_it(spyre_profile):
+            torch.ones(1).to(spyre_profile.device)
+            spyre_profile.measure(time.sleep, (model.MS / 1e3,), iterations=5, warmup=1)
+    """)
+    project.commit()
+    project.git("checkout", "-qb", "topic")
+    project.write("MS = 60", "model.py")
+    project.commit()
+    project.git("checkout", "-q", "-")
+    project.git("merge", "-q", "--no-ff", "topic", "-m", "Merge")
+    done = project.command("bisect", "HEAD^", "HEAD", "--tolerance=400%")
+    assert f"culprit:\n  {project.git('rev-parse', 'topic')[:12]}" in done.text, done.text
