@@ -150,7 +150,10 @@ def test_a_compiled_extension_needs_the_base_built(repo):
     assert refused.code == pytest.ExitCode.USAGE_ERROR
     assert "model.native is a compiled extension" in refused.text
     assert repo.run(*args, f"--spyre-base-setup={build}").only["verdict"] == "ok"
-    assert "status 3 in the base: no" in repo.run(*args, "--spyre-base-setup=echo no; exit 3").text
+    assert (
+        f"status 3 in {repo.git('rev-parse', 'HEAD')[:12]}: no"
+        in repo.run(*args, "--spyre-base-setup=echo no; exit 3").text
+    )
 
 
 def test_a_torch_upgrade_needs_another_environment(repo):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..metrics import CPU, METRICS, WALL
+from ..metrics import CPU, TIMES, TOKEN_TIMES, WALL
 from ..model import Process
 from ..thresholds import THRESHOLDS
 from .interval import Estimate, Observation, between
@@ -84,7 +84,7 @@ def stored(
 def _tables(processes: Sequence[Process], metric: str) -> list[Stretches]:
     """Empty unless every process has stretches, and they have a probe in common."""
     columns = [process.blocks for process in processes]
-    probes = sorted(set.intersection(*map(set, columns)) - set(METRICS))
+    probes = sorted(set.intersection(*map(set, columns)) - {*TIMES, *TOKEN_TIMES})
     lengths = [{len(each.get(name, ())) for name in (metric, *probes)} for each in columns]
     if not probes or any(len(found) > 1 or 0 in found for found in lengths):
         return []

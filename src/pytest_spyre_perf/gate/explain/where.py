@@ -26,8 +26,10 @@ def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touc
     priced_ms = work.value - (work.baseline or 0) if work else 0.0
     kernels_lead = bool(traced) and traced[0].kind == "kernel" and (on_device or priced_ms > 0)
     explained = not slower_ms or priced_ms >= THRESHOLDS.explains * slower_ms or not traced
-    if compared and traced and traced[0].kind == "op":  # The trace may name a changed op itself.
-        explained |= any(traced[0].name in (op.name, *op.inner) for op in compared.changes.added)
+    if compared and wall and (total_ms := compared.after.total_ms):
+        # A price is too low where little was left unchanged, so the new ops' share counts too.
+        added = sum(op.ms for op in compared.changes.added) / total_ms
+        explained |= added * wall.value >= THRESHOLDS.explains * slower_ms
     if compared and compared.changes and explained and not kernels_lead:
         places = [cause for cause in traced if cause.kind in ("module", "span")]
         if changed := from_work(compared, touched):

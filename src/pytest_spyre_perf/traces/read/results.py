@@ -17,14 +17,15 @@ _OURS = re.compile(rb'"format"\s*:')
 _PEERS = re.compile(
     rb'"(?:benchmarks|machine_info|samples|avg_latency|request_throughput|requests_per_second)"\s*:'
 )
+_LISTED = re.compile(rb'"benchmarks"\s*:\s*\[')
 _OBJECT = re.compile(rb"\s*\{")
 _SPACE = re.compile(r"\s*")
 
 
-def is_ours(content: bytes | bytearray) -> bool:
+def _is_ours(content: bytes | bytearray) -> bool:
     """Whether it looks like what --spyre-json writes."""
     ours = _may_be_results(content) and _OURS.search(content) and b'"results"' in content
-    return bool(ours) and b'"benchmarks"' not in content[:4096]
+    return bool(ours) and not _LISTED.search(content)
 
 
 def as_peers(content: bytes | bytearray, path: Path) -> PeerResults | None:
@@ -52,7 +53,7 @@ def as_peers(content: bytes | bytearray, path: Path) -> PeerResults | None:
 
 def as_results(content: bytes | bytearray, path: Path) -> Results | None:
     """Ours as they are, and a peer's with no verdict to speak of. None where it is neither."""
-    if is_ours(content):
+    if _is_ours(content):
         return decode_versioned(bytes(content), Results, path, "use it as --spyre-json wrote it")
     if not (found := as_peers(content, path)):
         return None
