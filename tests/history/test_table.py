@@ -1,5 +1,7 @@
 """A history in a CSV file, as people save it."""
 
+import json
+
 import pytest
 
 HEADER = "commit,date,test,metric,value,unit"
@@ -58,3 +60,10 @@ def test_a_repeated_row_is_another_run_and_an_exported_id_comes_back(cli):
     added(cli, f"{HEADER}\n" + "c,2026-01-01,'=a,wall,1,ms\n" * 3, "store")
     (series,) = cli.series("--store=store")
     assert (series["test"], len(series["points"])) == ("=a", 3)
+
+
+def test_json_is_utf_8_in_any_locale_and_accents_have_one_spelling(cli, project):
+    cli.add({"caf\u00e9": [1], "cafe\u0301": [None, 2]})
+    project.set(PYTHONIOENCODING="ascii")
+    (series,) = json.loads(project.command("history", "show", "--json").text)["series"]
+    assert (series["test"], len(series["points"])) == ("caf\u00e9", 2)

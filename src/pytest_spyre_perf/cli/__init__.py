@@ -24,10 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     end = words.index("--") if words[:1] == ["bisect"] and "--" in words else len(words)
     args = parser.parse_args(words[:end], argparse.Namespace(pytest_args=words[end + 1 :]))
+    is_data = args.prints_data or getattr(args, "json", None) is True
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold what the locale cannot show.
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8" if is_data else None, errors="backslashreplace")
     try:
-        status = _run(args)
+        status = _run(args, is_data=is_data)
         sys.stdout.flush()
     except InputError as error:
         print("spyre-perf:", *str(error).splitlines(), file=sys.stderr)
@@ -38,9 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _run(args: argparse.Namespace) -> int:
+def _run(args: argparse.Namespace, *, is_data: bool) -> int:
     """With BENCH_QUIET, only data that was asked for keeps its figures."""
-    is_data = args.prints_data or getattr(args, "json", None) is True
     if is_data or not variable_is_on("BENCH_QUIET"):
         return int(args.run(args))
     said = io.StringIO()

@@ -278,7 +278,7 @@ def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) ->
     elif run.environment.device == "imported":
         if has_limit or expected:
             found.findings.append(("not-compared", f"there is no {word} to check in the file"))
-    elif run.too_large and name == DEVICE and not has_limit:
+    elif run.too_large and run.device_source and name == DEVICE and not has_limit:
         found.notes.append("device time was not gated, as the call is too large to trace")
     elif name == "throughput":
         found.findings.append(("error", "min_throughput needs a count; pass items= to measure()"))

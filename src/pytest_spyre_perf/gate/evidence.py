@@ -63,7 +63,9 @@ class Evidence:
         """Where both sides have counts."""
         if not (self.work and self.baseline and self.baseline.work):
             return None
-        return Comparison(self.baseline, self.runs[0], self.work, self.profile)
+        wall = self.estimate(WALL)
+        wall_ms = wall.before if wall else None
+        return Comparison(self.baseline, self.runs[0], self.work, self.profile, wall_ms)
 
     @property
     def cached(self) -> bool:

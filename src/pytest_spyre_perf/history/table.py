@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from ..errors import InputError
 from ..metrics import METRICS, definition
@@ -55,7 +56,7 @@ def _rows(measurements: _Measurements) -> list[Row]:
 
 def _text(row: sheets.Row, column: int | None) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it."""
-    text = row.text(column)
+    text = unicodedata.normalize("NFC", row.text(column))
     return text[1:] if text[:1] == "'" and re.match(r"['\s]*[=+@-]", text) else text
 
 

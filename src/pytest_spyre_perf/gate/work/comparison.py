@@ -1,9 +1,7 @@
 """The work of a measurement beside its baseline's."""
 
-import statistics
 from functools import cached_property
 
-from ...metrics import WALL
 from ...model import Baseline, Environment, Profile, Run, Work
 from . import pricing
 from .difference import Difference, difference
@@ -13,7 +11,16 @@ from .pricing import Price
 class Comparison:
     """Both sides have counts."""
 
-    def __init__(self, baseline: Baseline, run: Run, work: Work, profile: Profile | None) -> None:
+    def __init__(
+        self,
+        baseline: Baseline,
+        run: Run,
+        work: Work,
+        profile: Profile | None,
+        wall_ms: float | None = None,
+    ) -> None:
+        """`wall_ms` is the baseline's wall time as the stopwatch reports it."""
+        self._wall_ms = wall_ms
         assert baseline.work is not None
         self.before, self.after = baseline.work, work
         self._baseline, self._run, self._profile = baseline, run, profile
@@ -54,8 +61,7 @@ class Comparison:
     @property
     def call_ms(self) -> float:
         """The baseline's call, which a priced change is shown as a part of."""
-        walls = [p.metrics[WALL].value for p in self._baseline.processes if WALL in p.metrics]
-        return statistics.median(walls) if walls else self.before.total_ms or 0.0
+        return self._wall_ms or self.before.total_ms or 0.0
 
 
 def _kernel_ms(profile: Profile | None) -> float:
