@@ -38,10 +38,11 @@ def one_process(kinds: str, variant: str, path: Path) -> None:
     import torch
 
     from pytest_spyre_perf.devices import Cpu
-    from pytest_spyre_perf.measure.benchmark import Request, warmed_up
+    from pytest_spyre_perf.measure.benchmark import warmed_up
     from pytest_spyre_perf.measure.collectors.compile import CompileWatch
     from pytest_spyre_perf.measure.host.scheduler import Scheduler
     from pytest_spyre_perf.measure.instruments import Instruments
+    from pytest_spyre_perf.measure.request import Request
     from pytest_spyre_perf.measure.workload import Workload
 
     from .workloads import SETS

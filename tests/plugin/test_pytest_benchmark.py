@@ -83,7 +83,8 @@ def test_without_our_flag_nothing_changes_and_with_it_no_flag_is_ignored(project
             print("served by", type(benchmark).__module__, benchmark.enabled)
             assert benchmark(abs, -1) == 1
     """)
-    theirs = project.run("-s", "--benchmark-max-time=0.01")
+    theirs = project.run("-s", "--benchmark-max-time=0.01", "--benchmark-json=theirs.json")
+    assert "1 ok" in project.command("diff", "theirs.json", "theirs.json", "--tolerance=500%").text
     assert ("by pytest_benchmark.fixture" in theirs.text, theirs.results) == (True, {})
     disabled = project.run("-s", "--spyre-benchmark", "--benchmark-disable")
     assert (disabled.code, "fixture False" in disabled.text, disabled.results) == (0, True, {})

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_spyre_perf import paths
 from pytest_spyre_perf.errors import InputError
+from pytest_spyre_perf.measure.host import load
 from pytest_spyre_perf.patterns import only, selects
 from pytest_spyre_perf.workers import git
 
@@ -48,6 +49,15 @@ def test_cases_43_to_45_no_limit_passes_on_work_that_it_cannot_see(project):
     assert "another thread" in run.notes("test_pool[wall_ms]")
     assert "CPU time does not count" in run.notes("test_child")
     assert "unfinished Future" in run.results["test_future"]["reason"]
+
+
+def test_a_thread_that_only_wakes_now_and_then_is_no_part_of_a_call(monkeypatch):
+    for used_ns, expected in ((50_000, False), (50_000_000, True)):
+        monkeypatch.setattr(load, "python_threads_ns", iter([0, used_ns]).__next__)
+        monkeypatch.setattr(load, "REAL_NS", iter([0, 10**10]).__next__)
+        with load.other_threads() as seen:
+            pass
+        assert bool(seen) == expected
 
 
 def test_case_47_the_base_loads_its_own_file(project):

@@ -140,3 +140,14 @@ def test_our_statistics_are_pytest_benchmark_s(count):
 def test_results_of_format_1_export(kind, capsys):
     assert main(["export", str(OLD), "--format", kind]) == 0
     assert re.search("wall|latency|median|total_duration", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric", "value"),
+    [("csv", "wall", 9), ("pytest-benchmark", "wall", 9), ("spyre-bench", "device", 5)],
+)
+def test_an_export_can_be_added_to_a_history(export, cli, kind, metric, value):
+    Path("exported").write_text(export(kind))
+    assert cli("add", "exported", "--commit=v1").code == 0
+    (series,) = [each for each in cli.series() if each["metric"] == metric]
+    assert series["points"][0]["value"] == pytest.approx(value)

@@ -3,34 +3,23 @@
 import math
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ..metrics import DEVICE, METRICS, PART, TIMES, TOKEN_TIMES, WALL, WORK, definition
+from ..metrics import DEVICE, METRICS, PART, TOKEN_TIMES, WALL, WORK, definition
 from ..model import VERDICTS, Metric, Profile, Verdict
 from ..quantities import format_value
 from ..stats import verdict as rule
 from ..stats.interval import Estimate, Observation
 from ..thresholds import THRESHOLDS
-from ..traces.parts import no_match
 from .budget import Budget
 from .evidence import Evidence
 from .figures import compare_figures, describe_change
+from .findings import Assessment
+from .omissions import account_for_absent, unseen
 from .work import verdicts as work_verdicts
 
 _BUSY = "but the machine was busy enough to explain it; run again when it is quiet"
-
-
-@dataclass
-class Assessment:
-    """The metrics of one measurement, and each reason for a verdict other than `ok`."""
-
-    metrics: dict[str, Metric] = field(default_factory=dict)
-    findings: list[tuple[Verdict, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    settled: bool = True
-    """False while another process could change the verdict."""
 
 
 def assess(evidence: Evidence, budget: Budget) -> Assessment:
@@ -58,12 +47,12 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     for name, limit in budget.limits.items():
         if limit is not None and name in found.metrics:
             found.metrics[name] = _limited(name, found.metrics[name], limit, evidence, found)
-        if limit is not None and (why := _unseen(name, found.metrics.get(name), evidence)):
+        if limit is not None and (why := unseen(name, found.metrics.get(name), evidence)):
             found.findings.append(("error", why))
     gated = {name for name, value in budget.limits.items() if value is not None}
     gated |= {name for name, value in budget.tolerances.items() if value is not None}
     for name in sorted(gated - set(found.metrics)):
-        _absent(name, evidence, budget, found)
+        account_for_absent(name, evidence, budget, found)
     return found
 
 
@@ -122,10 +111,10 @@ def _compared(
         if tolerance is None or evidence.baseline is None:
             return replace(metric, tolerance=tolerance)
         if tolerance == 0 and evidence.is_new_part(name):
-            found.findings.append(("regressed", f"{_word(name, evidence)} is new (allowed +0%)"))
+            found.findings.append(("regressed", f"{evidence.word(name)} is new (allowed +0%)"))
             return replace(metric, verdict="regressed", tolerance=tolerance, baseline=0.0)
         found.findings.append(
-            ("not-compared", f"the baseline has no {_word(name, evidence)}; record it again")
+            ("not-compared", f"the baseline has no {evidence.word(name)}; record it again")
         )
         return replace(metric, verdict="not-compared", tolerance=tolerance)
     metric = replace(
@@ -157,7 +146,7 @@ def _compared(
 
 
 def _change(name: str, metric: Metric, estimate: Estimate, evidence: Evidence) -> str:
-    text, tolerance = describe_change(_word(name, evidence), metric), metric.tolerance or 0
+    text, tolerance = describe_change(evidence.word(name), metric), metric.tolerance or 0
     if metric.verdict != "inconclusive":
         return text
     if estimate.change <= tolerance:
@@ -225,7 +214,7 @@ def _limited(
         return replace(metric, limit=limit)
     verdict: Verdict = "over-budget"
     text = (
-        f"{_word(name, evidence)} {format_value(value, metric.unit)} is "
+        f"{evidence.word(name)} {format_value(value, metric.unit)} is "
         f"{'under' if is_floor else 'over'} the limit of {format_value(limit, metric.unit)}"
     )
     if metric.unit in ("ms", "items/s") and metric.source != "traced":
@@ -239,84 +228,3 @@ def _limited(
         found.settled &= plain or len(evidence.runs) >= THRESHOLDS.looks[1]
     found.findings.append((verdict, text))
     return replace(metric, limit=limit, verdict=worst([verdict, metric.verdict]))
-
-
-def _unseen(name: str, metric: Metric | None, evidence: Evidence) -> str | None:
-    """A limit does not pass on part of a call. Times and kernels are seen wherever they run."""
-    run = evidence.runs[0]
-    on_host = name.startswith(PART) and run.device_source != "traced"
-    partial = definition(name).counted or name == "memory" or on_host
-    if not (run.elsewhere and partial) or (metric and metric.verdict == "over-budget"):
-        return None
-    return (
-        f"{_word(name, evidence)} cannot be measured, because part of the call runs "
-        f"{run.elsewhere}; measure that part by itself, or drop the limit"
-    )
-
-
-def _absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> None:
-    """A gated metric that does not exist is either out of place here, or lost."""
-    run, profile, word = evidence.runs[0], evidence.profile, _word(name, evidence)
-    has_limit = budget.limits.get(name) is not None
-    expected = evidence.baseline and evidence.series(evidence.baseline.processes, name)
-    untraced = (
-        "the call is too large to trace" if run.too_large else "the traced pass gave no trace"
-    )
-    loss = profile.loss if profile else untraced
-    if name == WORK or definition(name).counted:
-        _work_absent(name, evidence, budget, found)
-    elif name in TOKEN_TIMES and run.live and not run.environment.work_only:
-        if has_limit or expected or budget.tolerances.get(name) != budget.tolerances.get(WALL):
-            remedy = (
-                "call spyre_profile.token() after each, or pass streamer=spyre_profile.streamer"
-            )
-            few = "no token" if name == TOKEN_TIMES[0] else "fewer than two tokens"
-            found.findings.append(("error", f"there is no {word}: a call marks {few}; {remedy}"))
-    elif run.environment.work_only:
-        if has_limit or budget.tolerances.get(name) != budget.tolerances.get(WALL):
-            found.notes.append(f"the {name} budget is not applicable where only work is gated")
-    elif run.environment.device == "imported":
-        if has_limit or expected:
-            found.findings.append(("not-compared", f"there is no {word} to check in the file"))
-    elif run.too_large and run.device_source and name == DEVICE and not has_limit:
-        found.notes.append("device time was not gated, as the call is too large to trace")
-    elif name == "throughput":
-        found.findings.append(("error", "min_throughput needs a count; pass items= to measure()"))
-    elif name.startswith(PART) and profile and not (loss and run.device_source == "traced"):
-        if 0 not in (budget.limits.get(name), budget.tolerances.get(name)):  # 0 keeps it out.
-            found.findings.append(("error", no_match(profile, name.removeprefix(PART))))
-    elif name in ("device", "kernels") and run.environment.device == "cpu":
-        if has_limit or budget.tolerances.get(name) != budget.tolerances.get(WALL):
-            found.notes.append(f"the {name} budget is not applicable on the CPU")
-    elif name == "compile" and not expected:
-        found.notes.append("the compile budget is not applicable: nothing was compiled")
-    elif name == DEVICE and loss:
-        found.findings.append(("not-compared", f"device time was lost: {loss}"))
-    elif has_limit or expected or name not in (*TIMES, *TOKEN_TIMES):
-        why = {"device": "the workload launched no kernel", "compile": "nothing was compiled"}
-        cause = why.get(name) or loss or "this run cannot measure it"
-        found.findings.append(("not-compared", f"there is no {word} to check: {cause}"))
-
-
-def _work_absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> None:
-    """Where the stopwatch gates as well, a price that nobody asked for may be missing."""
-    environment, compared = evidence.runs[0].environment, evidence.compared_work
-    asked = name != WORK or budget.tolerances.get(WORK) != budget.tolerances.get(WALL)
-    if evidence.work is None:
-        why = "its work could not be counted"
-    elif compared and environment.device != "meta":
-        why = "the ops differ from call to call; seed the inputs, and reset state with setup="
-    else:
-        return
-    if asked or environment.work_only:
-        found.findings.append(("not-compared", f"{definition(name).word} cannot be gated: {why}"))
-    elif compared:
-        found.notes.append(f"work was not priced: {why}")
-
-
-def _word(name: str, evidence: Evidence) -> str:
-    if name == "compile":
-        return f"{'cached' if evidence.cached else 'cold'} compile time"
-    if name == DEVICE and evidence.runs[0].device_source == "estimated":
-        return "estimated device time"
-    return definition(name).word

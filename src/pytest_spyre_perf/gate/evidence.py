@@ -77,6 +77,14 @@ class Evidence:
         """The timings of every run."""
         return [run.timings for run in self.runs]
 
+    def word(self, metric: str) -> str:
+        """How a sentence names it."""
+        if metric == "compile":
+            return f"{'cached' if self.cached else 'cold'} compile time"
+        if metric == DEVICE and self.runs[0].device_source == "estimated":
+            return "estimated device time"
+        return definition(metric).word
+
     def on_host(self, metric: str) -> bool:
         """Whether the metric is timed by the host's clock, and so moves with the machine."""
         traced = metric == DEVICE and self.runs[0].device_source == "traced"

@@ -9,12 +9,13 @@ from ..metrics import DEVICE, WALL
 from ..model import SLOW, Charts, Metric, Reading, Result, Verdict
 from ..quantities import format_ms, format_value
 from ..stats.verdict import detectable
-from .assessment import Assessment, assess, worst
+from .assessment import assess, worst
 from .budget import Budget
 from .evidence import Evidence
 from .explain.diagnosis import diagnose, structural_changes, upgrades
 from .explain.rates import rates
 from .explain.where import find_causes
+from .findings import Assessment
 from .recording import as_baseline, busy, clearest, unfit_to_record
 
 _NEVER_STEADY = "not steady"

@@ -3,7 +3,6 @@
 import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,57 +26,15 @@ from .counting import Counting, data_dependence_explained
 from .host.scheduler import Scheduler
 from .inspection import signature, state
 from .instruments import Instruments, repeating, undisturbed
-from .interference import inner_profiler_refused, logs_quietened
+from .interference import inner_profiler_refused
+from .request import Request
 from .sampling import Sampler, Turns
 from .timer import Timer
 from .tracing import Tracing
-from .unfinished import unfinished
 from .warmup import SLOW_CALL_MS, longest_surplus, until_compiled, warm_up
-from .workload import Workload
 
 _POINTS = 200
 """How many samples a run keeps for its charts."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """What a test asks to have measured."""
-
-    workload: Workload
-    warmup: int | None = None
-    iterations: int | None = None
-    grad: bool = False
-    items: float | None = None
-    least_samples: int = 0
-    max_time_s: float | None = None
-    notes: tuple[str, ...] = ()
-    lenient: bool = False
-    """For a suite that was written for another runner: unfinished work is noted, not refused."""
-
-    def call_once(self) -> Any:
-        """With no measurement."""
-        with torch.set_grad_enabled(self.grad), self.explained(), logs_quietened(repeated=False):
-            output = self.workload.call()
-        self.check(output)
-        return output
-
-    def check(self, output: object) -> list[str]:
-        """Refuse an output whose work is still to come, or return a note on it."""
-        if (why := unfinished(output)) and not self.lenient:
-            raise InputError(why)
-        return [why] if why else []
-
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Add the remedy to an error that measuring itself causes."""
-        __tracebackhide__ = True
-        try:
-            yield
-        except RuntimeError as error:
-            if not (self.grad or self.lenient) and "does not require grad" in str(error):
-                remedy = "gradients are off while measuring, so use measure(..., grad=True)"
-                error.args = (f"{error}; {remedy}",)
-            raise
 
 
 class Benchmark:

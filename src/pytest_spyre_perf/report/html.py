@@ -79,7 +79,9 @@ def render(results: Results, *, page: Path, start: Path) -> str:
         for i, r in enumerate(ordered)
         if r.telemetry or r.rates or r.charts not in (None, Charts())
     ]
-    drawn = _draw([ordered[index] for index in drawable[:CHARTED]])
+    with warnings.catch_warnings(action="ignore"):  # `-W error` is not meant for matplotlib.
+        drawn = _draw([ordered[index] for index in drawable[:CHARTED]])
+        swept = _draw_sweeps(sweeps.sweeps(ordered)[:_SWEEPS_CHARTED])
     found = Counter(result.verdict for result in ordered)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -100,7 +102,7 @@ def render(results: Results, *, page: Path, start: Path) -> str:
     return environment.get_template("report.html").render(
         run=results,
         notes=[*results.notes, *sweeps.remarks(ordered)],
-        sweeps=_draw_sweeps(sweeps.sweeps(ordered)[:_SWEEPS_CHARTED]),
+        sweeps=swept,
         outcome=markdown.outcome(results),
         counts={verdict: found[verdict] for verdict in VERDICTS if found[verdict]},
         entries=list(zip(markdown.titles(ordered), ordered, strict=True)),
@@ -117,9 +119,7 @@ def _visible(value: object) -> object:
 def _draw(results: Sequence[Result]) -> list[_Drawn]:
     if not results:
         return []
-    with warnings.catch_warnings():  # A suite's `-W error` is not meant for matplotlib's imports.
-        warnings.simplefilter("ignore")
-        from . import charts
+    from . import charts
 
     drawn = []
     with_telemetry = 0
@@ -143,8 +143,8 @@ def _draw(results: Sequence[Result]) -> list[_Drawn]:
 def _draw_sweeps(found: Sequence[sweeps.Sweep]) -> list[tuple[sweeps.Sweep, Markup, Markup]]:
     if not found:
         return []
-    with warnings.catch_warnings(action="ignore"):
-        from . import charts
+    from . import charts
+
     drawn = []
     with charts.styled():
         for sweep in found:

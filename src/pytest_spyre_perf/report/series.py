@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
+import numpy as np
 from tabulate import tabulate
 
 from ..history.ancestry import short
@@ -45,19 +46,22 @@ def titles(analyses: Sequence[Analysis]) -> list[str]:
 
 
 def cells(analysis: Analysis) -> tuple[str, ...]:
-    """Metric, recent runs, last value, noise, tightest tolerance and worst change."""
+    """Metric, sparkline, last value, noise, tightest tolerance and worst change."""
     series, worst = analysis.series, min(analysis.changes, key=lambda c: c.rank, default=None)
+    values = series.values
     shares = (analysis.noise, analysis.tightest_tolerance)
     return (
         printable(series.of.metric),
-        sparkline(series.values[-RECENT:].tolist()),
-        printable(format_value(series.values[-1], series.of.unit)),
+        sparkline(
+            [float(np.median(part)) for part in np.array_split(values, min(RECENT, len(values)))]
+        ),
+        printable(format_value(values[-1], series.of.unit)),
         *("" if share is None else f"{share:.1%}" for share in shares),
         printable(f"{describe(worst)} at {short(worst.commit)}") if worst else "",
     )
 
 
-HEADERS = ("test", "metric", "recent runs", "last", "noise", "holds", "worst change")
+HEADERS = ("test", "metric", "over time", "last", "noise", "holds", "worst change")
 
 
 def overview(analyses: Sequence[Analysis]) -> str:

@@ -33,7 +33,9 @@ class Sweep:
             return f"slower at every {self.parameter}, {values[0]} to {values[-1]}{size}"
         if slow == list(range(slow[0], len(values))):
             begins = f"{self.parameter}={values[slow[0]]}"
-            return f"the slowdown begins at {begins}{size}; not shown up to {values[slow[0] - 1]}"
+            return (
+                f"the slowdown begins at {begins}{size}; none is seen up to {values[slow[0] - 1]}"
+            )
         return f"slower only at {self.parameter}={', '.join(values[i] for i in slow[:20])}{size}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..gate.budget import Budget
 from ..gate.judge import Case, judge
-from ..measure.benchmark import Request
+from ..measure.request import Request
 from ..model import Reading, Verdict
 from ..workers.protocol import Measured, Outcome
 from .measurements import Finding, Measurements

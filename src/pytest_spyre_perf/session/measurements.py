@@ -16,8 +16,9 @@ from ..errors import InputError
 from ..gate.budget import Budget, merge
 from ..gate.evidence import Evidence
 from ..gate.speedup import judge_speedup
-from ..measure.benchmark import Request, warmed_up
+from ..measure.benchmark import warmed_up
 from ..measure.interleaved import interleave
+from ..measure.request import Request
 from ..model import Peaks, Reading, Result, Verdict
 from ..stats.interval import Estimate
 from ..traces.events import Between

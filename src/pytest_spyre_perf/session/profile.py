@@ -11,7 +11,7 @@ import torch
 
 from ..errors import InputError
 from ..gate.budget import check_name
-from ..measure.benchmark import Request
+from ..measure.request import Request
 from ..measure.tokens import Tokens
 from ..measure.workload import Workload
 from ..metrics import TIMES, TOKEN_TIMES, WALL

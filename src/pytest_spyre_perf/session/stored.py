@@ -12,7 +12,8 @@ from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import Case, judge, undecided
 from ..gate.work.difference import difference
-from ..measure.benchmark import Request, warmed_up
+from ..measure.benchmark import warmed_up
+from ..measure.request import Request
 from ..model import Baseline, Environment, Reading, Run, Verdict
 from ..thresholds import THRESHOLDS
 from ..workers.protocol import Measured, Outcome, runs_named

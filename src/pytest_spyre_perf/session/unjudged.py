@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..gate.budget import Budget
-from ..measure.benchmark import Request, warmed_up
+from ..measure.benchmark import warmed_up
+from ..measure.request import Request
 from ..model import Reading
 from ..stats.interval import Estimate
 from ..thresholds import THRESHOLDS

@@ -32,6 +32,7 @@ def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touc
         explained |= added * wall.value >= THRESHOLDS.explains * slower_ms
     if compared and compared.changes and explained and not kernels_lead:
         places = [cause for cause in traced if cause.kind in ("module", "span")]
+        places = [cause for cause in places if (cause.share or 1) >= THRESHOLDS.explains]
         if changed := from_work(compared, touched):
             return changed + _within(places, priced_ms)
     whole = max((m.value - m.baseline for m in (wall, device) if m and m.baseline), default=0.0)

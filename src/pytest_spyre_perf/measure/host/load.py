@@ -11,7 +11,10 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from ...clock import CLOCK
+from ...clock import CLOCK, REAL_NS
+
+_IDLE_SHARE = 1e-4
+"""Of a CPU. A thread that wakes every few seconds, as a progress bar's does, uses less."""
 
 _LEAST_S = 0.2
 """The accounts move in ticks of 10 ms, so a share of less time than this would be noise."""
@@ -61,13 +64,13 @@ def other_threads() -> Iterator[list[object]]:
         seen.append(True)
         sys.setprofile(None)
 
-    hook, before = threading.getprofile(), python_threads_ns()
+    hook, before, start = threading.getprofile(), python_threads_ns(), REAL_NS()
     threading.setprofile(started)
     try:
         yield seen
     finally:
         threading.setprofile(hook)
-    seen += [True] * (python_threads_ns() != before)
+    seen += [True] * (abs(python_threads_ns() - before) > _IDLE_SHARE * (REAL_NS() - start))
 
 
 def thread_cpu_ns(thread: int) -> int:

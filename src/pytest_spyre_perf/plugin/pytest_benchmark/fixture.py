@@ -11,7 +11,7 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from ...measure.benchmark import Request
+from ...measure.request import Request
 from ...measure.workload import Arguments, Workload
 from ...model import Result
 from ...report.exports.pytest_benchmark import stats
