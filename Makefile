@@ -9,7 +9,7 @@ demo: .venv/installed
 # The examples' committed baselines belong to one machine, so only an error fails them here.
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal
-	$(BIN)/pytest examples --spyre-runs=1 --spyre-fail-on=error --spyre-traces=none
+	$(BIN)/pytest examples --spyre-runs=1 --spyre-max-time=0.3 --spyre-fail-on=error --spyre-traces=none
 	$(BIN)/pytest examples/test_granite_8b.py --spyre-device=meta --spyre-fail-on=error
 
 quick: .venv/installed

@@ -41,7 +41,7 @@ def main():
         for options, seconds, status in (
             (["--spyre-baseline-update", "--spyre-runs=2"], 0.01, 0),
             (["--spyre-tolerance=400%"], 0.01, 0),
-            (["--spyre-html=report.html"], 0.2, 1),
+            (["--spyre-html=report.html", "--spyre-runs=1"], 0.2, 1),
         ):
             env = os.environ | {
                 "SECONDS_A_CALL": str(seconds),

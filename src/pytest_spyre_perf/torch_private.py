@@ -208,7 +208,8 @@ class _InnerOps:
 @contextmanager
 def inner_ops(handler: OpHandler) -> Iterator[None]:
     """Pass to `handler` the ops that composite ops are made of."""
-    torch._C._push_on_torch_dispatch_stack(_InnerOps(handler))  # type: ignore[arg-type]
+    mode = _InnerOps(handler)  # torch 2.7 frees it too early if the stack alone holds it.
+    torch._C._push_on_torch_dispatch_stack(mode)  # type: ignore[arg-type]
     try:
         yield
     finally:

@@ -94,7 +94,7 @@ def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project
     commits = history(project, FAST, FAST, "BROKEN = 1", FAST, SLOW)
     state, found = project.git("status", "--porcelain"), project.outside / "found.json"
     args = ["bisect", commits[0], "HEAD", "--setup=! grep BROKEN model.py", f"--json={found}"]
-    args += ["--", "test_it.py"]
+    args += ["--", "test_it.py", "--spyre-runs=1"]
     program = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"
     with subprocess.Popen(
         [sys.executable, "-c", program, *args],
@@ -119,7 +119,7 @@ def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project
 
 def test_it_finds_nothing_where_nothing_changed_and_refuses_a_range_in_reverse(project):
     good, bad = history(project, FAST, FAST)
-    done = project.command("bisect", good, bad)
+    done = project.command("bisect", good, bad, "--", "--spyre-runs=1")
     assert (done.code, "no culprit" in done.text) == (0, True), done.text
     assert "not an ancestor" in project.command("bisect", bad, good).text
     assert "no performance test" in project.command("bisect", good, bad, "--", "-k", "typo").text
@@ -140,5 +140,5 @@ def test_on_one_card_it_follows_a_merge_into_its_branch(project):
     project.commit()
     project.git("checkout", "-q", "-")
     project.git("merge", "-q", "--no-ff", "topic", "-m", "Merge")
-    done = project.command("bisect", "HEAD^", "HEAD", "--tolerance=400%")
+    done = project.command("bisect", "HEAD^", "HEAD", "--tolerance=400%", "--", "--spyre-runs=1")
     assert f"culprit:\n  {project.git('rev-parse', 'topic')[:12]}" in done.text, done.text

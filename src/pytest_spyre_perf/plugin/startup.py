@@ -58,7 +58,9 @@ class Startup:
             from ..workers.protocol import Hello
 
             own = self.settings
-            hello = Hello(str(own.root), str(own.baseline_dir), own.machine, own.match_env)
+            hello = Hello(
+                str(own.root), str(own.baseline_dir), own.machine, own.match_env, own.runs
+            )
             self.parent = parent.Parent(int(os.environ.pop(CHANNEL_VARIABLE)), hello)
             assignment = self.parent.assignment
             self.settings = replace(own, root=Path(assignment.root))

@@ -26,6 +26,7 @@ class Hello(_Message, frozen=True):
     baseline_dir: str
     machine: str | None
     match_env: tuple[str, ...]
+    runs: int | None
 
 
 class Assignment(_Message, frozen=True):

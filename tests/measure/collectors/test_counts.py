@@ -1,6 +1,7 @@
 """Counts against formulas worked by hand."""
 
 import copy
+import weakref
 from pathlib import Path
 
 import pytest
@@ -120,3 +121,13 @@ def test_compiled_code_is_counted_and_stays_compiled():
 def test_new_shapes_at_every_step_share_a_row():
     work = counter(lambda: [torch.ones(size) for size in range(500)]).count()
     assert (work.counts["ops"][0], len(work.ops)) == (500, 25)
+
+
+def test_counting_keeps_no_tensor_alive():
+    def step():
+        first = weakref.ref(A @ B)
+        alive.append(first() is not None)
+
+    alive = []
+    count(step)
+    assert alive == [False, False]

@@ -29,7 +29,8 @@ class Checkouts:
         self._own = Invocation(sys.executable, args, here, os.environ, path, scratch, _TIMEOUT_S)
         try:
             with Worker(self._own) as worker:
-                self._root = Path(worker.expect(Hello).root)
+                hello = worker.expect(Hello)
+                self._root, self.looks = Path(hello.root), (hello.runs,) if hello.runs else None
                 worker.assign(Assignment(str(self._root), on_demand=True))
                 collected = worker.expect(Collected)
         except WorkerLostError as error:

@@ -93,7 +93,7 @@ class Trials:
         base, head = map(self._checkouts.side, (old, new))
         pairs = Pairs(head, base, self._progress.update, None, shareable=self._checkouts.shareable)
         try:
-            found = compare_revisions(pairs, tests=tests, rebudget=self._budget)
+            found = compare_revisions(pairs, self._checkouts.looks, tests, self._budget)
         except InputError as error:
             # Only a commit that has not run before can be at fault.
             ran = {c for pair, each in self._notes.compared.items() if each for c in pair.split()}

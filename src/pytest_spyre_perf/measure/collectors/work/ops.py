@@ -64,8 +64,10 @@ class OpCounter:
         self._synced = bool(cost.syncs) and name != "tolist or numpy"
         # A card's backward pass runs on a thread with no Python, while the caller waits.
         own = threading.get_ident() == self._thread
-        frame = inspect.currentframe() if own else torch_private.frame_of(self._thread)
-        stack = self._files.stack(frame)
+        # A frame that a variable of its own held would keep this op's tensors alive.
+        stack = self._files.stack(
+            inspect.currentframe() if own else torch_private.frame_of(self._thread)
+        )
         row = self._row(name, next(stack, NOWHERE), inputs, _shapes([result]))
         if len(row.callers) < _MOST_CALLERS and row.calls < 64:
             row.callers.update(stack)
