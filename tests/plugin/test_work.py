@@ -118,8 +118,12 @@ def test_reports_give_rates_under_the_roof_that_doctor_measured(project):
     write(project)
     assert "saved for the HTML report's roofline" in project.command("doctor").text
     result = project.gate("--spyre-html=page.html", "--spyre-max-time=0.1").only
-    whole, top, _ = result["rates"]
-    assert (whole["flops"], top["name"]) == (2 * 64**3 + 64**2, "aten::matmul")
+    whole, *ops = result["rates"]
+    assert whole["flops"] == 2 * 64**3 + 64**2
+    assert {op["name"]: op["flops"] for op in ops} == {
+        "aten::matmul": 2 * 64**3,
+        "aten::relu": 64**2,
+    }
     assert whole["gflop_s"] == pytest.approx(whole["flops"] / whole["ms"] / 1e6)
     assert result["peaks"] == json.loads(next(project.outside.glob("pytest-spyre*/*")).read_text())
     assert 'aria-label="Roofline' in (project.path / "page.html").read_text()
