@@ -29,22 +29,28 @@ def test_it(spyre_profile, number):
 """
 
 
-def pytest(folder: Path, plugin: str | None, *args: str, tests: int = 0) -> float:
+def pytest(folder: Path, plugin: str, *args: str, tests: int = 0) -> float:
     """Seconds for the whole process."""
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "", "CI": ""}
     env |= {"TESTS": str(tests), "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, "-m", "pytest", *(["-p", plugin] if plugin else []), *args]
+    command = [sys.executable, "-m", "pytest", "-p", plugin, *args]
     start = time.perf_counter()
     subprocess.run(command, cwd=folder, env=os.environ | env, check=True, capture_output=True)
     return time.perf_counter() - start
 
 
 def loading(folder: Path) -> None:
-    """A run with no performance test, in turns with a run that has no plugin."""
+    """A run with no performance test, in turns with a run that loads an empty plugin.
+
+    Any -p scans the installed packages, as every ordinary run does, so the control needs one too.
+    """
     (folder / "test_plain.py").write_text("def test_it(): pass")
-    rounds = [[pytest(folder, p, "test_plain.py") for p in (None, OURS, PEER)] for _ in range(25)]
+    (folder / "empty.py").touch()
+    plugins = ("empty", OURS, PEER)
+    rounds = [[pytest(folder, p, "test_plain.py") for p in plugins] for _ in range(100)]
+    bare = median(row[0] for row in rounds) * 1e3
     ours, peer = (median(row[side] - row[0] for row in rounds) * 1e3 for side in (1, 2))
-    print(f"Loading adds {ours:.0f} ms; pytest-benchmark adds {peer:.0f} ms.")
+    print(f"Loading adds {ours:.0f} ms to {bare:.0f} ms; pytest-benchmark adds {peer:.0f} ms.")
 
 
 def sampling(folder: Path) -> None:
