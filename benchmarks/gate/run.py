@@ -2,7 +2,7 @@
 
     python -m benchmarks.gate.run
 
-Takes about an hour, and needs the machine to itself. Tune with `--set tuning`, and publish only
+Takes about 90 minutes, and needs the machine to itself. Tune with `--set tuning`, and publish only
 from the default set. `--only` picks rows.
 """
 
