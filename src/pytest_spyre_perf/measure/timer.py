@@ -8,6 +8,7 @@ from typing import Any
 from ..clock import CLOCK
 from ..metrics import CPU, DEVICE, WALL
 from ..stats.windows import Window
+from ..thresholds import THRESHOLDS
 from .host.load import python_threads_ns, sleeps
 from .host.probes import Probes
 from .host.scheduler import Scheduler
@@ -112,6 +113,8 @@ class Timer:
         self.spread_over_threads = others > 0.2 and process + queued > 1.3 * elapsed
         # Threads that queue behind each other are the workload's own doing.
         foreign = min(queued, max(0, self._scheduler.cores * elapsed - process))
+        if foreign > THRESHOLDS.crowded * elapsed:
+            self._scheduler.priority.go_first()
         if awake:  # Then any time off the CPU was taken from it, if only by the hypervisor.
             foreign = max(foreign, elapsed - thread - queued)
         scale = 1e-6 / self.batch

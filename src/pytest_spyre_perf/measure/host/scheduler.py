@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .load import thread_cpu_ns
+from .priority import Priority
 
 _MOST_THREADS = 128
 
@@ -21,6 +22,7 @@ class Scheduler:
         self._pinned = False
         self._own_masks: set[int] = set()
         """Threads whose CPUs the user chose."""
+        self.priority = Priority()
         self.refresh()
 
     @property
@@ -30,14 +32,19 @@ class Scheduler:
 
     def refresh(self) -> None:
         """Find the threads that exist now."""
-        self.close()
+        self._release()
         for thread in _threads()[:_MOST_THREADS]:
             with suppress(OSError):
                 self._files[thread] = os.open(f"/proc/self/task/{thread}/schedstat", os.O_RDONLY)
         self._ran_ns = self._running_ns()
 
     def close(self) -> None:
-        """Release the open files, and undo `spread`, also for threads that inherited it."""
+        """Leave the threads as they were found."""
+        self._release()
+        self.priority.restore()
+
+    def _release(self) -> None:
+        """Close the files, and undo `spread`, also for threads that inherited it."""
         while self._files:
             os.close(self._files.popitem()[1])
         for thread in _threads() if self._pinned else ():
