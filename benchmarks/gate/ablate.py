@@ -8,7 +8,6 @@ A slowdown of 20% is planted by scaling the recorded times.
 
 import argparse
 import itertools
-import math
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -20,17 +19,16 @@ import msgspec
 from msgspec.structs import replace
 from tabulate import tabulate
 
-from pytest_spyre_perf.gate.recording import as_baseline
 from pytest_spyre_perf.model import Process
 from pytest_spyre_perf.thresholds import THRESHOLDS
 
 from ..harness import neighbour
-from .simulate import as_run, gate
+from . import simulate
 
 Recorded = dict[str, list[Process]]
-VARIANTS = {"quiet": 1, "busy": 2, "stacked": 2}
-"""Every how many rounds each runs. `stacked` is busy too, and neither changes CPU nor pins its
-threads apart: a replay cannot switch those off."""
+VARIANTS = {"quiet": 1, "busy": 2, "polite": 2}
+"""Every how many rounds each runs. `polite` is busy too, and does not raise its priority, like
+a user who is not root: a replay cannot switch that off."""
 
 
 def one_process(kinds: str, variant: str, path: Path) -> None:
@@ -40,15 +38,15 @@ def one_process(kinds: str, variant: str, path: Path) -> None:
     from pytest_spyre_perf.devices import Cpu
     from pytest_spyre_perf.measure.benchmark import warmed_up
     from pytest_spyre_perf.measure.collectors.compile import CompileWatch
-    from pytest_spyre_perf.measure.host.scheduler import Scheduler
+    from pytest_spyre_perf.measure.host.priority import Priority
     from pytest_spyre_perf.measure.instruments import Instruments
     from pytest_spyre_perf.measure.request import Request
     from pytest_spyre_perf.measure.workload import Workload
 
     from .workloads import SETS
 
-    if variant == "stacked":
-        Scheduler.move = Scheduler.spread = lambda *_: None
+    if variant == "polite":
+        Priority.go_first = lambda _: None
     instruments = Instruments(Cpu(), CompileWatch(Path.cwd()), Path.cwd(), lambda _: None)
     found = {}
     for kind, threads in itertools.product(SETS[kinds], (1, torch.get_num_threads())):
@@ -89,14 +87,15 @@ def scaled(process: Process, factor: float) -> Process:
 
 
 def verdicts(recorded: Recorded, gated: Recorded, factor: float) -> Iterator[str]:
-    """Every other run of five processes is a baseline, for each run of six that follows it."""
+    """A baseline starts at every other process, and gates start at every sixth of the rest."""
     for case, processes in recorded.items():
         for start in range(0, len(processes), 2):
             turned = processes[start:] + processes[:start]
-            baseline = as_baseline("", None, [as_run(p) for p in turned[:5]], None)
-            rest = turned[5:] if gated is recorded else gated[case]
-            for first in range(start % 3, len(rest) - 5, 6):
-                yield gate(baseline, (scaled(p, factor) for p in rest[first:]))[0]
+            baseline = simulate.record(iter(turned))
+            rest = turned[THRESHOLDS.recorded[-1] :] if gated is recorded else gated[case]
+            for first in range(start % 3, len(rest), 6):
+                later = rest[first:] + rest[:first]
+                yield simulate.gate(baseline, (scaled(p, factor) for p in later))[0]
 
 
 def rates(
@@ -132,12 +131,13 @@ def replay(folder: Path) -> None:
     rows.append(["doubt for queueing", *rates(folder, lambda p: replace(p, queueing=0))])
     for label, name, value in (
         ("doubt for neighbours", "crowding", 0),
-        ("doubt for unseen conditions", "beyond_seen", math.log(100)),
-        ("favouring quiet stretches", "correction_error", 0),
+        ("doubt for wobble", "lasting", 0),
+        ("matching stretches", "alike", 100),
+        ("the error of a match", "match_error", 0),
     ):
         with mock.patch.object(THRESHOLDS, name, value):
             rows.append([label, *rates(folder)])
-    rows.append(["moving out of a crowd", *rates(folder, variants=("quiet", "stacked"))])
+    rows.append(["raising the priority", *rates(folder, variants=("quiet", "polite"))])
     headers = ["regressed", "inconclusive", "+20%: ok", "inconclusive", "busy: regressed"]
     print(tabulate(rows, ["switched off", *headers, "inconclusive"], "github"))
 

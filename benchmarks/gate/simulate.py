@@ -4,7 +4,7 @@ python -m benchmarks.gate.simulate
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from tabulate import tabulate
@@ -13,7 +13,7 @@ from pytest_spyre_perf.gate.assessment import assess, worst
 from pytest_spyre_perf.gate.budget import Budget
 from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.gate.judge import undecided
-from pytest_spyre_perf.gate.recording import as_baseline
+from pytest_spyre_perf.gate.recording import as_baseline, too_loose
 from pytest_spyre_perf.model import Baseline, Environment, Process, Run
 from pytest_spyre_perf.session.loop import Known, gather
 from pytest_spyre_perf.stats.series import exactly
@@ -27,16 +27,31 @@ def as_run(process: Process) -> Run:
     return Run(process, Environment("cpu", {}, {}, {}), "", first_call_ms=1)
 
 
-def gate(baseline: Baseline, processes: Iterator[Process]) -> tuple[str, int]:
-    """The verdict of the plugin's own loop, and how many processes it took."""
+def _measured(
+    processes: Iterator[Process], looks: Sequence[int], more: Callable[[list[Run]], object]
+) -> list[Run]:
+    """As many as the plugin's own loop takes."""
     runs: list[Run] = []
 
     def another(_: Sequence[str]) -> dict[str, Known]:
         runs.append(as_run(next(processes)))
-        look = len(runs) in THRESHOLDS.looks[:-1]
-        return {"": Known(len(runs), True, look and undecided(Evidence(runs, baseline), BUDGET))}
+        return {"": Known(len(runs), True, len(runs) in looks[:-1] and bool(more(runs)))}
 
-    gather(another([]), another, THRESHOLDS.looks)
+    gather(another([]), another, looks)
+    return runs
+
+
+def record(processes: Iterator[Process]) -> Baseline:
+    """What an update would store."""
+    runs = _measured(processes, THRESHOLDS.recorded, lambda r: too_loose(Evidence(r), BUDGET))
+    return as_baseline("", None, runs, None)
+
+
+def gate(baseline: Baseline, processes: Iterator[Process]) -> tuple[str, int]:
+    """The verdict, and how many processes it took."""
+    runs = _measured(
+        processes, THRESHOLDS.looks, lambda r: undecided(Evidence(r, baseline), BUDGET)
+    )
     found = assess(Evidence(runs, baseline), BUDGET)
     return worst([verdict for verdict, _ in found.findings]), len(runs)
 
@@ -50,10 +65,7 @@ def simulate(spread: float, slowdown: float, trials: int) -> tuple[Counter[str],
             time = exactly(factor * rng.lognormal(0, spread))
             yield Process({"wall": time, "cpu": time})
 
-    found = []
-    for _ in range(trials):
-        recorded = [as_run(next(processes(1))) for _ in range(THRESHOLDS.recorded)]
-        found.append(gate(as_baseline("", None, recorded, None), processes(1 + slowdown)))
+    found = [gate(record(processes(1)), processes(1 + slowdown)) for _ in range(trials)]
     verdicts, counts = zip(*found, strict=True)
     return Counter(verdicts), float(np.mean(counts))
 

@@ -11,14 +11,14 @@ class Thresholds:
     """Not frozen, so that the benchmarks can switch one off."""
 
     # When a verdict is read.
-    looks: tuple[int, ...] = (1, 3, 6)
+    looks: tuple[int, ...] = (1, 3, 6, 10)
     """After this many processes. One can pass a test, and three is the least that outvotes one."""
     pair_looks: tuple[int, ...] = (2, 4, 8)
     """The same for pairs of revisions. Two pairs let each side go first once."""
     in_place_looks: tuple[int, ...] = (1, 2, 3)
     """The same for rounds in one process, where no other can run."""
-    recorded: int = 5
-    """Processes in a baseline: enough to show their spread."""
+    recorded: tuple[int, int] = (5, 10)
+    """Processes in a baseline: enough to show their spread, and twice as many where it is wide."""
     confidence: float = 0.995
     """Two-sided, at each look. `benchmarks/gate/simulate.py` has the rates of the whole."""
     least_degrees: int = 4
@@ -44,7 +44,7 @@ class Thresholds:
     turn_s: float = 0.015
     """Short enough that opposite turns meet the same machine."""
     crowded: float = 0.3
-    """The share of queueing at which a process changes CPU, or pins its threads apart."""
+    """The share of queueing at which a process raises its priority, moves, or pins its threads."""
 
     # Long calls.
     long_call: float = 1.3
@@ -63,12 +63,14 @@ class Thresholds:
     """Rows of probe times that a process keeps. More did not sharpen the fit."""
     little_queueing: float = 0.03
     """Waiting for a CPU for less than this share of the time is the same as not waiting."""
-    correction_error: float = 0.3
-    """The relative error of a correction, so quiet stretches count for most."""
+    alike: float = 0.05
+    """Stretches whose probes are within this log ratio met the same machine."""
+    match_error: float = 0.25
+    """Of the distance to the likest stretches, the share by which a time can be out."""
+    lasting: float = 0.5
+    """Of the wobble between stretches that no probe explains, the share that can outlast a run."""
     quiet_share: float = 0.15
     """Both sides are brought to the quietest this share of the baseline's stretches."""
-    beyond_seen: float = 0.05
-    """How far past the baseline's range a probe is still believed, as a log ratio."""
     crowding: float = 0.2
     """The log slowdown that a busy neighbour can cause in shared caches, unseen by any probe."""
     own_load: float = 0.1

@@ -1,5 +1,7 @@
 """Costs that few calls pay, and what a workload does to the machine itself."""
 
+import json
+
 import pytest
 from pytest import approx
 
@@ -119,6 +121,22 @@ def test_case_42_processes_that_disagree_are_refused_or_warned_of(project, slow_
     assert run.only["verdict"] == verdict
     assert ("come from a set" if verdict == "error" else "this baseline only catches +") in run.text
     assert len(project.baselines()) == (verdict == "recorded")
+
+
+def test_a_baseline_that_would_miss_twice_the_tolerance_gets_more_processes(project):
+    fewer = "from pytest_spyre_perf.thresholds import THRESHOLDS\nTHRESHOLDS.recorded = (2, 3)\n"
+    (project.path / "fewer.py").write_text(fewer)
+    project.write("""
+        def test_wide(spyre_profile):
+            print(file=open("seen", "a"))
+            spyre_profile(work, 20 + 2 * (os.path.getsize("seen") % 3))
+
+        def test_tight(spyre_profile):
+            spyre_profile(work, 20)
+    """)
+    project.run("--spyre-baseline-update", "-p", "fewer")
+    kept = [len(json.loads(path.read_text())["processes"]) for path in project.baselines()]
+    assert sorted(kept) == [2, 3]
 
 
 def test_case_53_a_gain_is_confirmed_like_a_loss(project):

@@ -62,6 +62,40 @@ def test_a_probe_that_the_baseline_never_saw_move_neither_passes_nor_fails_a_tes
     assert wall(before, [run(0.75, follows=0, probe=probe)] * 6).verdict != "regressed"
 
 
+def probed(time, **probes):
+    """One process, whose stretches all took `time` beside these probes."""
+    blocks = {name: (value,) * 8 for name, value in (probes | {"wall": time}).items()}
+    return replace(run(), timings=Process({"wall": exactly(time)}, blocks=blocks))
+
+
+@pytest.mark.parametrize("slowed", ["python", "python memory"])
+def test_slow_probes_that_the_baseline_never_met_are_doubt_even_as_a_minority(slowed):
+    calm = dict.fromkeys(["python", "memory", "scatter", "dispatch", "arithmetic"], 1)
+    slow = calm | dict.fromkeys(slowed.split(), 2)
+    assert wall([probed(1, **calm)] * 5, [probed(1.2, **slow)] * 3).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(1, "ok"), (1.2, "regressed")])
+@pytest.mark.parametrize("probe", [1, 1.6, 2.6])
+def test_a_response_that_no_line_fits_is_followed(probe, code, verdict):
+    time = {1: 1, 1.6: 1.55, 2.6: 1.6}
+    before = [probed(ms, dispatch=each) for each, ms in time.items()] * 3
+    found = wall(before, [probed(code * time[probe], dispatch=probe)] * 3)
+    assert (1 + found.change, found.verdict) == (approx(code, rel=0.02), verdict)
+
+
+@pytest.mark.parametrize(("wobble", "verdict"), [(0, "regressed"), (0.15, "inconclusive")])
+def test_wobble_that_no_probe_explains_is_not_averaged_away_by_more_processes(wobble, verdict):
+    def wobbling(code):
+        one = probed(code, memory=1)
+        times = tuple(code * np.exp([wobble, -wobble] * 4))
+        return replace(
+            one, timings=replace(one.timings, blocks=one.timings.blocks | {"wall": times})
+        )
+
+    assert wall([wobbling(1)] * 10, [wobbling(1.14)] * 10).verdict == verdict
+
+
 def test_no_correction_turns_a_time_within_the_tolerance_into_a_regression():
     before = [run(each) for each in (1, 1.01, 1.3, 1.3, 1.3)]
     before[0] = run(0.8)

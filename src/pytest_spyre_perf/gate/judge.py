@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from ..metrics import DEVICE, WALL
 from ..model import SLOW, Charts, Metric, Reading, Result, Verdict
 from ..quantities import format_ms, format_value
-from ..stats.verdict import detectable
 from .assessment import assess, worst
 from .budget import Budget
 from .evidence import Evidence
@@ -16,7 +15,7 @@ from .explain.diagnosis import diagnose, structural_changes, upgrades
 from .explain.rates import rates
 from .explain.where import find_causes
 from .findings import Assessment
-from .recording import as_baseline, busy, clearest, unfit_to_record
+from .recording import as_baseline, busy, clearest, sensitivity, too_loose, unfit_to_record
 
 _NEVER_STEADY = "not steady"
 
@@ -85,7 +84,9 @@ def judge(case: Case) -> Result:
     reasons = list(dict.fromkeys(text for v, text in findings if v == verdict))
     metrics = _finished(found, baseline is not None, verdict)
     if verdict == "recorded":
-        metrics = _with_sensitivity(metrics, evidence)
+        tolerances = {name: metric.tolerance for name, metric in metrics.items()}
+        for name, caught in sensitivity(evidence, tolerances).items():
+            metrics[name] = replace(metrics[name], detectable=caught)
 
     slow = verdict in SLOW
     causes = find_causes(evidence, metrics, case.touched) if slow else []
@@ -175,16 +176,6 @@ def _steady(evidence: Evidence) -> bool:
     return 2 * sum(run.steady for run in evidence.runs) > len(evidence.runs)
 
 
-def _with_sensitivity(metrics: dict[str, Metric], evidence: Evidence) -> dict[str, Metric]:
-    """What a new baseline can catch is found by gating its own processes against it."""
-    own = Evidence(clearest(evidence.runs), as_baseline("", None, evidence.runs, None))
-    return metrics | {
-        name: replace(metric, detectable=detectable(estimate, metric.tolerance))
-        for name, metric in metrics.items()
-        if metric.tolerance is not None and (estimate := own.estimate(name))
-    }
-
-
 def _finished(found: Assessment, compared: bool, verdict: Verdict) -> dict[str, Metric]:
     """A metric with a tolerance and nothing to apply it to is not `ok`."""
     instead: Verdict = "recorded" if verdict == "recorded" else "not-compared"
@@ -220,7 +211,7 @@ def _remarks(
     if not budget.compares and all(limit is None for limit in budget.limits.values()):
         yield "no tolerance and no limit applies, so this is reported and cannot fail"
     if verdict == "recorded":
-        yield from _on_recording(evidence, metrics)
+        yield from _on_recording(evidence, budget)
     elif verdict in SLOW and (queued := busy(evidence.processes)):
         yield queued
     if baseline and not evidence.opposite and (stale := busy(baseline.processes)):
@@ -243,18 +234,16 @@ def _remarks(
         yield f"the compile was {'cached' if evidence.cached else 'cold'}"
 
 
-def _on_recording(evidence: Evidence, metrics: dict[str, Metric]) -> Iterator[str]:
+def _on_recording(evidence: Evidence, budget: Budget) -> Iterator[str]:
     if queued := busy(evidence.processes):
         yield f"{queued}, so this baseline may be too slow; record again when it is quiet"
     if dropped := len(evidence.runs) - len(clearest(evidence.runs)):
         yield f"{dropped} of {len(evidence.runs)} processes queued for a CPU, and are left out"
-    for name in (WALL, DEVICE):
-        metric = metrics.get(name)
-        if metric and metric.tolerance and (metric.detectable or 0) > 2 * metric.tolerance:
-            times = sorted(one.value for one in evidence.series(evidence.processes, name))
-            yield (
-                f"this baseline only catches +{metric.detectable:.0%} in {name} time, over twice "
-                f"the tolerance: its processes took {format_ms(times[0])} to "
-                f"{format_ms(times[-1])}; make them do the same work, record on a quieter machine "
-                f"or with --spyre-runs={2 * max(len(times), 3)}, or gate with --spyre-against"
-            )
+    for name, caught in too_loose(evidence, budget).items():
+        times = sorted(one.value for one in evidence.series(evidence.processes, name))
+        yield (
+            f"this baseline only catches +{caught:.0%} in {name} time, over twice "
+            f"the tolerance: its processes took {format_ms(times[0])} to "
+            f"{format_ms(times[-1])}; make them do the same work, record on a quieter machine "
+            f"or with --spyre-runs={2 * max(len(times), 3)}, or gate with --spyre-against"
+        )

@@ -1,7 +1,7 @@
 """Making a baseline from runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +10,9 @@ from ..files import FORMAT
 from ..metrics import DEVICE, WALL
 from ..model import Baseline, Process, Run
 from ..quantities import format_ms
+from ..stats.verdict import detectable
 from ..thresholds import THRESHOLDS
+from .budget import Budget
 from .evidence import Evidence
 from .trimming import trimmed
 
@@ -39,6 +41,23 @@ def as_baseline(test: str, name: str | None, runs: Sequence[Run], commit: str | 
         trimmed(profile) if profile else None,
         work and replace(work, ops=tuple(replace(op, callers=()) for op in work.ops)),
     )
+
+
+def sensitivity(evidence: Evidence, tolerances: Mapping[str, float | None]) -> dict[str, float]:
+    """The slowdown that a baseline of these runs would catch, by gating them against it."""
+    own = Evidence(clearest(evidence.runs), as_baseline("", None, evidence.runs, None))
+    return {
+        name: detectable(estimate, tolerance)
+        for name, tolerance in tolerances.items()
+        if tolerance is not None and (estimate := own.estimate(name))
+    }
+
+
+def too_loose(evidence: Evidence, budget: Budget) -> dict[str, float]:
+    """The times in which it would miss twice the tolerance, with what it would catch."""
+    gated = {name: each for name in (WALL, DEVICE) if (each := budget.tolerances.get(name))}
+    caught = sensitivity(evidence, gated)
+    return {name: each for name, each in caught.items() if each > 2 * gated[name]}
 
 
 def clearest(runs: Sequence[Run]) -> list[Run]:

@@ -116,7 +116,7 @@ class Startup:
                 "--spyre-against starts processes of its own on this host, so it works neither "
                 "under torchrun nor over remote gateways; use stored baselines there"
             )
-        runs = settings.runs or (THRESHOLDS.recorded if settings.baseline_update else 1)
+        runs = settings.runs or (THRESHOLDS.recorded[0] if settings.baseline_update else 1)
         if not settings.runs and settings.baseline_dir.is_dir() and self._plans_vary:
             runs = max(runs, THRESHOLDS.looks[1])  # No other plan can be tried once a card is held.
         if alone or not (settings.against or (runs > 1 and not settings.work_only)):

@@ -11,6 +11,7 @@ from ..files import NewerFormatError
 from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import Case, judge, undecided
+from ..gate.recording import too_loose
 from ..gate.work.difference import difference
 from ..measure.benchmark import warmed_up
 from ..measure.request import Request
@@ -76,6 +77,8 @@ class AgainstStored(Measurements):
             ]
             compared = any(each.repeatable and not budget.limits_only for each, budget in found)
             still_open = any(undecided(*each) for each in found)
+            if settings.baseline_update:
+                still_open |= any(e.repeatable and too_loose(e, budget) for e, budget in found)
             return {self.test: Known(1 + len(outcomes), compared, still_open)}
 
         def ask(_: Sequence[str]) -> dict[str, Known]:
@@ -86,7 +89,7 @@ class AgainstStored(Measurements):
                 outcomes.append(helpers.run(len(outcomes), self.test, has_room=session.has_room()))
             return known()
 
-        looks = (THRESHOLDS.recorded,) if settings.baseline_update else THRESHOLDS.looks
+        looks = THRESHOLDS.recorded if settings.baseline_update else THRESHOLDS.looks
         gather(known(), ask, (settings.runs,) if settings.runs else looks)
 
     def _judge(

@@ -1,8 +1,8 @@
 """Comparing host times like with like, on a machine whose speed changes.
 
 Workloads differ in how much a slow machine slows them: a sleep not at all, dispatch about 1.7x.
-So no probe rescales by a fixed rule. The baseline's own stretches give this workload's response,
-which is used only across the conditions that they saw. What lies beyond is doubt.
+So no probe rescales by a fixed rule. Each stretch of samples is held against those of the baseline
+whose probes were most alike. What the baseline never met is doubt.
 """
 
 import math
@@ -18,13 +18,16 @@ from ..thresholds import THRESHOLDS
 from .interval import Estimate, Observation, between
 from .windows import Floats
 
-_RIDGE = 0.01
+_RIDGE = 0.05
 """Keeps a probe that hardly moved from being fitted to noise."""
+
+_LEAST_SAY = 0.1
+"""Added to each slope where it weighs a probe: one that never moved has none, yet may matter."""
 
 
 @dataclass(frozen=True)
 class Stretches:
-    """One process, in logs: a time and a row of probes for each stretch."""
+    """In logs: a time and a row of probes for each stretch."""
 
     times: Floats
     probes: Floats
@@ -33,31 +36,55 @@ class Stretches:
 class Response:
     """How a workload's time follows the probes: never against one, and never further than it."""
 
-    def __init__(self, baseline: Sequence[Stretches]) -> None:
-        times = np.concatenate([each.times for each in baseline])
-        probes = np.vstack([each.probes for each in baseline])
-        self.slopes = _slopes(probes - probes.mean(axis=0), times - times.mean())
-        margin = THRESHOLDS.beyond_seen
-        self._seen = probes.min(axis=0) - margin, probes.max(axis=0) + margin
-        slowness = probes @ (self.slopes + margin)
-        self._quiet = probes[slowness <= np.quantile(slowness, THRESHOLDS.quiet_share)].mean(axis=0)
-
-    def observe(self, process: Stretches, floor: float) -> Observation:
-        """Its time under the baseline's quiet conditions, mostly from stretches near them."""
-        seen = np.clip(process.probes, *self._seen)
-        change, unseen = seen - self._quiet, process.probes - seen
-        correction = np.clip(
-            change @ self.slopes, change.min(axis=1, initial=0), change.max(axis=1, initial=0)
+    def __init__(self, before: Sequence[Stretches], after: Sequence[Stretches]) -> None:
+        # Each side is taken from its own mean, so the change between them is never fitted.
+        sides = [_joined(before), _joined(after)]
+        self._slopes = _slopes(
+            np.vstack([side.probes - side.probes.mean(axis=0) for side in sides]),
+            np.concatenate([side.times - side.times.mean() for side in sides]),
         )
-        # One probe alone past its range is its own noise, or the workload's footprint in a cache.
-        beyond = np.median(unseen, axis=1)
-        slower, faster = np.maximum(beyond, 0), np.maximum(-beyond, 0)
-        share = THRESHOLDS.correction_error
-        error = share * np.hypot(correction, share * np.abs(change).mean(axis=1))
-        weights = 1 / (floor**2 + error**2 + (slower + faster) ** 2) ** 2
-        columns = np.array([process.times - correction, error, slower, faster])
-        time, *rest = (columns @ weights / weights.sum()).tolist()
-        return Observation(math.exp(time), *rest)
+        self._say = (self._slopes + _LEAST_SAY) / (self._slopes + _LEAST_SAY).sum()
+        slowness = sides[0].probes @ self._say
+        quiet = slowness <= np.quantile(slowness, THRESHOLDS.quiet_share)
+        self._quiet = sides[0].probes[quiet].mean(axis=0)
+        self._missed_when_quiet = self._missed(sides[0])[quiet].mean()
+
+    def observe(self, process: Stretches, baseline: Sequence[Stretches]) -> Observation:
+        """Its time under the quiet conditions, mostly from stretches that `baseline` can match."""
+        known = _joined(baseline)
+        gaps = process.probes[:, None] - known.probes
+        distances = gaps**2 @ self._say
+        likeness = (THRESHOLDS.alike**2 + distances) ** -2.0
+        weights = likeness.sum(axis=1) / likeness.sum()
+        likeness /= likeness.sum(axis=1, keepdims=True)
+
+        # The slopes give the broad response, and the likest stretches what a line misses of it.
+        change = process.probes - self._quiet
+        expected = change @ self._slopes + likeness @ self._missed(known) - self._missed_when_quiet
+        correction = np.clip(expected, change.min(axis=1, initial=0), change.max(axis=1, initial=0))
+
+        # Conditions that the match lacks, and what the bound kept from being corrected.
+        gap = (likeness * (gaps @ self._say)).sum(axis=1)
+        unmet = float(weights @ (gap + expected - correction))
+        wobble = THRESHOLDS.lasting * float(np.std(self._missed(process)))
+        error = THRESHOLDS.match_error * math.sqrt(weights @ (likeness * distances).sum(axis=1))
+        time = math.exp(weights @ (process.times - correction))
+        return Observation(time, error, max(0.0, unmet) + wobble, max(0.0, -unmet))
+
+    def _missed(self, stretches: Stretches) -> Floats:
+        return stretches.times - stretches.probes @ self._slopes
+
+
+def matched(before: Sequence[Stretches], after: Sequence[Stretches]) -> list[Observation]:
+    """Each process of both sides. Those of the baseline are held against each other, so their
+    spread is what matching leaves between processes of unchanged code."""
+    response = Response(before, after)
+    own = [
+        response.observe(process, [*before[:i], *before[i + 1 :]] or before)
+        for i, process in enumerate(before)
+    ]
+    undoubted = [Observation(one.value, one.error) for one in own]
+    return undoubted + [response.observe(process, before) for process in after]
 
 
 def stored(
@@ -67,8 +94,7 @@ def stored(
     everyone = [*before, *after]
     found = [Observation(process.metrics[metric].value) for process in everyone]
     if probed and (tables := _tables(everyone, metric)):
-        response = Response(tables[: len(before)])
-        found = [response.observe(table, floor) for table in tables]
+        found = matched(tables[: len(before)], tables[len(before) :])
     # A workload that mostly sleeps or waits for a card does not care how fast the host is.
     busy = 1.0 if metric == CPU else min(1.0, max(map(_cpu_share, before)))
     company = float(np.median([process.neighbours for process in before]))
@@ -76,7 +102,7 @@ def stored(
     for process, one in zip(everyone, found, strict=True):
         crowded = THRESHOLDS.crowding * min(1, max(0, 2 * (process.neighbours - company) - 0.5))
         slower = busy * max(one.slower, crowded) + process.queued
-        error = math.hypot(one.error, process.metrics[metric].error)
+        error = math.hypot(busy * one.error, process.metrics[metric].error)
         observations.append(Observation(one.value, error, slower, busy * one.faster))
     return between(observations[: len(before)], observations[len(before) :], floor)
 
@@ -90,6 +116,11 @@ def _tables(processes: Sequence[Process], metric: str) -> list[Stretches]:
         return []
     logs = [np.log(np.maximum([c[name] for name in (metric, *probes)], 1e-9)) for c in columns]
     return [Stretches(each[0], each[1:].T) for each in logs]
+
+
+def _joined(processes: Sequence[Stretches]) -> Stretches:
+    times, probes = zip(*((each.times, each.probes) for each in processes), strict=True)
+    return Stretches(np.concatenate(times), np.vstack(probes))
 
 
 def _slopes(probes: Floats, times: Floats) -> Floats:

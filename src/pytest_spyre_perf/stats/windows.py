@@ -74,10 +74,9 @@ def timings(windows: Sequence[Window], *, threaded: bool) -> Process:
     """The windows as a few stretches, each with its times and the probes beside them."""
     stretches = _stretches(windows)
     probes = set.intersection(*(set(window.probes_ms) for window in windows))
-    blocks = {
-        name: np.array([np.median([windows[i].probes_ms[name] for i in s]) for s in stretches])
-        for name in sorted(probes)
-    }
+    # A mean, as for the times: the machine's speed can jump in the middle of a stretch.
+    logs = {name: np.log([window.probes_ms[name] for window in windows]) for name in sorted(probes)}
+    blocks = {name: np.exp([each[s].mean() for s in stretches]) for name, each in logs.items()}
     slowness = sum((np.log(column) for column in blocks.values()), np.zeros(len(stretches)))
     quieter = slowness <= np.median(slowness)
     metrics = {}

@@ -22,7 +22,7 @@ _SCATTERED = 1 << 24
 
 
 class Probes:
-    """Neighbours slow the interpreter, dispatch, memory and threads by different amounts."""
+    """Neighbours slow the interpreter, dispatch, arithmetic, memory and threads unequally."""
 
     def __init__(self) -> None:
         # Until glibc has freed a block this large, it returns smaller ones to the system, and each
@@ -36,6 +36,7 @@ class Probes:
         self._places = itertools.cycle(
             np.random.default_rng(0).integers(_SCATTERED, size=(512, 512))
         )
+        self._squares = np.ones((3, 64, 64), np.float32)  # Any larger, and BLAS would use threads.
         self._tiny = torch.ones(4, 8, dtype=torch.float32, device="cpu")
         self._matrices = torch.ones(2, 96, 96, dtype=torch.float32, device="cpu").unbind()
         self._wide: tuple[torch.Tensor, ...] = ()
@@ -47,6 +48,7 @@ class Probes:
             "memory": _best_ms(self._read),
             "scatter": _best_ms(lambda: self._table.take(next(self._places), mode="clip")),
             "dispatch": _best_ms(self._dispatch),
+            "arithmetic": _best_ms(self._multiply),
         }
         return serial | self._threaded() if parallel else serial
 
@@ -80,6 +82,11 @@ class Probes:
         both = torch.cat([x, -x], -1).view(8, 8).t().contiguous()
         x = (x * scale).relu()
         torch.where(x > 0, x, scale).to(torch.float64).sum().add(both[0, 1:3].amax())
+
+    def _multiply(self) -> None:
+        left, right, product = self._squares
+        for _ in range(4):
+            np.matmul(left, right, out=product)
 
     def _read(self) -> None:
         self._position = (self._position + _STRIDE) % _STREAMED
