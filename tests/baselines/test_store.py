@@ -39,10 +39,11 @@ def contains(whole, part):
 
 def gate(baseline):
     clean = read(CLEAN.encode())
-    run = Run(
-        clean.processes[0], clean.environment, clean.inputs, clean.device_source, clean.profile
-    )
-    return judge(Case(clean.test, merge([], None, 0.1), Evidence([run], baseline)))
+    runs = [
+        Run(process, clean.environment, clean.inputs, clean.device_source, clean.profile)
+        for process in clean.processes
+    ]
+    return judge(Case(clean.test, merge([], None, 0.1), Evidence(runs, baseline)))
 
 
 def test_format_1_files_open_whole():

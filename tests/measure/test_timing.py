@@ -228,6 +228,6 @@ def test_a_slow_machine_excuses_only_a_workload_that_followed_it(project):
     """)
     project.record()
     assert project.gate(CROWDED=1).verdicts == {
-        "test_it[True]": "inconclusive",
+        "test_it[True]": "ok",
         "test_it[False]": "regressed",
     }
