@@ -14,7 +14,9 @@ from .errors import InputError
 
 # A watcher in the child's process group kills the group when our end of a pipe closes, which the
 # kernel does even if we are killed. Ignoring TERM lets it outlast a polite stop.
+# Ignoring TTIN and TTOU makes a prompt on the terminal fail, where it would stop the child for good.
 _GUARDED = """
+trap '' TTIN TTOU
 (trap '' TERM; read -r _ <"/dev/fd/$0"; kill -KILL 0) >/dev/null 2>&1 &
 exec "$@"
 """
@@ -33,7 +35,9 @@ def start(command: Sequence[str], *, pass_fds: Sequence[int] = (), **options: An
         child = Child(
             ["/bin/sh", "-c", _GUARDED, str(theirs), *command],
             pass_fds=(*pass_fds, theirs),
-            start_new_session=True,
+            # In a session of its own, Linux would give it another share of the CPUs than we have,
+            # which no priority could raise.
+            process_group=0,
             **options,
         )
     except BaseException:
