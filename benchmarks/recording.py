@@ -13,6 +13,7 @@ from .harness import Project
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TEST = "test_granite.py::test_granite_prefill"
+UPDATE = ("--spyre-baseline-update", "--spyre-runs=5")
 
 
 def spread(results: list[dict], first: int) -> float:
@@ -32,8 +33,8 @@ def main(rounds: int = 4) -> None:
         unforked.write_text("from pytest_spyre_perf.workers import forks\nforks._safe = bool\n")
         rows = []
         for _ in range(rounds):
-            forked, forked_s = project.ours("forked", TEST, "--spyre-baseline-update")
-            fresh, fresh_s = project.ours("fresh", TEST, "--spyre-baseline-update", "-punforked")
+            forked, forked_s = project.ours("forked", TEST, *UPDATE)
+            fresh, fresh_s = project.ours("fresh", TEST, *UPDATE, "-punforked")
             plain_s = project.ours("plain", TEST, "--spyre-runs=1", "--spyre-tolerance=900%")[1]
             rows.append((plain_s, forked_s, fresh_s, spread(forked, 1), spread(fresh, 1)))
     plain_s, forked_s, fresh_s, forks, fresh = map(statistics.fmean, zip(*rows, strict=True))
