@@ -14,7 +14,7 @@ from .errors import InputError
 
 # A watcher in the child's process group kills the group when our end of a pipe closes, which the
 # kernel does even if we are killed. Ignoring TERM lets it outlast a polite stop.
-# Ignoring TTIN and TTOU makes a prompt on the terminal fail, where it would stop the child for good.
+# Ignoring TTIN and TTOU makes a prompt on the terminal fail, where it would stop the child.
 _GUARDED = """
 trap '' TTIN TTOU
 (trap '' TERM; read -r _ <"/dev/fd/$0"; kill -KILL 0) >/dev/null 2>&1 &
