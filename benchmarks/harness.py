@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from pytest_spyre_perf.baselines.store import Store
 
+OURS, PEER = "pytest_spyre_perf.plugin", "pytest_benchmark.plugin"
 _PROGRAM = """
 import numpy as np
 a, big = np.random.rand(256, 256), np.random.rand(4_000_000)
@@ -35,7 +36,7 @@ def neighbour(*, busy: bool) -> Iterator[None]:
 def command(folder: Path, *args: object) -> tuple[float, float]:
     """The seconds and peak MiB of one `spyre-perf`, whose tests use one thread."""
     program = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"
-    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_spyre_perf.plugin"}
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": OURS}
     env |= {"OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
     with (folder / "log.txt").open("w") as log:
@@ -54,14 +55,14 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder, self._runs = folder, 0
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "pytest.ini").write_text("[pytest]\nspyre_keep_compiled = true\n")
+        (folder / "pytest.ini").write_text("[pytest]\n")
 
     def ours(self, label: str, *options: str, **variables: object) -> tuple[list[dict], float]:
         """The results, which stay in the folder under `label`."""
         self._runs += 1
         report = self.folder / "results" / f"{label}.{self._runs}.json"
-        plugin = "pytest_spyre_perf.plugin"
-        seconds = self._pytest(plugin, f"--spyre-json={report}", *options, **variables)
+        options = ("-o", "spyre_keep_compiled=true", f"--spyre-json={report}", *options)
+        seconds = self.pytest(OURS, *options, **variables)
         results = json.loads(report.read_text())["results"]
         if not results or any(result["verdict"] == "error" for result in results):
             print(f"{label} had errors; see {self.folder / 'log.txt'}", flush=True)
@@ -70,8 +71,7 @@ class Project:
     def peer(self, *options: str, **variables: object) -> tuple[dict[str, float], float]:
         """pytest-benchmark's medians, by the id of the parameters."""
         report = self.folder / "peer.json"
-        plugin = "pytest_benchmark.plugin"
-        seconds = self._pytest(plugin, f"--benchmark-json={report}", *options, **variables)
+        seconds = self.pytest(PEER, f"--benchmark-json={report}", *options, **variables)
         found = json.loads(report.read_text())["benchmarks"]
         return {each["param"]: each["stats"]["median"] for each in found}, seconds
 
@@ -88,11 +88,14 @@ class Project:
         for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Suite", "--allow-empty"]):
             subprocess.run([*git, *command], cwd=self.folder, check=True)
 
-    def _pytest(self, plugin: str, *options: str, **variables: object) -> float:
+    def pytest(self, plugin: str, *options: str, green: bool = False, **variables: object) -> float:
+        """With no other plugin. `green` raises where the run fails."""
         env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "", "CI": ""}
         env |= {name: str(value) for name, value in variables.items()}
         command = [sys.executable, "-m", "pytest", "-q", "-p", plugin, *options]
         start = time.perf_counter()
         with (self.folder / "log.txt").open("a") as log:
-            subprocess.run(command, cwd=self.folder, env=os.environ | env, stdout=log, stderr=log)
+            subprocess.run(
+                command, cwd=self.folder, env=os.environ | env, stdout=log, stderr=log, check=green
+            )
         return time.perf_counter() - start

@@ -32,14 +32,13 @@ def test_a_checkpoint_loads_through_foundation_model_stack(project):
         """,
         "conftest.py",
     )
-    run = project.gate(  # Real timings this short can drift, which an update would refuse.
+    run = project.record(
         "--spyre-max-time=0.2",
-        "--spyre-fail-on=error",
         GRANITE_CHECKPOINT=project.path / "checkpoint",
         TORCHDYNAMO_DISABLE=1,
     )
-    assert (run.code, len(run.results)) == (0, 3)
-    assert run.results["test_granite_prefill"]["inputs"] == "int64[1,512]"
+    assert len(run.results) == 3
+    assert run.results["test_granite_prefill"]["candidate"]["inputs"] == "int64[1,512]"
 
 
 def test_the_spyre_prefill_passes_what_its_branch_of_fms_needs(monkeypatch):

@@ -26,9 +26,10 @@ from ..harness import neighbour
 from . import simulate
 
 Recorded = dict[str, list[Process]]
-VARIANTS = {"quiet": 1, "busy": 2, "polite": 2}
-"""Every how many rounds each runs. `polite` is busy too, and does not raise its priority, like
-a user who is not root: a replay cannot switch that off."""
+VARIANTS = {"quiet": 1, "busy": 3, "polite": 3, "still": 3}
+"""Every how many rounds each runs. The last two are busy too, and lack what a replay cannot switch
+off. `polite` does not raise its priority, like a user who is not root. Nor does `still`, which
+also never moves or pins a thread."""
 
 
 def one_process(kinds: str, variant: str, path: Path) -> None:
@@ -39,14 +40,17 @@ def one_process(kinds: str, variant: str, path: Path) -> None:
     from pytest_spyre_perf.measure.benchmark import warmed_up
     from pytest_spyre_perf.measure.collectors.compile import CompileWatch
     from pytest_spyre_perf.measure.host.priority import Priority
+    from pytest_spyre_perf.measure.host.scheduler import Scheduler
     from pytest_spyre_perf.measure.instruments import Instruments
     from pytest_spyre_perf.measure.request import Request
     from pytest_spyre_perf.measure.workload import Workload
 
     from .workloads import SETS
 
-    if variant == "polite":
+    if variant in ("polite", "still"):
         Priority.go_first = lambda _: None
+    if variant == "still":
+        Scheduler.move = Scheduler.spread = lambda *_: None
     instruments = Instruments(Cpu(), CompileWatch(Path.cwd()), Path.cwd(), lambda _: None)
     found = {}
     for kind, threads in itertools.product(SETS[kinds], (1, torch.get_num_threads())):
@@ -138,6 +142,7 @@ def replay(folder: Path) -> None:
         with mock.patch.object(THRESHOLDS, name, value):
             rows.append([label, *rates(folder)])
     rows.append(["raising the priority", *rates(folder, variants=("quiet", "polite"))])
+    rows.append(["that, moving and pinning", *rates(folder, variants=("quiet", "still"))])
     headers = ["regressed", "inconclusive", "+20%: ok", "inconclusive", "busy: regressed"]
     print(tabulate(rows, ["switched off", *headers, "inconclusive"], "github"))
 
@@ -147,7 +152,7 @@ if __name__ == "__main__":
     parser.add_argument("action", choices=("record", "replay", *VARIANTS))
     parser.add_argument("path", type=Path)
     parser.add_argument("--set", default="published", choices=("tuning", "published"))
-    parser.add_argument("--rounds", type=int, default=24)
+    parser.add_argument("--rounds", type=int, default=30)
     args = parser.parse_args()
     if args.action == "record":
         record(args.path, args.set, args.rounds)

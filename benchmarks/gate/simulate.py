@@ -13,7 +13,7 @@ from pytest_spyre_perf.gate.assessment import assess, worst
 from pytest_spyre_perf.gate.budget import Budget
 from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.gate.judge import undecided
-from pytest_spyre_perf.gate.recording import as_baseline, too_loose
+from pytest_spyre_perf.gate.recording import as_baseline, needs_more_processes
 from pytest_spyre_perf.model import Baseline, Environment, Process, Run
 from pytest_spyre_perf.session.loop import Known, gather
 from pytest_spyre_perf.stats.series import exactly
@@ -43,7 +43,9 @@ def _measured(
 
 def record(processes: Iterator[Process]) -> Baseline:
     """What an update would store."""
-    runs = _measured(processes, THRESHOLDS.recorded, lambda r: too_loose(Evidence(r), BUDGET))
+    runs = _measured(
+        processes, THRESHOLDS.recorded, lambda r: needs_more_processes(Evidence(r), BUDGET)
+    )
     return as_baseline("", None, runs, None)
 
 

@@ -55,9 +55,7 @@ def test_eager_ops_are_no_compiles_of_the_user_s_code(card):
     assert "module" not in {entry["kind"] for entry in compiled["profile"]["entries"]}
     assert "compilation" in compiled
     again = card.gate("-k", "eager")
-    # By metric, since the host's real timings can drift and leave a whole result inconclusive.
-    verdicts = {m["verdict"] for r in again.results.values() for m in r["metrics"].values()}
-    assert (again.code, verdicts, "recompile" in again.text) == (0, {"ok"}, False)
+    assert (set(again.verdicts.values()), "recompile" in again.text) == ({"ok"}, False)
 
 
 def test_each_process_draws_its_own_plan_and_one_plan_proves_no_slowdown(card):

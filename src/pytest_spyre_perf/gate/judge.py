@@ -211,7 +211,7 @@ def _remarks(
     if not budget.compares and all(limit is None for limit in budget.limits.values()):
         yield "no tolerance and no limit applies, so this is reported and cannot fail"
     if verdict == "recorded":
-        yield from _on_recording(evidence, budget)
+        yield from _on_recording(evidence, budget, metrics)
     elif verdict in SLOW and (queued := busy(evidence.processes)):
         yield queued
     if baseline and not evidence.opposite and (stale := busy(baseline.processes)):
@@ -234,16 +234,20 @@ def _remarks(
         yield f"the compile was {'cached' if evidence.cached else 'cold'}"
 
 
-def _on_recording(evidence: Evidence, budget: Budget) -> Iterator[str]:
+def _on_recording(evidence: Evidence, budget: Budget, metrics: dict[str, Metric]) -> Iterator[str]:
     if queued := busy(evidence.processes):
         yield f"{queued}, so this baseline may be too slow; record again when it is quiet"
     if dropped := len(evidence.runs) - len(clearest(evidence.runs)):
         yield f"{dropped} of {len(evidence.runs)} processes queued for a CPU, and are left out"
-    for name, caught in too_loose(evidence, budget).items():
+    caught = {name: metric.detectable for name, metric in metrics.items()}
+    for name in too_loose(caught, budget):
         times = sorted(one.value for one in evidence.series(evidence.processes, name))
+        cause = "it has one process;"
+        if len(times) > 1:
+            span = f"{format_ms(times[0])} to {format_ms(times[-1])}"
+            cause = f"its processes took {span}; make them do the same work,"
         yield (
-            f"this baseline only catches +{caught:.0%} in {name} time, over twice "
-            f"the tolerance: its processes took {format_ms(times[0])} to "
-            f"{format_ms(times[-1])}; make them do the same work, record on a quieter machine "
-            f"or with --spyre-runs={2 * max(len(times), 3)}, or gate with --spyre-against"
+            f"this baseline only catches +{caught[name]:.0%} in {name} time, over twice the "
+            f"tolerance: {cause} record on a quieter machine or with "
+            f"--spyre-runs={2 * max(len(times), 3)}, or gate with --spyre-against"
         )

@@ -53,11 +53,18 @@ def sensitivity(evidence: Evidence, tolerances: Mapping[str, float | None]) -> d
     }
 
 
-def too_loose(evidence: Evidence, budget: Budget) -> dict[str, float]:
-    """The times in which it would miss twice the tolerance, with what it would catch."""
-    gated = {name: each for name in (WALL, DEVICE) if (each := budget.tolerances.get(name))}
-    caught = sensitivity(evidence, gated)
-    return {name: each for name, each in caught.items() if each > 2 * gated[name]}
+def too_loose(caught: Mapping[str, float | None], budget: Budget) -> list[str]:
+    """The times in which a baseline of this sensitivity would miss twice the tolerance."""
+    return [name for name, each in _gated(budget).items() if (caught.get(name) or 0) > 2 * each]
+
+
+def needs_more_processes(evidence: Evidence, budget: Budget) -> bool:
+    """Whether a baseline of these runs would be too loose."""
+    return evidence.repeatable and bool(too_loose(sensitivity(evidence, _gated(budget)), budget))
+
+
+def _gated(budget: Budget) -> dict[str, float]:
+    return {name: each for name in (WALL, DEVICE) if (each := budget.tolerances.get(name))}
 
 
 def clearest(runs: Sequence[Run]) -> list[Run]:

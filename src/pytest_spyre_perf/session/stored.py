@@ -11,7 +11,7 @@ from ..files import NewerFormatError
 from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import Case, judge, undecided
-from ..gate.recording import too_loose
+from ..gate.recording import needs_more_processes
 from ..gate.work.difference import difference
 from ..measure.benchmark import warmed_up
 from ..measure.request import Request
@@ -68,6 +68,8 @@ class AgainstStored(Measurements):
 
     def _ask_helpers(self, outcomes: list[Outcome], baselines: list[Baseline | None]) -> None:
         session, settings = self.session, self.session.settings
+        usual = THRESHOLDS.recorded if settings.baseline_update else THRESHOLDS.looks
+        looks = (settings.runs,) if settings.runs else usual
 
         def known() -> dict[str, Known]:
             found = [
@@ -77,9 +79,10 @@ class AgainstStored(Measurements):
             ]
             compared = any(each.repeatable and not budget.limits_only for each, budget in found)
             still_open = any(undecided(*each) for each in found)
-            if settings.baseline_update:
-                still_open |= any(e.repeatable and too_loose(e, budget) for e, budget in found)
-            return {self.test: Known(1 + len(outcomes), compared, still_open)}
+            rounds = 1 + len(outcomes)
+            if settings.baseline_update and rounds in looks[:-1]:
+                still_open |= any(needs_more_processes(*each) for each in found)
+            return {self.test: Known(rounds, compared, still_open)}
 
         def ask(_: Sequence[str]) -> dict[str, Known]:
             assert session.helpers is not None
@@ -89,8 +92,7 @@ class AgainstStored(Measurements):
                 outcomes.append(helpers.run(len(outcomes), self.test, has_room=session.has_room()))
             return known()
 
-        looks = THRESHOLDS.recorded if settings.baseline_update else THRESHOLDS.looks
-        gather(known(), ask, (settings.runs,) if settings.runs else looks)
+        gather(known(), ask, looks)
 
     def _judge(
         self,

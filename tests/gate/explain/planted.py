@@ -154,5 +154,4 @@ def sync_per_step():
     "kind", [k for k, (*_, w) in KINDS.items() if w == os.environ.get("WHERE")]
 )
 def test_planted(spyre_profile, kind):
-    # A count of samples, since a short time cap on a busy machine can end as not steady.
     spyre_profile.measure(KINDS[kind][0](), iterations=15)

@@ -73,6 +73,14 @@ def other_threads() -> Iterator[list[object]]:
     seen += [True] * (abs(python_threads_ns() - before) > _IDLE_SHARE * (REAL_NS() - start))
 
 
+def thread_ids(process: int | str = "self") -> list[int]:
+    """On Linux. Empty for a process that has ended."""
+    try:
+        return sorted(map(int, os.listdir(f"/proc/{process}/task")))
+    except OSError:
+        return []
+
+
 def thread_cpu_ns(thread: int) -> int:
     """On Linux. Raises OSError for a thread that has ended."""
     return time.clock_gettime_ns(~thread << 3 | 6)  # The kernel's id for that thread's clock.

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 
 import psutil
+
+from .load import thread_ids
 
 _RAISED = -19
 """One short of the top, so that a thread which the user put there is not taken for ours."""
@@ -31,18 +32,12 @@ class Priority:
 
 
 def _change(old: int, new: int) -> bool:
-    changed = False
-    for thread in _family():
-        with suppress(OSError):
-            if os.getpriority(os.PRIO_PROCESS, thread) == old:
-                os.setpriority(os.PRIO_PROCESS, thread, new)
-                changed = True
-    return changed
-
-
-def _family() -> Iterator[int]:
     """Linux keeps a priority for each thread."""
-    this = psutil.Process()
+    this, changed = psutil.Process(), False
     for process in (this, *this.children(recursive=True)):
-        with suppress(psutil.Error):
-            yield from (thread.id for thread in process.threads())
+        for thread in thread_ids(process.pid):
+            with suppress(OSError):
+                if os.getpriority(os.PRIO_PROCESS, thread) == old:
+                    os.setpriority(os.PRIO_PROCESS, thread, new)
+                    changed = True
+    return changed

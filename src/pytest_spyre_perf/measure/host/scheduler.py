@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from .load import thread_cpu_ns
+from .load import thread_cpu_ns, thread_ids
 from .priority import Priority
 
 _MOST_THREADS = 128
@@ -33,7 +33,7 @@ class Scheduler:
     def refresh(self) -> None:
         """Find the threads that exist now."""
         self._release()
-        for thread in _threads()[:_MOST_THREADS]:
+        for thread in thread_ids()[:_MOST_THREADS]:
             with suppress(OSError):
                 self._files[thread] = os.open(f"/proc/self/task/{thread}/schedstat", os.O_RDONLY)
         self._ran_ns = self._running_ns()
@@ -47,7 +47,7 @@ class Scheduler:
         """Close the files, and undo `spread`, also for threads that inherited it."""
         while self._files:
             os.close(self._files.popitem()[1])
-        for thread in _threads() if self._pinned else ():
+        for thread in thread_ids() if self._pinned else ():
             with suppress(OSError):
                 if thread not in self._own_masks:
                     os.sched_setaffinity(thread, self._cpus)
@@ -61,7 +61,7 @@ class Scheduler:
         """
         with suppress(OSError):
             if not self._pinned:
-                masks = {thread: os.sched_getaffinity(thread) for thread in _threads()}
+                masks = {thread: os.sched_getaffinity(thread) for thread in thread_ids()}
                 self._own_masks = {thread for thread, mask in masks.items() if mask != self._cpus}
             ran = {t: ns - self._ran_ns.get(t, 0) for t, ns in self._running_ns().items()}
             busy = [t for t, ns in ran.items() if ns > 0.1 * max(ran.values())]
@@ -119,10 +119,3 @@ class Scheduler:
                     os.sched_setaffinity(0, {self._random.choice(choices) if cpu is None else cpu})
                 finally:
                     os.sched_setaffinity(0, allowed)
-
-
-def _threads() -> list[int]:
-    try:
-        return sorted(map(int, os.listdir("/proc/self/task")))
-    except OSError:
-        return []
