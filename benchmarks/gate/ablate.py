@@ -8,18 +8,21 @@ A slowdown of 20% is planted by scaling the recorded times.
 
 import argparse
 import itertools
+import math
 import subprocess
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import fmean
 from unittest import mock
 
 import msgspec
 from msgspec.structs import replace
 from tabulate import tabulate
 
-from pytest_spyre_perf.model import Process
+from pytest_spyre_perf.gate.evidence import Evidence
+from pytest_spyre_perf.model import Baseline, Process
 from pytest_spyre_perf.thresholds import THRESHOLDS
 
 from ..harness import neighbour
@@ -90,7 +93,7 @@ def scaled(process: Process, factor: float) -> Process:
     return replace(process, metrics=metrics, blocks=process.blocks | times)
 
 
-def verdicts(recorded: Recorded, gated: Recorded, factor: float) -> Iterator[str]:
+def trials(recorded: Recorded, gated: Recorded) -> Iterator[tuple[Baseline, list[Process]]]:
     """A baseline starts at every other process, and gates start at every sixth of the rest."""
     for case, processes in recorded.items():
         for start in range(0, len(processes), 2):
@@ -98,8 +101,12 @@ def verdicts(recorded: Recorded, gated: Recorded, factor: float) -> Iterator[str
             baseline = simulate.record(iter(turned))
             rest = turned[THRESHOLDS.recorded[-1] :] if gated is recorded else gated[case]
             for first in range(start % 3, len(rest), 6):
-                later = rest[first:] + rest[:first]
-                yield simulate.gate(baseline, (scaled(p, factor) for p in later))[0]
+                yield baseline, rest[first:] + rest[:first]
+
+
+def error(baseline: Baseline, process: Process) -> float:
+    """The log change that one process of unchanged code is given."""
+    return math.log1p(Evidence([simulate.as_run(process)], baseline).estimate("wall").change)
 
 
 def rates(
@@ -109,13 +116,18 @@ def rates(
 ) -> list[str]:
     """One row of the table."""
     quiet, busy = (load(folder, variant, change) for variant in variants)
-    cells = []
+    calm, crowded = list(trials(quiet, quiet)), list(trials(quiet, busy))
+    squares = [error(baseline, later[0]) ** 2 for baseline, later in calm]
+    cells = [f"{math.sqrt(fmean(squares)):.2%}"]
     for gated, factor, wrong in (
-        (quiet, 1, "regressed"),
-        (quiet, 1.2, "ok"),
-        (busy, 1, "regressed"),
+        (calm, 1, "regressed"),
+        (calm, 1.2, "ok"),
+        (crowded, 1, "regressed"),
     ):
-        found = Counter(verdicts(quiet, gated, factor))
+        found = Counter(
+            simulate.gate(baseline, (scaled(p, factor) for p in later))[0]
+            for baseline, later in gated
+        )
         found["ok"] += found["improved"]
         cells += [f"{found[kind] / found.total():.1%}" for kind in (wrong, "inconclusive")]
     return cells
@@ -144,7 +156,7 @@ def replay(folder: Path) -> None:
     rows.append(["raising the priority", *rates(folder, variants=("quiet", "polite"))])
     rows.append(["that, moving and pinning", *rates(folder, variants=("quiet", "still"))])
     headers = ["regressed", "inconclusive", "+20%: ok", "inconclusive", "busy: regressed"]
-    print(tabulate(rows, ["switched off", *headers, "inconclusive"], "github"))
+    print(tabulate(rows, ["switched off", "error", *headers, "inconclusive"], "github"))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ class Probes:
             "python": _best_ms(self._interpret),
             "memory": _best_ms(self._read),
             "scatter": _best_ms(lambda: self._table.take(next(self._places), mode="clip")),
-            "dispatch": _best_ms(self._dispatch),
+            "ops": _best_ms(self._dispatch),
             "arithmetic": _best_ms(self._multiply),
         }
         return serial | self._threaded() if parallel else serial
@@ -77,11 +77,17 @@ class Probes:
             lengths[word] = len(word) + max(1, 2)
 
     def _dispatch(self) -> None:
+        """Many different ops: a model's code, unlike a short loop, outgrows the core's caches."""
         x = self._tiny
-        scale = (x * x).mean(-1, keepdim=True).add(1).rsqrt()
-        both = torch.cat([x, -x], -1).view(8, 8).t().contiguous()
-        x = (x * scale).relu()
-        torch.where(x > 0, x, scale).to(torch.float64).sum().add(both[0, 1:3].amax())
+        for unary in (torch.exp, torch.log, torch.sqrt, torch.neg, torch.abs, torch.floor):
+            unary(x)
+        for other in (torch.sign, torch.reciprocal, torch.square, torch.isnan, torch.zeros_like):
+            other(x)
+        for binary in (torch.sub, torch.div, torch.maximum, torch.eq, torch.lt, torch.fmod):
+            binary(x, x)
+        x.cumsum(1).flip(0).roll(1).clamp(0, 1).masked_fill(x > 1, 0).clone().var()
+        torch.stack(x.split(2)).unsqueeze(0).expand(2, 2, 2, 8).reshape(8, 8).sort()
+        torch.nn.functional.pad(x.gather(1, x.long()).repeat(2, 1), (1, 1)).argmax().prod()
 
     def _multiply(self) -> None:
         left, right, product = self._squares
