@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip would spend a minute compiling modules that nothing imports, so Python keeps those it does.
+export PYTHONDONTWRITEBYTECODE :=
 
 .PHONY: demo test quick lint wheel
 
@@ -27,5 +29,5 @@ wheel: .venv/installed
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt -e .
 	touch $@
