@@ -29,10 +29,10 @@ from ..harness import neighbour
 from . import simulate
 
 Recorded = dict[str, list[Process]]
-VARIANTS = {"quiet": 1, "busy": 3, "polite": 3, "still": 3}
-"""Every how many rounds each runs. The last two are busy too, and lack what a replay cannot switch
-off. `polite` does not raise its priority, like a user who is not root. Nor does `still`, which
-also never moves or pins a thread."""
+VARIANTS = {"quiet": 1, "ordered": 1, "busy": 2, "polite": 2, "still": 2}
+"""Every how many rounds each runs. Three lack what a replay cannot switch off. `ordered` is quiet,
+and does not shuffle its pages. `polite` is busy, and does not raise its priority, like a user who
+is not root. Nor does `still`, which also never moves or pins a thread."""
 
 
 def one_process(kinds: str, variant: str, path: Path) -> None:
@@ -42,6 +42,7 @@ def one_process(kinds: str, variant: str, path: Path) -> None:
     from pytest_spyre_perf.devices import Cpu
     from pytest_spyre_perf.measure.benchmark import warmed_up
     from pytest_spyre_perf.measure.collectors.compile import CompileWatch
+    from pytest_spyre_perf.measure.host import heap
     from pytest_spyre_perf.measure.host.priority import Priority
     from pytest_spyre_perf.measure.host.scheduler import Scheduler
     from pytest_spyre_perf.measure.instruments import Instruments
@@ -50,6 +51,8 @@ def one_process(kinds: str, variant: str, path: Path) -> None:
 
     from .workloads import SETS
 
+    if variant == "ordered":
+        heap._BLOCKS_MIB = ()
     if variant in ("polite", "still"):
         Priority.go_first = lambda _: None
     if variant == "still":
@@ -71,7 +74,7 @@ def record(folder: Path, kinds: str, rounds: int) -> None:
         if number % every == 0:
             path = folder / f"{variant}-{number:03}.json"
             command = [sys.executable, "-m", __spec__.name, variant, path, "--set", kinds]
-            with neighbour(busy=variant != "quiet"):
+            with neighbour(busy=variant not in ("quiet", "ordered")):
                 subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
 
 
@@ -164,7 +167,7 @@ if __name__ == "__main__":
     parser.add_argument("action", choices=("record", "replay", *VARIANTS))
     parser.add_argument("path", type=Path)
     parser.add_argument("--set", default="published", choices=("tuning", "published"))
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=20)
     args = parser.parse_args()
     if args.action == "record":
         record(args.path, args.set, args.rounds)

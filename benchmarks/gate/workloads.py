@@ -83,6 +83,27 @@ def gru() -> Workload:
     return lambda: layer(x)
 
 
+def descent() -> Workload:
+    """Forward, backward and an RMSprop step of a small convolutional net."""
+    net = nn.Sequential(
+        nn.Conv1d(16, 32, 3), nn.ReLU(), nn.Flatten(), nn.Linear(960, 96), nn.LayerNorm(96)
+    )
+    x, target = torch.randn(32, 16, 32), torch.randn(32, 96)
+    optimizer = torch.optim.RMSprop(net.parameters(), lr=0, momentum=0.9)
+    return _step(optimizer, lambda: nn.functional.mse_loss(net(x), target))
+
+
+def _step(optimizer: torch.optim.Optimizer, forward: Callable[[], torch.Tensor]) -> Workload:
+    @torch.enable_grad()
+    def step() -> torch.Tensor:
+        optimizer.zero_grad()
+        (loss := forward()).backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
 def embedding() -> Workload:
     """Scattered reads: bags of rows from a 100 MB table."""
     bags, rows = nn.EmbeddingBag(400_000, 64), torch.randint(400_000, (256, 64))
@@ -100,15 +121,7 @@ def training() -> Workload:
     net = nn.Sequential(nn.Linear(128, 256), nn.GELU(), nn.Linear(256, 256), nn.Linear(256, 10))
     optimizer = torch.optim.Adam(net.parameters(), lr=0)
     x, labels = torch.randn(64, 128), torch.randint(10, (64,))
-
-    @torch.enable_grad()
-    def step() -> torch.Tensor:
-        optimizer.zero_grad()
-        (loss := nn.functional.cross_entropy(net(x), labels)).backward()
-        optimizer.step()
-        return loss
-
-    return step
+    return _step(optimizer, lambda: nn.functional.cross_entropy(net(x), labels))
 
 
 def minilm() -> Workload:
@@ -135,9 +148,26 @@ def residual() -> Workload:
     return lambda: (x + block(x)).relu()
 
 
+def sampler() -> Workload:
+    """Temperature, softmax and Gumbel noise over 2 MB of logits."""
+    logits, noise = torch.randn(16, 32768), torch.rand(16, 32768)
+    return lambda: ((logits / 0.8).log_softmax(-1) - noise.log().neg().log()).argmax(-1)
+
+
 SETS = {
-    "tuning": (matmul, stream, cache, dispatch, encoder, convolution, granite, lookup, gru),
-    "published": (embedding, attention, training, minilm, pointwise, residual),
+    "tuning": (
+        matmul,
+        stream,
+        cache,
+        dispatch,
+        encoder,
+        convolution,
+        granite,
+        lookup,
+        gru,
+        descent,
+    ),
+    "published": (embedding, attention, training, minilm, pointwise, residual, sampler),
 }
 KINDS = {kind.__name__: kind for kinds in SETS.values() for kind in kinds}
 

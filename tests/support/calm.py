@@ -12,7 +12,7 @@ def pytest_collection_finish(session):
         load = sys.modules["pytest_spyre_perf.measure.host.load"].Load
         shares = load.shares
         load.shares = lambda self: (0.0, shares(self)[1])
-        timer.Probes.__init__ = lambda _: None
+        timer.Probes.__init__ = timer.Timer.make_room = lambda _: None
         timer.Probes.run = lambda _, parallel: {"canary": now["canary"]}
         if not session.config.pluginmanager.hasplugin("virtual_time"):  # Real timings can drift.
             sys.modules["pytest_spyre_perf.measure.sampling"].drift = lambda *_, **__: 0.0

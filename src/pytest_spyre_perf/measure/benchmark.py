@@ -79,6 +79,8 @@ class Benchmark:
     def warm_up(self) -> None:
         """Call until nothing compiles and the timings have settled."""
         instruments, calls = self._instruments, self._request.warmup
+        if not instruments.work_only:
+            self._timer.make_room()
         self._scheduler.refresh()
         with repeating():
             if instruments.work_only:

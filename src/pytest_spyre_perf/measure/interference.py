@@ -1,7 +1,6 @@
 """Keeping coverage, debuggers, other profilers and pytest's logs out of the timings."""
 
 import atexit
-import ctypes
 import functools
 import gc
 import logging
@@ -17,6 +16,7 @@ import torch
 
 from ..errors import InputError
 from ..torch_private import profiler_running, profiler_start_replaced
+from .host import heap
 
 
 @contextmanager
@@ -55,9 +55,7 @@ def process_state_kept() -> Iterator[None]:
             torch.set_num_threads(threads)
         torch.set_grad_enabled(grad)
         (gc.enable if collecting else gc.disable)()
-        # Freed tensors leave holes in glibc's heap, which would add up over a large suite.
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
+        heap.trim()
 
 
 def unpausable() -> str | None:

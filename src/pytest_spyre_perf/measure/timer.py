@@ -9,6 +9,7 @@ from ..clock import CLOCK
 from ..metrics import CPU, DEVICE, WALL
 from ..stats.windows import Window
 from ..thresholds import THRESHOLDS
+from .host import heap
 from .host.load import python_threads_ns, sleeps
 from .host.probes import Probes
 from .host.scheduler import Scheduler
@@ -63,6 +64,11 @@ class Timer:
         if self.token_count is None:
             self.token_count = self.workload.tokens.marked
         return output, (end - start) / 1e6
+
+    def make_room(self) -> None:
+        """Call before any window. The probes are made only now, since counting work needs none."""
+        self._probes()  # First, so that they keep none of the settled memory.
+        heap.settle()
 
     def calibrate(self, call_ms: float) -> None:
         """Batch short calls, unless each needs its own setup, wait or token times."""
@@ -149,7 +155,6 @@ class Timer:
         return end - start, returned - start, min(thread, returned - start)
 
     def _probe(self) -> dict[str, float]:
-        self._probes()  # Made on first use, since counting work needs none.
         others, start = python_threads_ns(), CLOCK.wall_ns()
         times = self._probes().run(parallel=self.parallel)
         self.probing_ns += CLOCK.wall_ns() - start

@@ -25,9 +25,6 @@ class Probes:
     """Neighbours slow the interpreter, dispatch, arithmetic, memory and threads unequally."""
 
     def __init__(self) -> None:
-        # Until glibc has freed a block this large, it returns smaller ones to the system, and each
-        # call pays page faults that depend on which tests ran before.
-        np.empty(31 << 20, np.uint8)
         # The serial ones wake none of torch's threads, which would spin through the next sample,
         # and touch so little that the workload's data stays in the cache.
         self._words = [str(number) for number in range(150)]
@@ -57,17 +54,9 @@ class Probes:
         if not self._wide or len(self._wide[0]) != size:
             self._wide = torch.ones(2, size, dtype=torch.float32, device="cpu").unbind()
         (source, target), (matrix, product) = self._wide, self._matrices
-        array = source.numpy()
-
-        def hand_over() -> None:
-            array.fill(1)
-            torch.sigmoid(source, out=target)
-
         return {
             # As slow as the slowest core.
             "parallel": _best_ms(lambda: torch.sigmoid(source, out=target), 3),
-            # Slower between cores that share no cache.
-            "handover": _best_ms(hand_over),
             "parallel_multiply": _best_ms(lambda: torch.mm(matrix, matrix, out=product)),
         }
 
