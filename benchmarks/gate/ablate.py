@@ -1,6 +1,6 @@
 """What each probe and correction is worth: recorded processes, replayed with each switched off.
 
-    python -m benchmarks.gate.ablate record FOLDER --set tuning    # about 20 minutes
+    python -m benchmarks.gate.ablate record FOLDER --set tuning    # about half an hour
     python -m benchmarks.gate.ablate replay FOLDER
 
 A slowdown of 20% is planted by scaling the recorded times.
@@ -9,13 +9,15 @@ A slowdown of 20% is planted by scaling the recorded times.
 import argparse
 import itertools
 import math
+import multiprocessing
 import subprocess
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from unittest import mock
 
 import msgspec
 from msgspec.structs import replace
@@ -33,6 +35,18 @@ VARIANTS = {"quiet": 1, "ordered": 1, "busy": 2, "polite": 2, "still": 2}
 """Every how many rounds each runs. Three lack what a replay cannot switch off. `ordered` is quiet,
 and does not shuffle its pages. `polite` is busy, and does not raise its priority, like a user who
 is not root. Nor does `still`, which also never moves or pins a thread."""
+
+
+@dataclass
+class Off:
+    """What one row switches off, and the variants that it replays."""
+
+    label: str
+    probes: Sequence[str] = ()
+    thresholds: dict[str, float] = field(default_factory=dict)
+    queueing: bool = True
+    quiet: str = "quiet"
+    busy: str = "busy"
 
 
 def one_process(kinds: str, variant: str, path: Path) -> None:
@@ -78,14 +92,13 @@ def record(folder: Path, kinds: str, rounds: int) -> None:
                 subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
 
 
-def load(folder: Path, variant: str, change: Callable[[Process], Process]) -> Recorded:
+def load(folder: Path, variant: str, off: Off) -> Recorded:
     """Each workload's processes, in order."""
     found = defaultdict(list)
     for path in sorted(folder.glob(f"{variant}-*.json")):
-        for case, process in msgspec.json.decode(
-            path.read_bytes(), type=dict[str, Process]
-        ).items():
-            found[case].append(change(process))
+        for case, one in msgspec.json.decode(path.read_bytes(), type=dict[str, Process]).items():
+            blocks = {name: ms for name, ms in one.blocks.items() if name not in off.probes}
+            found[case].append(replace(one, blocks=blocks, queueing=one.queueing * off.queueing))
     return found
 
 
@@ -112,16 +125,13 @@ def error(baseline: Baseline, process: Process) -> float:
     return math.log1p(Evidence([simulate.as_run(process)], baseline).estimate("wall").change)
 
 
-def rates(
-    folder: Path,
-    change: Callable[[Process], Process] = lambda process: process,
-    variants: tuple[str, str] = ("quiet", "busy"),
-) -> list[str]:
-    """One row of the table."""
-    quiet, busy = (load(folder, variant, change) for variant in variants)
+def rates(folder: Path, off: Off) -> list[str]:
+    """One row of the table. It needs a process of its own, since it leaves thresholds changed."""
+    vars(THRESHOLDS).update(off.thresholds)
+    quiet, busy = (load(folder, variant, off) for variant in (off.quiet, off.busy))
     calm, crowded = list(trials(quiet, quiet)), list(trials(quiet, busy))
     squares = [error(baseline, later[0]) ** 2 for baseline, later in calm]
-    cells = [f"{math.sqrt(fmean(squares)):.2%}"]
+    cells = [off.label, f"{math.sqrt(fmean(squares)):.2%}"]
     for gated, factor, wrong in (
         (calm, 1, "regressed"),
         (calm, 1.2, "ok"),
@@ -136,28 +146,25 @@ def rates(
     return cells
 
 
-def without(*probes: str) -> Callable[[Process], Process]:
-    """Drop these columns."""
-    return lambda p: replace(p, blocks={n: c for n, c in p.blocks.items() if n not in probes})
-
-
 def replay(folder: Path) -> None:
     """Print the table."""
-    processes = [each[0] for each in load(folder, "quiet", without()).values()]
+    processes = [each[0] for each in load(folder, "quiet", Off("")).values()]
     probes = sorted({name for p in processes for name in p.blocks if name not in p.metrics})
-    rows = [["nothing", *rates(folder)], ["every probe", *rates(folder, without(*probes))]]
-    rows += [[f"the {probe} probe", *rates(folder, without(probe))] for probe in probes]
-    rows.append(["doubt for queueing", *rates(folder, lambda p: replace(p, queueing=0))])
-    for label, name, value in (
-        ("doubt for neighbours", "crowding", 0),
-        ("doubt for wobble", "lasting", 0),
-        ("matching stretches", "alike", 100),
-        ("the error of a match", "match_error", 0),
-    ):
-        with mock.patch.object(THRESHOLDS, name, value):
-            rows.append([label, *rates(folder)])
-    rows.append(["raising the priority", *rates(folder, variants=("quiet", "polite"))])
-    rows.append(["that, moving and pinning", *rates(folder, variants=("quiet", "still"))])
+    switches = [
+        Off("nothing"),
+        Off("shuffling pages", quiet="ordered"),
+        Off("every probe", probes),
+        *(Off(f"the {probe} probe", [probe]) for probe in probes),
+        Off("matching stretches", thresholds={"alike": 100}),
+        Off("the error of a match", thresholds={"match_error": 0}),
+        Off("doubt for wobble", thresholds={"lasting": 0}),
+        Off("raising the priority", busy="polite"),
+        Off("that, and doubt for neighbours", thresholds={"crowding": 0}, busy="polite"),
+        Off("that, and doubt for queueing", queueing=False, busy="polite"),
+        Off("that, and moving and pinning", busy="still"),
+    ]
+    with multiprocessing.Pool(maxtasksperchild=1) as pool:
+        rows = pool.map(partial(rates, folder), switches, chunksize=1)
     headers = ["regressed", "inconclusive", "+20%: ok", "inconclusive", "busy: regressed"]
     print(tabulate(rows, ["switched off", "error", *headers, "inconclusive"], "github"))
 

@@ -135,8 +135,7 @@ def main() -> None:
                 bench.record()
             for row in (row for row in rows if row.mode == "stored" or number % 2 == 0):
                 bench.play(row)
-                print(row.name, dict(row.verdicts), f"{row.seconds:.0f} s", flush=True)
-    print(table(rows))
+            print(f"After {number + 1} of {args.recordings}:", table(rows), sep="\n", flush=True)
     for row in rows:
         print(f"Misses of {row.name}, by workload and threads:", dict(row.misses.most_common()))
 

@@ -123,6 +123,13 @@ def test_case_42_processes_that_disagree_are_refused_or_warned_of(project, slow_
     assert len(project.baselines()) == (verdict == "recorded")
 
 
+def test_a_loose_baseline_of_one_process_is_not_said_to_disagree_with_itself(one_test):
+    assert (
+        "over twice the tolerance: it has one process;"
+        in one_test.record("--spyre-tolerance=2%").text
+    )
+
+
 def test_a_baseline_that_would_miss_twice_the_tolerance_gets_more_processes(project):
     fewer = "from pytest_spyre_perf.thresholds import THRESHOLDS\nTHRESHOLDS.recorded = (2, 3)\n"
     (project.path / "fewer.py").write_text(fewer)
