@@ -54,10 +54,19 @@ class Probes:
         if not self._wide or len(self._wide[0]) != size:
             self._wide = torch.ones(2, size, dtype=torch.float32, device="cpu").unbind()
         (source, target), (matrix, product) = self._wide, self._matrices
+        array = source.numpy()
+
+        def transfer() -> None:
+            array.fill(1)
+            torch.neg(source, out=source)
+
         return {
             # As slow as the slowest core.
             "parallel": _best_ms(lambda: torch.sigmoid(source, out=target), 3),
             "parallel_multiply": _best_ms(lambda: torch.mm(matrix, matrix, out=product)),
+            # Twice as slow between cores that share no cache. It computes next to nothing, so that
+            # it changes as much as a workload can, since no correction may outgrow its probe.
+            "transfer": _best_ms(transfer),
         }
 
     def _interpret(self) -> None:
