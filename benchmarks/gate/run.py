@@ -2,7 +2,7 @@
 
     python -m benchmarks.gate.run
 
-Takes about two hours, and needs the machine to itself. Tune with `--set tuning`, and publish only
+Takes up to two hours, and needs the machine to itself. Tune with `--set tuning`, and publish only
 from the default set. `--only` picks rows.
 """
 

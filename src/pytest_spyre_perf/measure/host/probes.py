@@ -3,7 +3,6 @@
 A baseline holds these times, so a probe that changes must change its name.
 """
 
-import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -17,9 +16,6 @@ _GRAIN = 32768
 _STREAMED, _STRIDE = 1 << 21, 1 << 15
 """In elements: 8 MiB, read 128 KiB at a time, so that each read misses the core's own cache."""
 
-_SCATTERED = 1 << 24
-"""In elements: 64 MiB, more than a shared cache keeps."""
-
 
 class Probes:
     """Neighbours slow the interpreter, dispatch, arithmetic, memory and threads unequally."""
@@ -29,10 +25,6 @@ class Probes:
         # and touch so little that the workload's data stays in the cache.
         self._words = [str(number) for number in range(150)]
         self._stream, self._position = np.ones(_STREAMED, np.float32), 0
-        self._table = np.ones(_SCATTERED, np.float32)
-        self._places = itertools.cycle(
-            np.random.default_rng(0).integers(_SCATTERED, size=(512, 512))
-        )
         self._squares = np.ones((3, 64, 64), np.float32)  # Any larger, and BLAS would use threads.
         self._tiny = torch.ones(4, 8, dtype=torch.float32, device="cpu")
         self._matrices = torch.ones(2, 96, 96, dtype=torch.float32, device="cpu").unbind()
@@ -43,7 +35,6 @@ class Probes:
         serial = {
             "python": _best_ms(self._interpret),
             "memory": _best_ms(self._read),
-            "scatter": _best_ms(lambda: self._table.take(next(self._places), mode="clip")),
             "ops": _best_ms(self._dispatch),
             "arithmetic": _best_ms(self._multiply),
         }
