@@ -5,7 +5,7 @@ import pty
 import subprocess
 import sys
 
-from pytest_spyre_perf import processes
+from pytest_spyre_perf.system import processes
 
 PROMPT = """
 import fcntl, subprocess, termios

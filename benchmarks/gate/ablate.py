@@ -25,7 +25,7 @@ from tabulate import tabulate
 
 from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.model import Baseline, Process
-from pytest_spyre_perf.thresholds import THRESHOLDS
+from pytest_spyre_perf.rules.thresholds import THRESHOLDS
 
 from ..harness import neighbour
 from . import simulate

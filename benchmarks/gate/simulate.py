@@ -15,9 +15,9 @@ from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.gate.judge import undecided
 from pytest_spyre_perf.gate.recording import as_baseline, needs_more_processes
 from pytest_spyre_perf.model import Baseline, Environment, Process, Run
+from pytest_spyre_perf.rules.thresholds import THRESHOLDS
 from pytest_spyre_perf.session.loop import Known, gather
 from pytest_spyre_perf.stats.series import exactly
-from pytest_spyre_perf.thresholds import THRESHOLDS
 
 BUDGET = Budget({"wall": 0.1, "cpu": 0.1})
 

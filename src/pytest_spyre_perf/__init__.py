@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .plugin.marker import perf_budget
-    from .script import standalone
     from .session.profile import Comparison, Measurement, SpyreProfile
+    from .session.standalone import standalone
 
 __all__ = ["Comparison", "Measurement", "SpyreProfile", "perf_budget", "standalone"]
 
@@ -15,5 +15,7 @@ def __getattr__(name: str) -> Any:
     # Resolved on demand: the command needs no pytest, and loading the plugin needs no torch.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"perf_budget": "plugin.marker", "standalone": "script"}.get(name, "session.profile")
+    module = {"perf_budget": "plugin.marker", "standalone": "session.standalone"}.get(
+        name, "session.profile"
+    )
     return getattr(import_module(f".{module}", __name__), name)

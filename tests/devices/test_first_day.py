@@ -18,8 +18,8 @@ from pytest_spyre_perf.measure.collectors import profiler, telemetry
 from pytest_spyre_perf.measure.collectors.provenance import with_provenance
 from pytest_spyre_perf.model import Baseline, Entry, Process
 from pytest_spyre_perf.plugin import installed_spyre, xdist
-from pytest_spyre_perf.quantities import without_addresses
 from pytest_spyre_perf.stats.series import exactly
+from pytest_spyre_perf.text.quantities import without_addresses
 from pytest_spyre_perf.traces.events import Origin
 from pytest_spyre_perf.traces.recording import Launched
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pytest_spyre_perf.errors import InputError
 from pytest_spyre_perf.gate.budget import parse_budget
 from pytest_spyre_perf.plugin import options
 from pytest_spyre_perf.plugin.startup import STARTUP
+from pytest_spyre_perf.text.errors import InputError
 
 SPELLINGS = ["5%", "5 %", "0.05", " 5% ", "0,05", "'5%'"]
 

@@ -8,11 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_spyre_perf import paths
-from pytest_spyre_perf.errors import InputError
 from pytest_spyre_perf.measure.host import load
-from pytest_spyre_perf.patterns import only, selects
-from pytest_spyre_perf.workers import git
+from pytest_spyre_perf.system import git, paths
+from pytest_spyre_perf.text.errors import InputError
+from pytest_spyre_perf.text.patterns import only, selects
 
 
 def test_cases_43_to_45_no_limit_passes_on_work_that_it_cannot_see(project):

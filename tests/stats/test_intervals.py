@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_spyre_perf.metrics import HOST_FLOOR
+from pytest_spyre_perf.rules.metrics import HOST_FLOOR
+from pytest_spyre_perf.rules.thresholds import THRESHOLDS
 from pytest_spyre_perf.stats import verdict
 from pytest_spyre_perf.stats.interval import Observation, between, paired
 from pytest_spyre_perf.stats.series import summarise
 from pytest_spyre_perf.stats.steady import drift, settled
-from pytest_spyre_perf.thresholds import THRESHOLDS
 
 TRIALS, CONFIDENCE = 300, THRESHOLDS.confidence
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)

@@ -4,7 +4,7 @@ import os
 
 from calm import now
 
-from pytest_spyre_perf.clock import CLOCK
+from pytest_spyre_perf.system.clock import CLOCK
 
 now |= {"wall": 0, "cpu": 0}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from ..files import write_atomically
 from ..model import Environment, Peaks
+from ..system.files import write_atomically
 from . import keys
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from ..errors import InputError
-from ..files import NewerFormatError, decode_versioned, read_bytes, write_atomically
-from ..metrics import DEVICE, WALL
 from ..model import Baseline, Environment
+from ..rules.metrics import DEVICE, WALL
+from ..system.files import NewerFormatError, decode_versioned, read_bytes, write_atomically
+from ..text.errors import InputError
 from . import keys
 
 _LIMIT_MB = 4

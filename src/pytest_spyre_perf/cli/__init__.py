@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib.metadata import version
 
-from ..errors import InputError
-from ..quantities import variable_is_on, without_figures
+from ..text.errors import InputError
+from ..text.quantities import variable_is_on, without_figures
 from . import baselines, bisect, diff, doctor, export, history, report, trace
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from ..metrics import DEVICE, WALL
-from ..quantities import format_ms, printable
+from ..rules.metrics import DEVICE, WALL
+from ..text.errors import InputError
+from ..text.quantities import format_ms, printable
 
 if TYPE_CHECKING:
     from ..baselines.store import Store

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from ..paths import lack_of_space
-from ..quantities import printable, variable_is_on
+from ..system.paths import lack_of_space
+from ..text.errors import InputError
+from ..text.quantities import printable, variable_is_on
 from .history import add_tolerance, tolerance_of
 from .trace import as_json
 
@@ -35,9 +35,9 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(args: argparse.Namespace) -> int:
     """Exit 1 where it found a culprit."""
-    from ..files import write_atomically
     from ..history.bisect.culprits import bisect
     from ..session.progress import Progress
+    from ..system.files import write_atomically
 
     progress = Progress()
     if not variable_is_on("BENCH_QUIET"):

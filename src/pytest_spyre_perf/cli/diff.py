@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from ..quantities import format_ms, format_value, parse_tolerance, printable
+from ..text.errors import InputError
+from ..text.quantities import format_ms, format_value, parse_tolerance, printable
 from .trace import as_json, table
 
 if TYPE_CHECKING:
@@ -63,9 +63,9 @@ def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
 
     from ..gate.files import Comparison
     from ..gate.results import compare_results
+    from ..importers.results import as_results
+    from ..inputs.source import read_content
     from ..report import text
-    from ..traces.read.results import as_results
-    from ..traces.read.source import read_content
 
     old, new = (as_results(read_content(path), path) for path in (args.old, args.new))
     if not old and not new:

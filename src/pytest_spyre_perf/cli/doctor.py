@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ..text.errors import InputError
 
 if TYPE_CHECKING:
     from ..devices import Device

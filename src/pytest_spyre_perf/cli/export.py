@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..errors import InputError
+from ..text.errors import InputError
 
 _FORMATS = (
     *("bencher", "github-action-benchmark", "pytest-benchmark", "pytorch", "csv"),

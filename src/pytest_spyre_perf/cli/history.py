@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from ..quantities import parse_tolerance, printable
+from ..text.errors import InputError
+from ..text.quantities import parse_tolerance, printable
 from .trace import as_json
 
 if TYPE_CHECKING:
@@ -72,9 +72,9 @@ def _add(args: argparse.Namespace) -> int:
 
 def _show(args: argparse.Namespace) -> int:
     """show each series with its noise"""
-    from ..files import write_atomically
     from ..history.changes import analyse
     from ..report import dashboard, series
+    from ..system.files import write_atomically
 
     tolerance, (store, history) = tolerance_of(args), _open(args)
     analyses = analyse(history, tolerance)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..quantities import printable, variable_is_on
+from ..text.quantities import printable, variable_is_on
 
 if TYPE_CHECKING:
     from ..model import Result, Results
@@ -56,9 +56,9 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
     from msgspec.json import encode
     from msgspec.structs import replace
 
-    from ..files import FORMAT
     from ..model import Results
     from ..report.markdown import NO_TESTS
+    from ..system.files import FORMAT
 
     results: dict[bytes, Result] = {}
     notes: dict[bytes | str, str] = {}
@@ -96,7 +96,7 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
 
 def _locate(artifact: str, results_file: Path, start: Path) -> str:
     """An artifact's path from `start`. It was saved relative to wherever pytest ran."""
-    from ..paths import shown
+    from ..system.paths import shown
 
     beside = Path(os.path.abspath(results_file)).parent
     # A downloaded shard keeps its layout, in which the results may lie in a subfolder.

@@ -17,12 +17,12 @@ from pathlib import Path
 
 import msgspec
 
-from ..errors import InputError
-from ..files import write_atomically
 from ..model import Result
-from ..processes import scratch_folder
-from ..quantities import printable
 from ..report.output import read_results
+from ..system.files import write_atomically
+from ..system.processes import scratch_folder
+from ..text.errors import InputError
+from ..text.quantities import printable
 
 _TIMEOUT_S = 1800
 _DOCTOR = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"

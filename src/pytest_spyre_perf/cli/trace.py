@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..quantities import format_ms, format_number, printable
+from ..text.quantities import format_ms, format_number, printable
 
 if TYPE_CHECKING:
     from ..traces.overview import Overview, Total

@@ -1,6 +1,6 @@
 """The CPU, Spyre, CUDA, XPU and meta behind one protocol."""
 
-from ..errors import InputError
+from ..text.errors import InputError
 from .base import Device
 from .cpu import Cpu
 from .gpu import Gpu

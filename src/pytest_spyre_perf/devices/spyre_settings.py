@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .. import import_environment
-from ..torch_private import config_defaults
+from ..system import import_environment
+from ..torch_private.dynamo import config_defaults
 
 # With the default that is the same as leaving them unset. A default that differs between releases
 # is None: setting that variable always counts.

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ..metrics import DEVICE, METRICS, PART, TOKEN_TIMES, WALL, WORK, definition
 from ..model import VERDICTS, Metric, Profile, Verdict
-from ..quantities import format_value
+from ..rules.metrics import DEVICE, METRICS, PART, TOKEN_TIMES, WALL, WORK, definition
+from ..rules.thresholds import THRESHOLDS
 from ..stats import verdict as rule
 from ..stats.interval import Estimate, Observation
-from ..thresholds import THRESHOLDS
+from ..text.quantities import format_value
 from .budget import Budget
 from .evidence import Evidence
 from .figures import compare_figures, describe_change

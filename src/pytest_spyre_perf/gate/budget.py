@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError
-from ..metrics import METRICS, PART, TOKEN_TIMES, WALL, WORK
-from ..quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
+from ..rules.metrics import METRICS, PART, TOKEN_TIMES, WALL, WORK
+from ..text.errors import InputError
+from ..text.quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
 
 _TOLERATED = [name for name, metric in METRICS.items() if metric.tolerance]
 _BY_DEFAULT = [name for name, metric in METRICS.items() if metric.tolerance == "default"]

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from msgspec import structs
 
-from ..metrics import (
+from ..model import Baseline, Process, Profile, Run, Series, Work
+from ..rules.metrics import (
     CPU,
     DEVICE,
     HOST_FLOOR,
@@ -18,11 +19,10 @@ from ..metrics import (
     WALL,
     definition,
 )
-from ..model import Baseline, Process, Profile, Run, Series, Work
+from ..rules.thresholds import THRESHOLDS
 from ..stats import conditions, turns
 from ..stats.interval import Estimate, Observation, between
 from ..stats.work import merged
-from ..thresholds import THRESHOLDS
 from ..traces.parts import matching_kind, part_time
 from .trimming import trimmed_kinds
 from .work.comparison import Comparison

@@ -1,10 +1,10 @@
 """Comparing a metric of which each side has only a figure, as in another tool's results."""
 
-from ..metrics import HOST_FLOOR, definition
 from ..model import Metric, Verdict
-from ..quantities import format_change, format_value
+from ..rules.metrics import HOST_FLOOR, definition
 from ..stats.interval import Observation, between
 from ..stats.verdict import decide, detectable
+from ..text.quantities import format_change, format_value
 
 _NEXT_TO_NOTHING = 1e-9
 

@@ -7,12 +7,12 @@ from statistics import fmean, median
 
 from msgspec.structs import replace
 
-from ..metrics import DEVICE, HOST_FLOOR, KERNEL_FLOOR, WALL
 from ..model import Cause, Metric, Profile, Record, Result, Verdict
-from ..quantities import format_ms
+from ..rules.metrics import DEVICE, HOST_FLOOR, KERNEL_FLOOR, WALL
 from ..stats.interval import Observation, between
 from ..stats.series import summarise
 from ..stats.verdict import decide
+from ..text.quantities import format_ms
 from ..traces.events import Between
 from ..traces.overview import no_kernels
 from ..traces.recording import Recording, read_calls, record

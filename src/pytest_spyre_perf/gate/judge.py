@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ..metrics import DEVICE, WALL
 from ..model import SLOW, Charts, Metric, Reading, Result, Verdict
-from ..quantities import format_ms, format_value
+from ..rules.metrics import DEVICE, WALL
+from ..text.quantities import format_ms, format_value
 from .assessment import assess, worst
 from .budget import Budget
 from .evidence import Evidence

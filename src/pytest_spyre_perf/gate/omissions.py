@@ -1,7 +1,7 @@
 """Budgets on what was not measured, or only in part. None of them may pass in silence."""
 
-from ..metrics import DEVICE, PART, TIMES, TOKEN_TIMES, WALL, WORK, definition
 from ..model import Metric
+from ..rules.metrics import DEVICE, PART, TIMES, TOKEN_TIMES, WALL, WORK, definition
 from ..traces.parts import no_match
 from .budget import Budget
 from .evidence import Evidence

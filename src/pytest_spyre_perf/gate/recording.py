@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from ..files import FORMAT
-from ..metrics import DEVICE, WALL
 from ..model import Baseline, Process, Run
-from ..quantities import format_ms
+from ..rules.metrics import DEVICE, WALL
+from ..rules.thresholds import THRESHOLDS
 from ..stats.verdict import detectable
-from ..thresholds import THRESHOLDS
+from ..system.files import FORMAT
+from ..text.quantities import format_ms
 from .budget import Budget
 from .evidence import Evidence
 from .trimming import trimmed

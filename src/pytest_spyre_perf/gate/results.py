@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ..metrics import METRICS, TOKEN_TIMES, WALL, definition
 from ..model import VERDICTS, Baseline, Metric, Result, Results, Run
+from ..rules.metrics import METRICS, TOKEN_TIMES, WALL, definition
 from ..stats.interval import Observation
 from .assessment import worst
 from .budget import merge

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..metrics import WALL
 from ..model import Metric, Result, Verdict
-from ..quantities import format_ms
+from ..rules.metrics import WALL
 from ..stats.interval import Estimate
+from ..text.quantities import format_ms
 
 
 def judge_speedup(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..errors import InputError
+from ..importers.results import LIMIT_MB, as_results
+from ..inputs.sheets import MOST_TITLE_LINES, find_sheet
+from ..inputs.source import read_content
 from ..model import Result, Results
-from ..quantities import printable
-from ..traces.read.results import LIMIT_MB, as_results
-from ..traces.read.sheets import MOST_TITLE_LINES, find_sheet
-from ..traces.read.source import read_content
-from ..workers import git
+from ..system import git
+from ..text.errors import InputError
+from ..text.quantities import printable
 from . import records, table
 from .ancestry import date_of, is_hash
 from .dates import read_dates

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..workers import git
+from ..system import git
 
 _HASH = re.compile(r"[0-9a-fA-F]{7,64}")
 

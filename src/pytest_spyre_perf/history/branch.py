@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ..errors import InputError
-from ..paths import lack_of_space
-from ..processes import scratch_folder
-from ..workers import git
+from ..system import git
+from ..system.paths import lack_of_space
+from ..system.processes import scratch_folder
+from ..text.errors import InputError
 
 _RACES, _REFUSALS = 60, 3
 """How often a write is tried while others keep moving the branch, and while nobody does."""

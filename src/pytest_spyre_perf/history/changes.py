@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from ..metrics import definition
+from ..rules.metrics import definition
 from ..stats import levels
 from ..stats.windows import Floats
 from .series import History, Identity, Moment, Series

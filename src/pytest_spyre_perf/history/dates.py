@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
-from ..errors import InputError
+from ..text.errors import InputError
 from .ancestry import stamp
 
 _YEAR_LAST = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}(?!\d)")

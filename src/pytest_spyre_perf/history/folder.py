@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..errors import InputError
-from ..files import read_bytes, write_atomically
+from ..system.files import read_bytes, write_atomically
+from ..text.errors import InputError
 
 LIMIT_MB = 64
 """Of one record: about 200,000 measurements."""

@@ -7,8 +7,8 @@ from typing import Annotated
 import msgspec
 
 from ..baselines import keys
-from ..metrics import definition
 from ..model import Record, Result
+from ..rules.metrics import definition
 
 FORMAT = 1
 """The version of the records that this release writes."""

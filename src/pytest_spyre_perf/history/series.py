@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..metrics import definition
-from ..patterns import selects
-from ..quantities import base_unit, format_value
+from ..rules.metrics import definition
 from ..stats.windows import Floats
+from ..text.patterns import selects
+from ..text.quantities import base_unit, format_value
 from . import ancestry
 from .records import Acceptance
 from .store import Store

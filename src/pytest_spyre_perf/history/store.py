@@ -7,8 +7,8 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..errors import InputError
-from ..files import decode_versioned
+from ..system.files import decode_versioned
+from ..text.errors import InputError
 from . import ancestry
 from .branch import Branch
 from .folder import LIMIT_MB, Folder

@@ -4,10 +4,10 @@ import math
 import re
 import unicodedata
 
-from ..errors import InputError
-from ..metrics import METRICS, definition
-from ..quantities import base_unit
-from ..traces.read import sheets
+from ..inputs import sheets
+from ..rules.metrics import METRICS, definition
+from ..text.errors import InputError
+from ..text.quantities import base_unit
 from .ancestry import is_hash
 from .dates import read_dates
 from .records import FORMAT, Row, Run, Setup

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..errors import InputError
 from ..model import Result
+from ..text.errors import InputError
 from .records import key_of
 from .series import History, Series, trend
 from .store import Store

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from ..devices.environment import harmful_settings
 from ..devices.spyre import tracing_remedy
-from ..errors import InputError
-from ..metrics import DEVICE, PER_TOKEN, WALL
 from ..model import Compilation, Process, Reading, Run, Series
-from ..quantities import format_ms
+from ..rules.metrics import DEVICE, PER_TOKEN, WALL
+from ..rules.thresholds import THRESHOLDS
 from ..stats.series import exactly, summarise
 from ..stats.windows import Samples
-from ..thresholds import THRESHOLDS
+from ..text.errors import InputError
+from ..text.quantities import format_ms
 from ..traces.parts import part_series
 from .collectors.device_warnings import DeviceWarnings
 from .collectors.op_compiles import OP_COMPILES

@@ -4,8 +4,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import InputError
 from ..model import Work
+from ..text.errors import InputError
 from .collectors.op_compiles import OP_COMPILES
 from .collectors.work.counter import WorkCounter
 from .collectors.work.lines import UserFiles

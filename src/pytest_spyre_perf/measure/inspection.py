@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..torch_private import subclasses_bypassed, writes
+from ..torch_private.tensors import subclasses_bypassed, writes
 from .workload import Arguments
 
 _MAX_DEPTH = 6

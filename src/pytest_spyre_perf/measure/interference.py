@@ -14,8 +14,8 @@ from typing import Any, TextIO
 
 import torch
 
-from ..errors import InputError
-from ..torch_private import profiler_running, profiler_start_replaced
+from ..text.errors import InputError
+from ..torch_private.profiling import profiler_running, profiler_start_replaced
 from .host import heap
 
 

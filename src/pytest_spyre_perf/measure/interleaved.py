@@ -5,13 +5,13 @@ import random
 
 import numpy as np
 
-from ..clock import CLOCK
-from ..errors import InputError
-from ..metrics import WALL
+from ..rules.metrics import WALL
+from ..rules.thresholds import THRESHOLDS
 from ..stats.interval import Estimate, Observation, paired
 from ..stats.series import error_of_median
 from ..stats.turns import log_ratios
-from ..thresholds import THRESHOLDS
+from ..system.clock import CLOCK
+from ..text.errors import InputError
 from .benchmark import Benchmark
 from .instruments import repeating
 

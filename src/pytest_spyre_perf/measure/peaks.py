@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import torch
 
-from ..clock import CLOCK
 from ..devices import Device
 from ..model import Peaks
+from ..system.clock import CLOCK
 
 _SECONDS = 0.7
 

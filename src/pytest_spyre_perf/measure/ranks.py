@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..errors import InputError
-from ..metrics import WALL
 from ..model import Run
-from ..quantities import format_ms
+from ..rules.metrics import WALL
 from ..stats.steady import settled
+from ..text.errors import InputError
+from ..text.quantities import format_ms
 from .collectors.compile import CompileWatch
 from .timer import Timer
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..errors import InputError
+from ..text.errors import InputError
 from .interference import logs_quietened
 from .unfinished import unfinished
 from .workload import Workload

@@ -8,12 +8,12 @@ from typing import Protocol
 import numpy as np
 from msgspec import structs
 
-from ..clock import CLOCK
-from ..metrics import WALL
 from ..model import Process
+from ..rules.metrics import WALL
+from ..rules.thresholds import THRESHOLDS
 from ..stats.steady import drift
 from ..stats.windows import Samples, Window, timings
-from ..thresholds import THRESHOLDS
+from ..system.clock import CLOCK
 from .collectors.compile import CompileWatch
 from .host.load import Load
 from .host.scheduler import Scheduler

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from itertools import repeat
 from typing import Any
 
-from ..clock import CLOCK
-from ..metrics import CPU, DEVICE, WALL
+from ..rules.metrics import CPU, DEVICE, WALL
+from ..rules.thresholds import THRESHOLDS
 from ..stats.windows import Window
-from ..thresholds import THRESHOLDS
+from ..system.clock import CLOCK
 from .host import heap
 from .host.load import python_threads_ns, sleeps
 from .host.probes import Probes

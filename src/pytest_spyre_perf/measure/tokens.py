@@ -5,9 +5,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-from ..clock import CLOCK
-from ..errors import InputError
-from ..metrics import FIRST_TOKEN, PER_TOKEN
+from ..rules.metrics import FIRST_TOKEN, PER_TOKEN
+from ..system.clock import CLOCK
+from ..text.errors import InputError
 
 _MOST = 1_000_000
 

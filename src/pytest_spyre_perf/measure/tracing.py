@@ -4,12 +4,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..clock import CLOCK
-from ..errors import InputError
 from ..model import Profile, Reading, Run, Telemetry
-from ..paths import lack_of_space, portable
+from ..rules.thresholds import THRESHOLDS
 from ..stats.recurring import split
-from ..thresholds import THRESHOLDS
+from ..system.clock import CLOCK
+from ..system.paths import lack_of_space, portable
+from ..text.errors import InputError
 from ..traces.calls.loss import LOST_START
 from ..traces.recording import Recording, load_profile
 from .collectors.device_warnings import DeviceWarnings

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from ..torch_private import future_types
+from ..torch_private.tensors import future_types
 from .inspection import is_a, reachable
 
 _MOST_LOOKED_AT = 2000

@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Callable
 from itertools import pairwise
 
-from ..clock import CLOCK
-from ..metrics import WALL
-from ..quantities import format_ms
+from ..rules.metrics import WALL
 from ..stats.steady import settled
+from ..system.clock import CLOCK
+from ..text.quantities import format_ms
 from .collectors.compile import CompileWatch
 from .timer import Timer
 

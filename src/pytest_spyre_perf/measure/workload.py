@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError
+from ..text.errors import InputError
 from .tokens import Tokens
 
 Arguments = tuple[tuple[Any, ...], Mapping[str, Any]]

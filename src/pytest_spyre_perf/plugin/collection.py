@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ..errors import InputError
+from ..text.errors import InputError
 from . import marker
 from .startup import Startup
 

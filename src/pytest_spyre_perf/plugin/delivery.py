@@ -11,15 +11,15 @@ import pytest
 from msgspec.structs import replace
 
 from ..baselines import keys
-from ..errors import InputError
 from ..gate.evidence import Evidence
 from ..model import SLOW, Reading, Result
-from ..paths import shown
-from ..patterns import only
 from ..report import artifacts, text
 from ..report.quiet import redacted
 from ..session import policy
 from ..session.measurements import Finding, Measurements
+from ..system.paths import shown
+from ..text.errors import InputError
+from ..text.patterns import only
 from ..workers.protocol import Outcome
 from . import marker
 from .attributes import PAYLOAD

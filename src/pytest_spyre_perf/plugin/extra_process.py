@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from ..errors import InputError
+from ..text.errors import InputError
 from ..workers import forks
 from ..workers import protocol as say
 from ..workers.parent import Parent

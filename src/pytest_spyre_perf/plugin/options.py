@@ -10,9 +10,10 @@ from typing import Any
 
 import pytest
 
-from ..errors import InputError
-from ..paths import repository_root
-from ..quantities import (
+from ..session.settings import Settings
+from ..system.paths import repository_root
+from ..text.errors import InputError
+from ..text.quantities import (
     FALSE,
     parse_count,
     parse_limit,
@@ -20,7 +21,6 @@ from ..quantities import (
     parse_tolerance,
     variable_is_on,
 )
-from ..session.settings import Settings
 from .pytest_private import ini_value
 
 _THRESHOLD = "PERF_REGRESSION_THRESHOLD"

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from ..quantities import printable
+from ..text.quantities import printable
 
 
 def parameters(item: pytest.Item) -> dict[str, float | str]:

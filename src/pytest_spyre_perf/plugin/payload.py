@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from ..metrics import definition
 from ..model import Result
+from ..rules.metrics import definition
 
 _SUFFIXES = {"ms": "_ms", "s": "_s", "MB": "_mb"}
 

@@ -9,15 +9,15 @@ import pytest
 from msgspec.structs import replace
 
 from ..baselines.store import Store
-from ..clock import REAL_NS
-from ..errors import InputError
-from ..files import FORMAT, write_atomically
 from ..model import Charts, Result, Results
 from ..report import text
 from ..report.annotations import annotations
 from ..report.output import Targets, write_reports
 from ..report.quiet import public, redacted
-from ..workers import git
+from ..system import git
+from ..system.clock import REAL_NS
+from ..system.files import FORMAT, write_atomically
+from ..text.errors import InputError
 from .payload import Payload, set_properties
 from .startup import Startup
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..errors import InputError
+from ..text.errors import InputError
 from .attributes import USAGE
 from .collection import Collection, is_performance_test
 from .pytest_private import unittest_failure

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .. import clock, import_environment  # The clock is bound before a test can freeze time.
-from ..errors import InputError
+from ..rules.thresholds import THRESHOLDS
 from ..session.progress import Progress
-from ..thresholds import THRESHOLDS
+from ..system import clock, import_environment  # The clock is bound before a test can freeze time.
+from ..text.errors import InputError
 from ..workers import CHANNEL_VARIABLE, compile_cache_variables
 from . import options, xdist
 
@@ -87,7 +87,7 @@ class Startup:
     @cached_property
     def scratch(self) -> Path:
         """A folder that lasts as long as this run."""
-        from ..processes import scratch_folder
+        from ..system.processes import scratch_folder
 
         if self.parent:
             return Path(self.parent.assignment.scratch)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from ..errors import InputError
+from ..text.errors import InputError
 
 SLOT_VARIABLE = "SPYRE_PERF_SLOT"
 

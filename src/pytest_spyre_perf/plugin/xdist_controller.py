@@ -41,8 +41,8 @@ class XdistController:
         briefing = node.workerinput["spyre_perf"] = startup.briefing()
         if not spec.popen or spec.chdir:
             from ..baselines.store import Store
-            from ..paths import shown
-            from ..workers.git import head_commit
+            from ..system.git import head_commit
+            from ..system.paths import shown
 
             settings = startup.settings
             briefing["baselines"] = Store(settings.baseline_dir).ship()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ..model import Result
-from ..paths import repository_root
+from ..system.paths import repository_root
 from . import text
 
 _MOST = 10

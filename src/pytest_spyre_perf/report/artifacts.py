@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from ..errors import InputError
-from ..files import write_atomically
 from ..model import SLOW, Reading, Result
+from ..system.files import write_atomically
+from ..text.errors import InputError
 from ..traces.read.repair import repaired
 from .text import op_table, stage_table, work_table
 

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ..model import Bar, Peaks, Rate
-from ..quantities import format_ms, printable
+from ..text.quantities import format_ms, printable
 
 _INK, _RULE, _NOW, _BEFORE = "#59636e", "#d8dee4", "#2f6fde", "#8c959f"
 _THEMED = {_INK: "var(--muted)", _RULE: "var(--rule)", _NOW: "var(--now)"}

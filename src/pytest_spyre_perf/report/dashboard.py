@@ -11,7 +11,7 @@ from ..history.ancestry import short, subjects
 from ..history.changes import Analysis
 from ..history.series import History
 from ..history.store import Store
-from ..quantities import printable
+from ..text.quantities import printable
 from . import series as wording
 
 

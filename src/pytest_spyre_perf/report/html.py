@@ -11,10 +11,10 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from .. import quantities
-from ..metrics import WALL
 from ..model import SLOW, VERDICTS, Charts, Metric, Result, Results
-from ..quantities import printable
+from ..rules.metrics import WALL
+from ..text import quantities
+from ..text.quantities import printable
 from . import markdown, sweeps, text
 from .artifacts import link
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..metrics import WALL, definition
 from ..model import VERDICTS, Cause, Metric, Result, Results
-from ..quantities import format_change, format_value, printable
+from ..rules.metrics import WALL, definition
+from ..text.quantities import format_change, format_value, printable
 from . import sweeps, text
 
 MARKER = "<!-- pytest-spyre-perf -->"

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ..files import decode_versioned, read_bytes, write_atomically
 from ..model import Results
+from ..system.files import decode_versioned, read_bytes, write_atomically
 from .markdown import NO_TESTS
 from .markdown import render as as_markdown
 from .quiet import public

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from ..metrics import definition
 from ..model import Cause, Result, Results
-from ..quantities import without_figures
+from ..rules.metrics import definition
+from ..text.quantities import without_figures
 
 
 def redacted(result: Result) -> Result:

@@ -10,7 +10,7 @@ from tabulate import tabulate
 from ..history.ancestry import short
 from ..history.changes import Analysis, Change
 from ..history.series import RECENT, History, sparkline
-from ..quantities import format_change, format_value, printable
+from ..text.quantities import format_change, format_value, printable
 
 
 class _Point(msgspec.Struct, gc=False, omit_defaults=True):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..metrics import WALL
 from ..model import Result
-from ..quantities import format_change
+from ..rules.metrics import WALL
+from ..text.quantities import format_change
 
 _LEAST_CASES = 2
 _SLOWER = ("regressed", "over-budget")

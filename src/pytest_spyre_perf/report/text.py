@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from ..metrics import DEVICE, TIMES, TOKEN_TIMES, WALL, definition
 from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Rate, Result, Work
-from ..quantities import format_change, format_ms, format_number, format_value, printable
+from ..rules.metrics import DEVICE, TIMES, TOKEN_TIMES, WALL, definition
+from ..text.quantities import format_change, format_ms, format_number, format_value, printable
 from . import sweeps
 
 _CAUSES_SHOWN = 3

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..metrics import DEVICE, WALL
+from ..importers.peers import Benchmark
+from ..importers.results import few_samples
 from ..model import Environment, Process, Reading, Run
+from ..rules.metrics import DEVICE, WALL
 from ..stats.series import exactly, summarise
 from ..traces.events import Between
 from ..traces.parts import part_series
-from ..traces.read.peers import Benchmark
-from ..traces.read.results import few_samples
 from ..traces.recording import load_profile
 
 

@@ -12,18 +12,18 @@ from typing import Any
 from msgspec import structs
 
 from ..baselines import peaks
-from ..errors import InputError
 from ..gate.budget import Budget, merge
 from ..gate.evidence import Evidence
 from ..gate.speedup import judge_speedup
+from ..importers.results import as_peers
+from ..inputs.source import read_content
 from ..measure.benchmark import warmed_up
 from ..measure.interleaved import interleave
 from ..measure.request import Request
 from ..model import Peaks, Reading, Result, Verdict
 from ..stats.interval import Estimate
+from ..text.errors import InputError
 from ..traces.events import Between
-from ..traces.read.results import as_peers
-from ..traces.read.source import read_content
 from ..workers.protocol import Measured
 from . import loaded
 from .session import Session

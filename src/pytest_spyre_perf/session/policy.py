@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from ..model import Result
-from ..patterns import selects
+from ..text.patterns import selects
 from .measurements import Finding
 from .settings import Settings
 

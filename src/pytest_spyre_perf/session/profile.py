@@ -9,14 +9,14 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import torch
 
-from ..errors import InputError
 from ..gate.budget import check_name
 from ..measure.request import Request
 from ..measure.tokens import Tokens
 from ..measure.workload import Workload
-from ..metrics import TIMES, TOKEN_TIMES, WALL
 from ..model import Reading
-from ..quantities import parse_count, parse_limit
+from ..rules.metrics import TIMES, TOKEN_TIMES, WALL
+from ..text.errors import InputError
+from ..text.quantities import parse_count, parse_limit
 from ..workers import own_copy
 from .measurements import Measurements
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..quantities import printable
+from ..text.quantities import printable
 
 _FIRST_S = 5.0
 _EVERY_S = 10.0

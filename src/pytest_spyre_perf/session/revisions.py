@@ -9,7 +9,7 @@ from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import undecided
 from ..gate.recording import as_baseline
-from ..thresholds import THRESHOLDS
+from ..rules.thresholds import THRESHOLDS
 from ..workers import checkout
 from ..workers.pairs import Pairs
 from ..workers.protocol import Outcome, runs_named

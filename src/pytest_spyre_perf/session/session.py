@@ -9,13 +9,13 @@ from pathlib import Path
 from ..baselines.orphans import Collected, is_orphan
 from ..baselines.store import Store
 from ..devices import Cpu, Device
-from ..errors import InputError
 from ..measure.collectors.compile import CompileWatch
 from ..measure.collectors.op_compiles import OP_COMPILES
 from ..measure.instruments import Instruments
 from ..measure.ranks import Ranks
-from ..paths import shown
-from ..workers.git import head_commit
+from ..system.git import head_commit
+from ..system.paths import shown
+from ..text.errors import InputError
 from ..workers.helpers import Helpers
 from ..workers.parent import Parent
 from .earlier import Earlier

@@ -6,8 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..baselines import keys
-from ..errors import InputError
-from ..files import NewerFormatError
 from ..gate.budget import Budget
 from ..gate.evidence import Evidence
 from ..gate.judge import Case, judge, undecided
@@ -16,7 +14,9 @@ from ..gate.work.difference import difference
 from ..measure.benchmark import warmed_up
 from ..measure.request import Request
 from ..model import Baseline, Environment, Reading, Run, Verdict
-from ..thresholds import THRESHOLDS
+from ..rules.thresholds import THRESHOLDS
+from ..system.files import NewerFormatError
+from ..text.errors import InputError
 from ..workers.protocol import Measured, Outcome, runs_named
 from .loop import Known, gather
 from .measurements import Finding, Measurements

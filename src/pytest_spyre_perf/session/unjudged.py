@@ -8,8 +8,8 @@ from ..gate.budget import Budget
 from ..measure.benchmark import warmed_up
 from ..measure.request import Request
 from ..model import Reading
+from ..rules.thresholds import THRESHOLDS
 from ..stats.interval import Estimate
-from ..thresholds import THRESHOLDS
 from .measurements import Finding, Measurements
 from .session import Session
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..metrics import CPU, TIMES, TOKEN_TIMES, WALL
 from ..model import Process
-from ..thresholds import THRESHOLDS
+from ..rules.metrics import CPU, TIMES, TOKEN_TIMES, WALL
+from ..rules.thresholds import THRESHOLDS
 from .interval import Estimate, Observation, between
 from .windows import Floats
 

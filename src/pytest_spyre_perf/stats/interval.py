@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ..thresholds import THRESHOLDS
+from ..rules.thresholds import THRESHOLDS
 
 _TINY = 1e-9
 

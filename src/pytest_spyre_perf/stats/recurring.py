@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median, pstdev
 
-from ..thresholds import THRESHOLDS
+from ..rules.thresholds import THRESHOLDS
 
 _ALIKE = 3
 """Long calls within this ratio of each other are taken to have one cause."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..model import Process
-from ..thresholds import THRESHOLDS
+from ..rules.thresholds import THRESHOLDS
 from .interval import Estimate, Observation, paired
 from .series import error_of_median
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from ..metrics import CPU, WALL
 from ..model import Process
-from ..thresholds import THRESHOLDS
+from ..rules.metrics import CPU, WALL
+from ..rules.thresholds import THRESHOLDS
 from .recurring import Recurring, recurring
 from .series import described
 

@@ -5,7 +5,7 @@ import sys
 from difflib import get_close_matches
 from pathlib import Path, PurePosixPath
 
-from ..errors import InputError
+from ..text.errors import InputError
 from .events import Role
 
 LAUNCH_PREFIX = "launch:"

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from ..metrics import PART
 from ..model import Entry, Kind, Profile, Series
+from ..rules.metrics import PART
 from ..stats.series import exactly
 
 _NARROWEST_FIRST = ("kernel", "transfer", "span", "module", "op", "python")

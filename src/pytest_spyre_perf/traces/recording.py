@@ -10,9 +10,9 @@ from itertools import accumulate
 from pathlib import Path
 from statistics import median
 
-from ..errors import InputError
 from ..model import Bar, Profile, Record
 from ..stats.recurring import per_call
+from ..text.errors import InputError
 from .calls.division import divide
 from .calls.loss import ESTIMATED
 from .device_time import busy_ns, idle_ns

@@ -12,13 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .. import processes
 from ..baselines.store import Store
-from ..errors import InputError
-from ..metrics import TIMES
 from ..model import Baseline
-from ..quantities import format_change
-from . import TWINS_VARIABLE, compile_cache_variables, git
+from ..rules.metrics import TIMES
+from ..system import git, processes
+from ..text.errors import InputError
+from ..text.quantities import format_change
+from . import TWINS_VARIABLE, compile_cache_variables
 from .worker import Invocation
 
 _PIN = re.compile(r"""(?<![\w.-])torch["']?\s*(?:===?|~=|=\s*["']=*)\s*(\d[\w.+*]*)""")

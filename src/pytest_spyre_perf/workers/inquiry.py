@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InputError
-from ..processes import scratch_folder
+from ..system.processes import scratch_folder
+from ..text.errors import InputError
 from .protocol import Assignment, Collected, Hello
 from .worker import Invocation, Worker, WorkerLostError
 

@@ -8,9 +8,9 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from ..clock import CLOCK
-from ..errors import InputError
-from ..thresholds import THRESHOLDS
+from ..rules.thresholds import THRESHOLDS
+from ..system.clock import CLOCK
+from ..text.errors import InputError
 from .protocol import EVERY_TEST, Assignment, Collected, Outcome, RunTest, Turn, Waiting
 from .worker import Invocation, Worker, WorkerLostError
 

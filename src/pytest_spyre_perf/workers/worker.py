@@ -15,9 +15,9 @@ from typing import Self, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from .. import processes
-from ..errors import InputError
-from ..paths import lack_of_space
+from ..system import processes
+from ..system.paths import lack_of_space
+from ..text.errors import InputError
 from . import CHANNEL_VARIABLE, compile_cache_variables
 from .protocol import Assignment, Channel, Done, Hello, Message, Outcome, Refusal, Started, Waiting
 

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 from trace_builders import annotation, kernel, launch, loop, op, profile_of, step, write
 
-from pytest_spyre_perf.errors import InputError
+from pytest_spyre_perf.text.errors import InputError
 from pytest_spyre_perf.traces.recording import load_profile
 
 CALL = [("a", 100), ("b", 50)]

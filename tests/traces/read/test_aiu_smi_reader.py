@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from pytest_spyre_perf.errors import InputError
+from pytest_spyre_perf.text.errors import InputError
 from pytest_spyre_perf.traces.read.aiu_smi import read_telemetry
 
 CSV = """\

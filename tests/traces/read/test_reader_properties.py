@@ -25,9 +25,9 @@ from trace_builders import (
     zone,
 )
 
-from pytest_spyre_perf.errors import InputError
 from pytest_spyre_perf.gate.files import compare_files
 from pytest_spyre_perf.model import Profile
+from pytest_spyre_perf.text.errors import InputError
 from pytest_spyre_perf.traces.overview import read_overview
 from pytest_spyre_perf.traces.read.aiu_smi import read_telemetry
 from pytest_spyre_perf.traces.read.kineto import repaired

@@ -14,7 +14,7 @@ from trace_builders import (
     zone,
 )
 
-from pytest_spyre_perf.errors import InputError
+from pytest_spyre_perf.text.errors import InputError
 from pytest_spyre_perf.traces.recording import load_profile
 
 REPORT = ops_report(device_op("Matmul", 1_234_000), device_op("Softmax", "2000.0"))

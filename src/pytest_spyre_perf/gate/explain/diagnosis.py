@@ -5,9 +5,9 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...metrics import TIMES
 from ...model import Baseline, Cause, Environment, Metric, Profile, Run, Telemetry
-from ...quantities import format_ms, format_number, without_addresses
+from ...rules.metrics import TIMES
+from ...text.quantities import format_ms, format_number, without_addresses
 
 _COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_copy_from)$|Memcpy")
 

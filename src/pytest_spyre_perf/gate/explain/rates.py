@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ...metrics import DEVICE, MIB, WALL
 from ...model import Rate
+from ...rules.metrics import DEVICE, MIB, WALL
 from ..evidence import Evidence
 
 WHOLE = "whole call"

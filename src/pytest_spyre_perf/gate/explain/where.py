@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from ...metrics import DEVICE, WALL, WORK
 from ...model import Cause, Metric
-from ...thresholds import THRESHOLDS
+from ...rules.metrics import DEVICE, WALL, WORK
+from ...rules.thresholds import THRESHOLDS
 from ..evidence import Evidence
 from .causes import rank
 from .lines import Touched, from_work, located

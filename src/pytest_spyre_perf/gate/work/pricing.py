@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model import Entry, Op, Profile, Work
+from ...rules.thresholds import THRESHOLDS
 from ...stats.interval import Estimate
-from ...thresholds import THRESHOLDS
 from .difference import Difference
 
 _FUSED = ("cpp_", "triton_")

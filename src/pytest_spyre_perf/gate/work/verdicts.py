@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...metrics import COUNTS, METRICS, WORK
 from ...model import Metric, Verdict, Work
-from ...quantities import format_change, format_value
+from ...rules.metrics import COUNTS, METRICS, WORK
 from ...stats.interval import Estimate
 from ...stats.verdict import decide
+from ...text.quantities import format_change, format_value
 from ..budget import Budget
 from .comparison import Comparison
 

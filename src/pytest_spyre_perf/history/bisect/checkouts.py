@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...errors import InputError
-from ...workers import checkout, git
+from ...system import git
+from ...text.errors import InputError
+from ...workers import checkout
 from ...workers.protocol import Assignment, Collected, Hello
 from ...workers.worker import Invocation, Worker, WorkerLostError
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...errors import InputError
 from ...model import Result
-from ...processes import scratch_folder
-from ...quantities import format_change
 from ...session.progress import Progress
-from ...workers import git
+from ...system import git
+from ...system.processes import scratch_folder
+from ...text.errors import InputError
+from ...text.quantities import format_change
 from ..ancestry import short
 from .checkouts import Checkouts
 from .search import Found, Search, answer

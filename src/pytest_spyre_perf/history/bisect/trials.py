@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from ...errors import InputError
-from ...files import write_atomically
 from ...gate.budget import Budget, merge
 from ...model import Result
-from ...paths import lack_of_space
 from ...session.against import judge_pair
 from ...session.progress import Progress
 from ...session.revisions import compare_revisions, touched_lines
+from ...system.files import write_atomically
+from ...system.paths import lack_of_space
+from ...text.errors import InputError
 from ...workers.helpers import Helpers
 from ...workers.pairs import Pairs
 from ...workers.protocol import Assignment, Outcome

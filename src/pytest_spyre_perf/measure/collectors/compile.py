@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ... import torch_private
 from ...model import Compilation
-from ...paths import portable
-from ...quantities import without_addresses
+from ...system.paths import portable
+from ...text.quantities import without_addresses
+from ...torch_private import dynamo
 from .op_compiles import OP_COMPILES
 
 _GAVE_UP = re.compile(r"recompile.limit|cache.size.limit|RecompileLimit", re.IGNORECASE)
@@ -53,7 +53,7 @@ class CompileWatch:
 
     def poll(self) -> list[str]:
         """Name what compiled since the last poll. Cheap enough to ask after every sample."""
-        frames = torch_private.compile_records()
+        frames = dynamo.compile_records()
         if not frames or frames[-1] is self._last:
             return []
         seen = next((i + 1 for i, frame in enumerate(frames) if frame is self._last), 0)
@@ -91,13 +91,11 @@ class CompileWatch:
             return None
         hits, misses = (
             now - before
-            for now, before in zip(
-                torch_private.compile_cache_use(), self._cache_before, strict=True
-            )
+            for now, before in zip(dynamo.compile_cache_use(), self._cache_before, strict=True)
         )
         stages = {
             name: s - self._stages_before.get(name, 0)
-            for name, s in torch_private.compile_stages_s().items()
+            for name, s in dynamo.compile_stages_s().items()
         }
         slowest = sorted(stages.items(), key=lambda stage: -stage[1])[:_STAGES_KEPT]
         self.previous = Compilation(
@@ -121,7 +119,7 @@ class CompileWatch:
             # It says so only once, in an earlier test: look whether this one runs that code.
             with cProfile.Profile() as profile:
                 call()
-            originals = {id(code) for code in torch_private.compiled_code()}
+            originals = {id(code) for code in dynamo.compiled_code()}
             ran: list[Any] = [e.code for e in profile.getstats() if id(e.code) in originals]
             places = {(code.co_filename, code.co_firstlineno) for code in ran}
             frames = [f for f in self._given_up if (f.co_filename, f.co_firstlineno) in places]
@@ -154,17 +152,17 @@ class CompileWatch:
         OP_COMPILES.listen()
         self._frames, self._passes_before = [], _passes_s()
         self._stages_before, self._cache_before = (
-            torch_private.compile_stages_s(),
-            torch_private.compile_cache_use(),
+            dynamo.compile_stages_s(),
+            dynamo.compile_cache_use(),
         )
-        self._breaks_before = len(torch_private.graph_breaks())
-        torch_private.keep_compile_records(_FRAMES_KEPT)
+        self._breaks_before = len(dynamo.graph_breaks())
+        dynamo.keep_compile_records(_FRAMES_KEPT)
 
     def _graph_breaks(self) -> tuple[str, ...]:
         # A break inside a nested call is met once for each frame above it.
         reasons = {
             (cause.user_stack[-1].filename, cause.user_stack[-1].lineno): cause.reason
-            for cause in torch_private.graph_breaks()[self._breaks_before :]
+            for cause in dynamo.graph_breaks()[self._breaks_before :]
             if cause.user_stack
         }
         for frame in self._frames:

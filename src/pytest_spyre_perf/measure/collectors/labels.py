@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch.nn.modules import module as nn_hooks
 
-from ...torch_private import generated_modules, recorded_as_op
+from ...torch_private.dynamo import generated_modules
+from ...torch_private.profiling import recorded_as_op
 
 
 class _ModuleSpans:

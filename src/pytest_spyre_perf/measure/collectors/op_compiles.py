@@ -7,7 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable
 
-from ... import torch_private
+from ...torch_private import dynamo
 
 
 class OpCompiles:
@@ -22,19 +22,19 @@ class OpCompiles:
 
     def listen(self) -> None:
         """Start, once Dynamo is there or is sure to come."""
-        if not self._listening and (torch_private.dynamo_loaded() or "torch_spyre" in sys.modules):
-            self._listening, self._by_user = True, bool(torch_private.compiled_code())
-            torch_private.watch_compiles(self._finished)
+        if not self._listening and (dynamo.dynamo_loaded() or "torch_spyre" in sys.modules):
+            self._listening, self._by_user = True, bool(dynamo.compiled_code())
+            dynamo.watch_compiles(self._finished)
 
     def user_code_is_compiled(self) -> bool:
         """Whether Dynamo holds anything besides the ops."""
-        return bool(torch_private.compiled_code()) and (self._by_user or not self.ids)
+        return bool(dynamo.compiled_code()) and (self._by_user or not self.ids)
 
     def reset_if_needed(self) -> None:
         """A reset makes every op compile again, but they all count against one frame's limit."""
-        crowded = self.ids and 2 * len(self.ids) >= torch_private.most_compiles_of_a_frame()
+        crowded = self.ids and 2 * len(self.ids) >= dynamo.most_compiles_of_a_frame()
         if crowded or self.user_code_is_compiled():
-            torch_private.reset_dynamo()
+            dynamo.reset_dynamo()
             self.ids, self._by_user = set(), False
 
     def _finished(self, compile_id: str) -> None:

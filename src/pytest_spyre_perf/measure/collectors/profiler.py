@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 from torch.profiler import ProfilerActivity, record_function
 
-from ...clock import REAL_NS
 from ...devices import Device
-from ...errors import InputError
-from ...torch_private import inductor_left_unloaded
+from ...system.clock import REAL_NS
+from ...text.errors import InputError
+from ...torch_private.profiling import inductor_left_unloaded
 from ...traces.recording import load_profile
 from ..interference import refuse_outer_profiler
 from ..workload import Workload

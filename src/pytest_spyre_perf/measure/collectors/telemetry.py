@@ -12,10 +12,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...clock import CLOCK
-from ...errors import InputError
 from ...model import Telemetry
-from ...processes import start, stop
+from ...system.clock import CLOCK
+from ...system.processes import start, stop
+from ...text.errors import InputError
 from ...traces.read.aiu_smi import read_telemetry
 
 LOAD_S = 2.0

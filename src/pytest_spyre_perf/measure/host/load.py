@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from ...clock import CLOCK, REAL_NS
+from ...system.clock import CLOCK, REAL_NS
 
 _IDLE_SHARE = 1e-4
 """Of a CPU. A thread that wakes every few seconds, as a progress bar's does, uses less."""

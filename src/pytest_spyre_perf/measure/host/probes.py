@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from ...clock import CLOCK
+from ...system.clock import CLOCK
 
 _GRAIN = 32768
 """The elements that torch gives one thread."""

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import pytest
 
-from ...quantities import FALSE, parse_count, parse_limit
+from ...text.quantities import FALSE, parse_count, parse_limit
 from ..startup import Startup
 
 _PREFIX = "--benchmark-"

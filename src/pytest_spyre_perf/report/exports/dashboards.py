@@ -7,9 +7,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from ...metrics import MIB, WALL, definition
 from ...model import Metric, Result, Results
-from ...quantities import printable
+from ...rules.metrics import MIB, WALL, definition
+from ...text.quantities import printable
 from ..markdown import titles
 
 _TO_BENCHER = {"ms": 1e6, "s": 1e9, "MB": MIB}

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...metrics import WALL
 from ...model import Result, Results
+from ...rules.metrics import WALL
 
 
 def saved_run(results: Results) -> str:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from xml.etree import ElementTree
 
-from ...metrics import CPU, MIB, WALL
 from ...model import Entry, Result, Results
-from ...quantities import printable
+from ...rules.metrics import CPU, MIB, WALL
+from ...text.quantities import printable
 
 _Case = tuple[str, float, Mapping[str, object]]
 """A name, a figure and tags."""

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from math import inf
 
-from ...errors import InputError
-from ...quantities import format_ms
+from ...text.errors import InputError
+from ...text.quantities import format_ms
 from ..device_time import busy_ns
 from ..events import (
     NS_PER_MS,

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from ...quantities import format_ms
+from ...text.quantities import format_ms
 from ..events import (
     DURATION,
     NS_PER_MS,

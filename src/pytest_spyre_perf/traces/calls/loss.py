@@ -8,7 +8,7 @@ from itertools import chain
 from math import inf
 from statistics import median
 
-from ...quantities import format_ms
+from ...text.quantities import format_ms
 from ..device_time import busy_ns
 from ..events import NS_PER_MS, Call, Capture, Event, outermost, starting_in
 

@@ -3,10 +3,10 @@
 import re
 from datetime import datetime
 
-from ...errors import InputError
-from ...files import to_utf8
+from ...inputs.sheets import Row, Sheet, find_sheet
 from ...model import Telemetry
-from .sheets import Row, Sheet, find_sheet
+from ...system.files import to_utf8
+from ...text.errors import InputError
 
 MAX_MB = 256
 

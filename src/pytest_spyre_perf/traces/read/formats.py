@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from ...errors import InputError
+from ...inputs.sheets import MOST_TITLE_LINES, find_sheet
+from ...inputs.source import read_content
+from ...text.errors import InputError
 from ..events import Between, Capture
 from .kineto import read_kineto
 from .linking import linked
-from .sheets import MOST_TITLE_LINES, find_sheet
-from .source import read_content
 from .tracy_log import LOG_COLUMNS, read_device_log
 from .tracy_ops import OPS_COLUMNS, read_ops_report
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import msgspec
 
-from ...errors import InputError
+from ...text.errors import InputError
 from ..events import START, Allocation, Capture, Event, Origin, Role, in_order
 from ..names import host_name, kernel_name, user_frame
 from .kineto_json import Arguments, Envelope, Written, decode

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from ...errors import InputError
+from ...text.errors import InputError
 
 _BATCH_BYTES = 1 << 18
 _BATCH_EVENTS = 1024

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from ...errors import InputError
+from ...text.errors import InputError
 
 _ESCAPE = (
     rb'\\["\\/bfnrt]|\\u(?![dD][89a-fA-F])[0-9a-fA-F]{4}'

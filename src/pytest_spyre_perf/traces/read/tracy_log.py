@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from ...errors import InputError
+from ...inputs.sheets import Sheet, column_key
+from ...text.errors import InputError
 from ..events import Capture, Event, in_order
 from ..names import unknown_name
-from .sheets import Sheet, column_key
 
 LOG_COLUMNS = ("zone name", "core_x", "time[cycles")
 

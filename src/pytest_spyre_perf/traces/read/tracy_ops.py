@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from ...errors import InputError
+from ...inputs.sheets import Row, Sheet, column_key
+from ...text.errors import InputError
 from ..events import Capture, Event
-from .sheets import Row, Sheet, column_key
 
 OPS_COLUMNS = ("OP CODE", "OP TYPE")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .... import torch_private
+from ....torch_private import dispatch
 from .flops import Formula, formula
 
 # Each device takes these apart in its own way, so they are counted whole.
@@ -58,13 +58,13 @@ class Kind:
 @functools.cache
 def kind_of(op: Any) -> Kind:
     """Worked out once for each op."""
-    schema = torch_private.schema(op)
+    schema = dispatch.schema(op)
     short = schema.name.removeprefix("aten::")
     view = op.is_view or torch.Tag.inplace_view in op.tags
     first = schema.arguments[0].alias_info if schema.arguments else None
     return Kind(
         schema.name,
-        composite=torch_private.is_composite(op) and not _WHOLE.fullmatch(short),
+        composite=dispatch.is_composite(op) and not _WHOLE.fullmatch(short),
         flops=formula(short, pointwise=torch.Tag.pointwise in op.tags),
         moves_data=not (view or _TOUCHES_NOTHING.fullmatch(short)),
         allocates=not (view or schema.is_mutable or short == "_unsafe_view")
@@ -84,7 +84,7 @@ def run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], cost: Cost) -> A
     def inner(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kind = kind_of(op)
         if kind.composite:  # In inference mode they arrive whole.
-            with torch_private.inner_ops(inner):
+            with dispatch.inner_ops(inner):
                 return op.decompose(*args, **kwargs)
         result = op(*args, **kwargs)
         _add(cost, kind, args, kwargs, tensors([result]))
@@ -92,7 +92,7 @@ def run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], cost: Cost) -> A
 
     if not kind_of(op).composite:
         return inner(op, args, kwargs)
-    with torch_private.inner_ops(inner):
+    with dispatch.inner_ops(inner):
         return op(*args, **kwargs)
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from msgspec.structs import replace
 
-from .... import torch_private
-from ....clock import REAL_NS
 from ....devices import Device
-from ....metrics import MIB
 from ....model import Work
+from ....rules.metrics import MIB
 from ....stats.work import merged
+from ....system.clock import REAL_NS
+from ....torch_private import dispatch, dynamo
 from ...host.load import other_threads
 from ...workload import Workload
 from .lines import UserFiles
@@ -42,7 +42,7 @@ class WorkCounter:
         with _no_collection(), other_threads() as first:
             calls, lines = count_python(self._workload.fn, args, kwargs, self._files)
         # With --spyre-keep-compiled, what Dynamo holds may be another test's.
-        self._compiled &= any(map(torch_private.is_dynamo_wrapper, self._files))
+        self._compiled &= any(map(dynamo.is_dynamo_wrapper, self._files))
         self._counter = counter = OpCounter(self._files)
         with other_threads() as second:
             self._run(counter)
@@ -77,7 +77,7 @@ class WorkCounter:
             work = replace(work, ops=ops, total_ms=times[2])
         return merged([work, first])
 
-    def _run(self, handler: torch_private.OpHandler) -> tuple[int, int]:
+    def _run(self, handler: dispatch.OpHandler) -> tuple[int, int]:
         args, kwargs = self._workload.prepare()
         fn, synchronize = self._workload.fn, self._device.synchronize
         if synchronize:
@@ -87,13 +87,13 @@ class WorkCounter:
             if self._compiled:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
                 handler = _compiling(handler) if self._device.kind == "spyre" else handler
-            with torch_private.top_level_ops(handler):
+            with dispatch.top_level_ops(handler):
                 start = REAL_NS()
                 fn(*args, **kwargs)
                 return start, REAL_NS()
 
 
-def _compiling(handler: torch_private.OpHandler) -> torch_private.OpHandler:
+def _compiling(handler: dispatch.OpHandler) -> dispatch.OpHandler:
     """Spyre runs an eager op by compiling it, so inside an op Dynamo must be on."""
 
     def handle(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
-from ....paths import portable
+from ....system.paths import portable
 
 Line = tuple[str, int]
 NOWHERE: Line = ("", 0)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from .... import torch_private
-from ....clock import REAL_NS
 from ....model import Op
+from ....system.clock import REAL_NS
+from ....torch_private import dispatch
 from . import costs
 from .lines import NOWHERE, Line, UserFiles
 
@@ -27,7 +27,7 @@ _READS_VALUES = "aten::resolve_neg"
 """All that the dispatcher sees of `tolist()` and `numpy()` on the CPU."""
 
 Shapes = tuple[tuple[torch.dtype, tuple[int, ...]], ...]
-Runner = Callable[[torch_private.OpHandler], tuple[int, int]]
+Runner = Callable[[dispatch.OpHandler], tuple[int, int]]
 """Makes one call of the workload, with its ops passed to the handler. Returns its start and end."""
 
 
@@ -66,7 +66,7 @@ class OpCounter:
         own = threading.get_ident() == self._thread
         # A frame that a variable of its own held would keep this op's tensors alive.
         stack = self._files.stack(
-            inspect.currentframe() if own else torch_private.frame_of(self._thread)
+            inspect.currentframe() if own else dispatch.frame_of(self._thread)
         )
         row = self._row(name, next(stack, NOWHERE), inputs, _shapes([result]))
         if len(row.callers) < _MOST_CALLERS and row.calls < 64:
@@ -168,8 +168,8 @@ class OpTimer:
         """What being watched adds before an op and inside it, found on one that does nothing."""
         x, count = torch.ones(1, device="cpu"), 200
 
-        def run(handler: torch_private.OpHandler) -> tuple[int, int]:
-            with torch_private.top_level_ops(handler):
+        def run(handler: dispatch.OpHandler) -> tuple[int, int]:
+            with dispatch.top_level_ops(handler):
                 return loop()
 
         def loop() -> tuple[int, int]:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from ....clock import REAL_NS
 from ....model import Op
-from ....torch_private import keep_from_dynamo
+from ....system.clock import REAL_NS
+from ....torch_private.dynamo import keep_from_dynamo
 from .lines import NOWHERE, Line, UserFiles
 
 _MOST_LINES = 1000

@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ...errors import InputError
-from ...files import decode_versioned
-from ...metrics import definition
-from ...model import Metric, Result, Results
+from ..model import Metric, Result, Results
+from ..rules.metrics import definition
+from ..system.files import decode_versioned
+from ..text.errors import InputError
 from . import peers
 from .peers import PeerResults
 

@@ -4,8 +4,8 @@ import gzip
 import zlib
 from pathlib import Path
 
-from ...errors import InputError
-from ...files import checked_size, to_utf8
+from ..system.files import checked_size, to_utf8
+from ..text.errors import InputError
 
 MAX_MB = 2048
 """Largest file read, after gzip is expanded: about five million events with shapes."""

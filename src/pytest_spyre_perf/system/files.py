@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from .errors import InputError
+from ..text.errors import InputError
 
 T = TypeVar("T")
 

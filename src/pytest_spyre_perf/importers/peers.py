@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...metrics import CPU, DEVICE, FIRST_TOKEN, MIB, PER_TOKEN, WALL, definition
-from ...model import Series
-from ...quantities import base_unit, printable
+from ..model import Series
+from ..rules.metrics import CPU, DEVICE, FIRST_TOKEN, MIB, PER_TOKEN, WALL, definition
+from ..text.quantities import base_unit, printable
 
 Json = Mapping[str, Any]
 

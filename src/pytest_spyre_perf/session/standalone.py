@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 
 from tabulate import tabulate
 
-from . import devices
-from .baselines.store import Store
-from .errors import InputError
-from .metrics import COUNTS, METRICS
-from .model import Run
-from .quantities import format_ms, format_value, printable
-from .session.profile import Comparison, Measurement, SpyreProfile
-from .session.session import Session
-from .session.settings import Settings
-from .session.unjudged import Scripted
+from .. import devices
+from ..baselines.store import Store
+from ..model import Run
+from ..rules.metrics import COUNTS, METRICS
+from ..text.errors import InputError
+from ..text.quantities import format_ms, format_value, printable
+from .profile import Comparison, Measurement, SpyreProfile
+from .session import Session
+from .settings import Settings
+from .unjudged import Scripted
 
 T = TypeVar("T")
 _Table = tuple[Sequence[str], Sequence[Sequence[str]]]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ...errors import InputError
+from ..text.errors import InputError
 
 MOST_TITLE_LINES = 200
 _MISSING = frozenset({"", "-", "n/a", "na", "nan", "null", "none", "#n/a"})

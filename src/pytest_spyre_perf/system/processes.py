@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from ..text.errors import InputError
 
 # A watcher in the child's process group kills the group when our end of a pipe closes, which the
 # kernel does even if we are killed. Ignoring TERM lets it outlast a polite stop.

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..paths import lack_of_space
+from ..text.errors import InputError
+from .paths import lack_of_space
 
 
 class Reply(NamedTuple):

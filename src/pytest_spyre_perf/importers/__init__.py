@@ -1,0 +1,1 @@
+"""Readers of the results that other benchmark tools write."""

@@ -1,0 +1,41 @@
+"""The frozen records that flow between layers.
+
+`Baseline` and `Results`, with all they contain, are stored formats: fields may be added with a
+default, never renamed or removed.
+"""
+
+from .record import Record
+from .results import SLOW, VERDICTS, Cause, Charts, Metric, Peaks, Rate, Result, Results, Verdict
+from .run import Baseline, Compilation, DeviceSource, Environment, Reading, Run
+from .timings import Process, Series
+from .trace import Bar, Entry, Kind, Profile, Telemetry
+from .work import Op, Work
+
+__all__ = [
+    "SLOW",
+    "VERDICTS",
+    "Bar",
+    "Baseline",
+    "Cause",
+    "Charts",
+    "Compilation",
+    "DeviceSource",
+    "Entry",
+    "Environment",
+    "Kind",
+    "Metric",
+    "Op",
+    "Peaks",
+    "Process",
+    "Profile",
+    "Rate",
+    "Reading",
+    "Record",
+    "Result",
+    "Results",
+    "Run",
+    "Series",
+    "Telemetry",
+    "Verdict",
+    "Work",
+]

@@ -1,0 +1,149 @@
+"""The outcome of a measurement, and of a whole run."""
+
+from typing import Any, Literal, get_args
+
+from .record import Amount, Count, Record
+from .run import Baseline, DeviceSource, Environment
+from .trace import Bar, Entry, Telemetry
+
+Verdict = Literal[
+    "error",
+    "over-budget",
+    "regressed",
+    "not-compared",
+    "inconclusive",
+    "improved",
+    "ok",
+    "recorded",
+]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""Worst first. A measurement takes the first that any of its metrics has."""
+SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
+"""The verdicts that are worth a cause and a trace."""
+
+
+class Metric(Record, frozen=True):
+    """One line of a result."""
+
+    value: float
+    unit: str
+    """`ms`, `s`, `MB`, `FLOP`, `items/s`, `x` or `count`."""
+    verdict: Verdict
+    baseline: float | None = None
+    change: float | None = None
+    interval: tuple[float, float] | None = None
+    tolerance: float | None = None
+    """Absent where the metric is reported without being compared against a tolerance."""
+    limit: float | None = None
+    detectable: float | None = None
+    """The smallest slowdown that this run would have caught nine times in ten."""
+    source: DeviceSource | None = None
+    raw: float | None = None
+    """A host metric's centre before any correction for the machine's state."""
+    p50: float | None = None
+    """With `p95`, for the times of tokens."""
+    p95: float | None = None
+
+
+class Cause(Record, frozen=True):
+    """Where time was added, per call."""
+
+    name: str
+    kind: Literal["op", "kernel", "python", "module", "span"]
+    change_ms: float
+    share: float | None = None
+    """Of all the time that the trace gained."""
+    calls: tuple[float, float] | None = None
+    """Before and after. Zero before is a new entry; zero after, a vanished one."""
+    inputs: tuple[str, str] | None = None
+    source: str | None = None
+    """`file:line` of the innermost calling line in the user's project."""
+    code: str | None = None
+
+
+class Rate(Record, frozen=True):
+    """How near the whole call, or one of its ops, comes to the device's limits."""
+
+    name: str
+    ms: Amount
+    flops: Count
+    traffic_mb: Count
+    gflop_s: Count
+    gb_s: Count
+
+
+class Peaks(Record, frozen=True):
+    """The most that a device can do."""
+
+    gflop_s: Count
+    gb_s: Count
+
+
+class Charts(Record, frozen=True):
+    """What the HTML report draws."""
+
+    samples_ms: tuple[float, ...] = ()
+    baseline_quantiles_ms: tuple[float, ...] = ()
+    warmup_ms: tuple[float, ...] = ()
+    timeline: tuple[Bar, ...] = ()
+
+
+class Result(Record, frozen=True):
+    """The outcome of one measurement."""
+
+    test: str
+    name: str | None
+    verdict: Verdict
+    reason: str
+    metrics: dict[str, Metric]
+    causes: tuple[Cause, ...]
+    notes: tuple[str, ...]
+    artifacts: tuple[str, ...]
+    failed: bool
+    """Whether this result turned the run red."""
+    accepted: bool = False
+    """Whether --spyre-accept waived it."""
+    diagnosis: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    """Versions that differ from the baseline's, as `torch 2.13.0 -> 2.14.1`."""
+    processes: int = 0
+    device: str | None = None
+    command: str | None = None
+    """The shell command that records this measurement as the new baseline."""
+    telemetry: tuple[Telemetry, ...] = ()
+    charts: Charts | None = None
+    candidate: Baseline | None = None
+    """This measurement as a baseline, where it is fit to be one."""
+    rates: tuple[Rate, ...] = ()
+    """The whole call, then its costliest ops."""
+    peaks: Peaks | None = None
+    inputs: str = ""
+    environment: Environment | None = None
+    kernels: tuple[Entry, ...] = ()
+    """Those of one call, costliest first."""
+    commit: str | None = None
+    """With `date`, only where the results of several commits were merged."""
+    date: str | None = None
+    params: dict[str, float | str] = {}
+    """The test's parameters: each number, and the id of anything else."""
+    trend: str = ""
+    """Its recent history, where a store is configured."""
+    group: str | None = None
+    """With `extra_info`, what a test gave the `benchmark` fixture."""
+    extra_info: dict[str, Any] = {}
+
+
+class Results(Record, frozen=True):
+    """The content of --spyre-json."""
+
+    format: int
+    results: tuple[Result, ...]
+    exit_code: int = 0
+    """pytest's exit status, which also counts tests that failed for other reasons."""
+    notes: tuple[str, ...] = ()
+    against: str | None = None
+    commit: str | None = None
+    date: str | None = None
+    """When the run ended, in ISO 8601."""
+    dirty: bool = False
+    """Whether tracked files differed from the commit."""

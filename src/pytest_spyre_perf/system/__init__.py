@@ -1,0 +1,1 @@
+"""The operating system and git: clocks, files, paths and child processes."""

@@ -1,0 +1,1 @@
+"""Every private name of torch that the plugin uses. A test fails when one of them moves."""

@@ -1,0 +1,102 @@
+"""The private names of the dispatcher, through which each op of a call is seen."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import torch
+
+OpHandler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+"""Takes an op with its arguments and keywords, and returns what the op returns."""
+
+
+# A dispatch key above autograd that torch keeps free. Unlike a dispatch mode, it sees the ops that
+# the code called before they are taken apart, and Dynamo does not give up on code because of it.
+_KEY_NAME = "TESTING_ONLY_GenericMode"
+_handlers: list[OpHandler] = []
+_PLAIN = frozenset({torch.Tensor, torch.nn.Parameter, int, float, bool, type(None)})
+
+
+@contextmanager
+def top_level_ops(handler: OpHandler) -> Iterator[None]:
+    """Pass each op that this thread or its backward pass calls to `handler`, which must run it."""
+    key, _ = _fallback()
+    _handlers.append(handler)
+    try:
+        with torch._C._IncludeDispatchKeyGuard(key):
+            yield
+    finally:
+        _handlers.pop()
+
+
+@functools.cache
+def _fallback() -> tuple[Any, object]:
+    key = torch._C._dispatch_key_parse(_KEY_NAME)
+    include = torch._C._dispatch_tls_set_dispatch_key_included
+
+    def on_op(op: Any, *args: Any, **kwargs: Any) -> Any:
+        include(key, False)
+        try:
+            # A subclass's __torch_function__ has already seen this call. Switching that off for
+            # plain tensors too would make Spyre compile each of its eager ops again.
+            if not _holds_subclass(args):
+                return _handlers[-1](op, args, kwargs)
+            with torch._C.DisableTorchFunction():
+                return _handlers[-1](op, args, kwargs)
+        finally:
+            include(key, True)
+
+    library = torch.library.Library("_", "IMPL")
+    library.fallback(on_op, _KEY_NAME)
+    return key, library
+
+
+def _holds_subclass(values: Any) -> bool:
+    for value in values:
+        if type(value) is list:
+            if _holds_subclass(value):
+                return True
+        elif type(value) not in _PLAIN and isinstance(value, torch.Tensor):
+            return True
+    return False
+
+
+class _InnerOps:
+    """A dispatch mode. Inheriting from torch's would import Dynamo, and tell it to stand down."""
+
+    def __init__(self, handler: OpHandler) -> None:
+        self._handler = handler
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._handler(op, args, kwargs or {})
+
+
+@contextmanager
+def inner_ops(handler: OpHandler) -> Iterator[None]:
+    """Pass to `handler` the ops that composite ops are made of."""
+    mode = _InnerOps(handler)  # torch 2.7 frees it too early if the stack alone holds it.
+    torch._C._push_on_torch_dispatch_stack(mode)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        torch._C._pop_torch_dispatch_stack(None)
+
+
+def is_composite(op: Any) -> bool:
+    """Whether it is defined by other ops."""
+    return bool(
+        torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd")
+    )
+
+
+def schema(op: Any) -> Any:
+    """An op's name, arguments and returns."""
+    return op._schema
+
+
+def frame_of(thread: int) -> FrameType | None:
+    """Where a thread is now."""
+    return sys._current_frames().get(thread)

@@ -1,0 +1,97 @@
+"""The private names of Dynamo, and its records of what it compiled.
+
+Dynamo and Inductor are looked up and never imported, which would cost an eager run two seconds.
+"""
+
+import sys
+from collections.abc import Callable
+from types import CodeType, ModuleType
+from typing import Any
+
+
+def generated_modules() -> list[ModuleType]:
+    """The Python modules that Inductor wrote."""
+    cache = sys.modules.get("torch._inductor.codecache")
+    return list(cache.PyCodeCache.modules) if cache else []
+
+
+def compiled_code() -> list[CodeType]:
+    """The code objects that Dynamo has compiled since its last reset."""
+    convert = sys.modules.get("torch._dynamo.convert_frame")
+    return [code for ref in convert.input_codes.seen if (code := ref())] if convert else []
+
+
+def reset_dynamo() -> None:
+    """Forget all compiled code."""
+    sys.modules["torch._dynamo"].reset()
+
+
+def compile_records() -> list[Any]:
+    """Dynamo's `CompilationMetrics`, one for each frame that it tried, oldest first."""
+    utils = _dynamo_utils()
+    return utils.get_compilation_metrics() if utils else []
+
+
+def keep_compile_records(count: int) -> None:
+    """Dynamo keeps only 64 by default."""
+    if (utils := _dynamo_utils()) and utils._compilation_metrics.maxlen < count:
+        utils.set_compilation_metrics_limit(count)
+
+
+def graph_breaks() -> list[Any]:
+    """Each has a `reason` and a `user_stack`."""
+    utils = _dynamo_utils()
+    return utils.graph_break_reasons if utils else []
+
+
+def compile_stages_s() -> dict[str, float]:
+    """Seconds in each stage of Dynamo and Inductor so far."""
+    utils = _dynamo_utils()
+    return {name: sum(s) for name, s in utils.compilation_time_metrics.items()} if utils else {}
+
+
+def compile_cache_use() -> tuple[int, int]:
+    """Hits and misses of Inductor's cache so far."""
+    utils = _dynamo_utils()
+    counts = utils.counters["inductor"] if utils else {}
+    misses = counts.get("fxgraph_cache_miss", 0) + counts.get("fxgraph_cache_bypass", 0)
+    return counts.get("fxgraph_cache_hit", 0), misses
+
+
+def watch_compiles(hook: Callable[[str], None]) -> None:
+    """Call `hook` at the end of each frame's compile, with the id that its record will have."""
+    from torch._dynamo.convert_frame import register_bytecode_hook
+    from torch._guards import CompileContext
+
+    register_bytecode_hook(lambda *_: hook(str(CompileContext.current_compile_id())))
+
+
+def dynamo_loaded() -> bool:
+    """Whether anything has imported it."""
+    return "torch._dynamo.convert_frame" in sys.modules
+
+
+def most_compiles_of_a_frame() -> int:
+    """After this many, Dynamo leaves the frame to run eagerly."""
+    return int(sys.modules["torch._dynamo.config"].accumulated_recompile_limit)
+
+
+def config_defaults(config: ModuleType) -> dict[str, Any]:
+    """What each setting of one of torch's config modules was at import."""
+    return {name: entry.default for name, entry in getattr(config, "_config", {}).items()}
+
+
+def keep_from_dynamo(*functions: Callable[..., Any]) -> None:
+    """Dynamo would compile a trace function that is called from compiled code."""
+    if frames := sys.modules.get("torch._dynamo.eval_frame"):
+        for function in functions:
+            frames.skip_code(function.__code__)
+
+
+def is_dynamo_wrapper(file: str) -> bool:
+    """Whether this is the file through which compiled code is entered."""
+    return file.endswith("_dynamo/eval_frame.py")
+
+
+def _dynamo_utils() -> Any:
+    return sys.modules.get("torch._dynamo.utils")
