@@ -61,7 +61,7 @@ class Project:
         """The results, which stay in the folder under `label`."""
         self._runs += 1
         report = self.folder / "results" / f"{label}.{self._runs}.json"
-        options = ("-o", "spyre_keep_compiled=true", f"--spyre-json={report}", *options)
+        options = (f"--spyre-json={report}", *options)
         seconds = self.pytest(OURS, *options, **variables)
         results = json.loads(report.read_text())["results"]
         if not results or any(result["verdict"] == "error" for result in results):
@@ -83,7 +83,9 @@ class Project:
                 store.save(replace(baseline, test=baseline.test.removesuffix(suffix) + other))
 
     def commit(self) -> None:
-        """Make the folder a repository."""
+        """Commit all that is in the folder, which becomes a repository if it is none."""
+        ignored = ("__pycache__", "results", "log.txt", "peer.json", "spyre-artifacts", ".*_cache")
+        (self.folder / ".gitignore").write_text("\n".join(ignored))
         git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
         for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Suite", "--allow-empty"]):
             subprocess.run([*git, *command], cwd=self.folder, check=True)

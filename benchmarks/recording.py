@@ -1,4 +1,4 @@
-"""What an update of the compiled Granite example costs, and whether its forks differ.
+"""What an update of the compiled Granite example costs, against a plain run.
 
 python -m benchmarks.recording
 """
@@ -6,43 +6,32 @@ python -m benchmarks.recording
 import shutil
 import statistics
 import tempfile
-from math import log
 from pathlib import Path
 
 from .harness import Project
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TEST = "test_granite.py::test_granite_prefill"
-UPDATE = ("--spyre-baseline-update", "--spyre-runs=5")
-
-
-def spread(results: list[dict], first: int) -> float:
-    """Of the log wall times of the processes from `first` on."""
-    processes = results[0]["candidate"]["processes"][first:]
-    return statistics.stdev(log(process["metrics"]["wall"]["value"]) for process in processes)
 
 
 def main(rounds: int = 4) -> None:
-    """With a warm compile cache. The first process of a baseline is pytest's own."""
+    """The binaries are already in the cache, and the plain run is one process."""
     with tempfile.TemporaryDirectory() as scratch:
         project = Project(Path(scratch))
         for name in ("granite.py", "test_granite.py"):
             shutil.copy(EXAMPLES / name, scratch)
+        project.commit()
         project.ours("warm", TEST)
-        unforked = Path(scratch, "unforked.py")
-        unforked.write_text("from pytest_spyre_perf.workers import forks\nforks._safe = bool\n")
         rows = []
         for _ in range(rounds):
-            forked, forked_s = project.ours("forked", TEST, *UPDATE)
-            fresh, fresh_s = project.ours("fresh", TEST, *UPDATE, "-punforked")
-            plain_s = project.ours("plain", TEST, "--spyre-runs=1", "--spyre-tolerance=900%")[1]
-            rows.append((plain_s, forked_s, fresh_s, spread(forked, 1), spread(fresh, 1)))
-    plain_s, forked_s, fresh_s, forks, fresh = map(statistics.fmean, zip(*rows, strict=True))
+            (result,), update_s = project.ours("update", TEST, "--spyre-baseline-update")
+            plain_s = project.ours("plain", TEST, "--spyre-confirm-time=0")[1]
+            rows.append((plain_s, update_s, result["processes"]))
+    plain_s, update_s, processes = map(statistics.fmean, zip(*rows, strict=True))
     print(f"A plain run takes {plain_s:.1f} s.")
-    for label, seconds, between in (("forked", forked_s, forks), ("fresh", fresh_s, fresh)):
-        print(
-            f"An update, {label}: {seconds:.1f} s, {seconds / plain_s:.2f}x; spread {between:.1%}."
-        )
+    print(
+        f"An update takes {update_s:.1f} s in {processes:.1f} processes: {update_s / plain_s:.2f}x."
+    )
 
 
 if __name__ == "__main__":

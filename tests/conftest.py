@@ -59,7 +59,7 @@ class Project:
 
     def __init__(self, pytester, monkeypatch, outside):
         self.pytester, self.path, self.outside = pytester, pytester.path, outside
-        self._patch = monkeypatch
+        self._patch, self.support = monkeypatch, SUPPORT
         self._header = HEADER + "from virtual_time import now, work\n"
         for name in os.environ.copy():
             if name.startswith(("PYTEST_XDIST", "SPYRE_", "GITHUB_", "PERF_REG")) or name == "CI":
@@ -132,11 +132,11 @@ class Project:
         assert outcome.code == 0, outcome.text
         return outcome
 
-    def start(self, *args, **variables):
+    def start(self, *args, flags=(), **variables):
         """pytest in the background, with a temporary folder of its own."""
         env = os.environ | {"TMPDIR": str(self.outside / "tmp")}
         return subprocess.Popen(
-            [sys.executable, "-m", "pytest", *args],
+            [sys.executable, *flags, "-m", "pytest", *args],
             env=env | {name: str(value) for name, value in variables.items()},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -9,7 +9,7 @@ from pytest_spyre_perf.system import processes
 
 PROMPT = """
 import fcntl, subprocess, termios
-from pytest_spyre_perf import processes
+from pytest_spyre_perf.system import processes
 
 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 child = processes.start(["cat", "/dev/tty"], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

@@ -1,21 +1,20 @@
-"""What each probe and correction is worth: recorded processes, replayed with each switched off.
+"""What each probe and correction is worth: recorded processes, replayed with some switched off.
 
-    python -m benchmarks.gate.ablate record FOLDER --set tuning    # about half an hour
+    python -m benchmarks.gate.ablate record FOLDER    # about half an hour
     python -m benchmarks.gate.ablate replay FOLDER
 
-A slowdown of 20% is planted by scaling the recorded times.
+A replay follows the whole procedure, live confirmation included. It plants a slowdown of 20% by
+scaling the recorded times.
 """
 
 import argparse
+import dataclasses
 import itertools
-import math
-import multiprocessing
-import subprocess
+import os
+import random
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from statistics import fmean
 
@@ -23,162 +22,111 @@ import msgspec
 from msgspec.structs import replace
 from tabulate import tabulate
 
-from pytest_spyre_perf.gate.evidence import Evidence
-from pytest_spyre_perf.model import Baseline, Process
-from pytest_spyre_perf.rules.thresholds import THRESHOLDS
+from pytest_spyre_perf.model import Process
+from pytest_spyre_perf.rules.thresholds import DEFAULTS, Thresholds
+from pytest_spyre_perf.workers.on_demand import OnDemand
+from pytest_spyre_perf.workers.pairs import Pairs
+from pytest_spyre_perf.workers.protocol import Assignment, Outcome
+from pytest_spyre_perf.workers.worker import Invocation
 
 from ..harness import neighbour
-from . import simulate
+from .run import Bench
+from .simulate import FAILING, Trial
 
-Recorded = dict[str, list[Process]]
-VARIANTS = {"quiet": 1, "ordered": 1, "busy": 2, "polite": 2, "still": 2}
-"""Every how many rounds each runs. Three lack what a replay cannot switch off. `ordered` is quiet,
-and does not shuffle its pages. `polite` is busy, and does not raise its priority, like a user who
-is not root. Nor does `still`, which also never moves or pins a thread."""
-
-
-@dataclass
-class Off:
-    """What one row switches off, and the variants that it replays."""
-
-    label: str
-    probes: Sequence[str] = ()
-    thresholds: dict[str, float] = field(default_factory=dict)
-    queueing: bool = True
-    quiet: str = "quiet"
-    busy: str = "busy"
+Recorded = dict[str, dict[str, list[list[Process]]]]
+"""By kind of round, such as `pairs-busy`, and by test: each round's one process or two."""
+PROBES = ("python", "memory", "ops", "arithmetic", "parallel", "parallel_multiply", "transfer")
+ROWS: dict[str, tuple[Collection[str], dict[str, float]]] = {
+    "nothing": ((), {}),
+    "every probe": (PROBES, {}),
+    **{probe: ((probe,), {}) for probe in PROBES},
+    "doubt for neighbours": ((), {"crowding": 0}),
+    "the error of a match": ((), {"match_error": 0}),
+}
+"""What each row switches off: probes, and thresholds with the values that disable them."""
 
 
-def one_process(kinds: str, variant: str, path: Path) -> None:
-    """Sample each workload on one thread and on all."""
-    import torch
+def record(folder: Path, rounds: int = 12) -> None:
+    """Single processes and pairs of unchanged code, quiet and busy, from the tuning set."""
+    project = Bench(folder / "project", "tuning").folder
+    env = os.environ | {"REPEATS": "1", "SET": "tuning"}
+    invocation = Invocation(sys.executable, [], project, env, None, folder, 900)
+    head, base = (OnDemand(invocation, Assignment(str(project), prices=False)) for _ in range(2))
+    with head:
+        tests = [test for test in head.ready().tests if "test_gate" in test]
+    found: Recorded = defaultdict(lambda: defaultdict(list))
 
-    from pytest_spyre_perf.devices import Cpu
-    from pytest_spyre_perf.measure.benchmark import warmed_up
-    from pytest_spyre_perf.measure.collectors.compile import CompileWatch
-    from pytest_spyre_perf.measure.host import heap
-    from pytest_spyre_perf.measure.host.priority import Priority
-    from pytest_spyre_perf.measure.host.scheduler import Scheduler
-    from pytest_spyre_perf.measure.instruments import Instruments
-    from pytest_spyre_perf.measure.request import Request
-    from pytest_spyre_perf.measure.workload import Workload
+    def note(kind: str, test: str, *outcomes: Outcome) -> None:
+        found[kind][test].append([each.measured[0].reading.run.timings for each in outcomes])
 
-    from .workloads import SETS
-
-    if variant == "ordered":
-        heap._BLOCKS_MIB = ()
-    if variant in ("polite", "still"):
-        Priority.go_first = lambda _: None
-    if variant == "still":
-        Scheduler.move = Scheduler.spread = lambda *_: None
-    instruments = Instruments(Cpu(), CompileWatch(Path.cwd()), Path.cwd(), lambda _: None)
-    found = {}
-    for kind, threads in itertools.product(SETS[kinds], (1, torch.get_num_threads())):
-        torch.set_num_threads(threads)
-        with warmed_up(instruments, Request(Workload(kind(), (), {}))) as (benchmark,):
-            benchmark.sampler.for_time(THRESHOLDS.sampling_s, None)
-            found[f"{kind.__name__}-{threads}"] = benchmark.sampler.timings()[0]
-    path.write_bytes(msgspec.json.encode(found))
+    for number, load in itertools.product(range(rounds), ("quiet", "busy")):
+        with neighbour(busy=load == "busy"):
+            for outcome in head.run(tests, print):
+                note(f"single-{load}", outcome.test, outcome)
+            for test, pair in Pairs(head, base, print, DEFAULTS).run(tests) if number % 2 else ():
+                note(f"pairs-{load}", test, *pair)
+    (folder / "recorded.json").write_bytes(msgspec.json.encode(found))
 
 
-def record(folder: Path, kinds: str, rounds: int) -> None:
-    """The variants take turns, so that they meet the same machine."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for number, (variant, every) in itertools.product(range(rounds), VARIANTS.items()):
-        if number % every == 0:
-            path = folder / f"{variant}-{number:03}.json"
-            command = [sys.executable, "-m", __spec__.name, variant, path, "--set", kinds]
-            with neighbour(busy=variant not in ("quiet", "ordered")):
-                subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
+def replay(found: Recorded, probes: Collection[str], thresholds: Thresholds) -> list[str]:
+    """For quiet and busy: unchanged code that fails or needs confirming, and +20% that passes."""
+    order, cells = random.Random(0), []
 
+    def played(process: Process, factor: float = 1.0) -> Process:
+        metrics = {
+            n: replace(process.metrics[n], value=factor * process.metrics[n].value)
+            for n in ("wall", "cpu")
+        }
+        blocks = {name: ms for name, ms in process.blocks.items() if name not in probes}
+        blocks |= {name: tuple(factor * ms for ms in blocks[name]) for name in metrics}
+        return replace(process, metrics=metrics, blocks=blocks)
 
-def load(folder: Path, variant: str, off: Off) -> Recorded:
-    """Each workload's processes, in order."""
-    found = defaultdict(list)
-    for path in sorted(folder.glob(f"{variant}-*.json")):
-        for case, one in msgspec.json.decode(path.read_bytes(), type=dict[str, Process]).items():
-            blocks = {name: ms for name, ms in one.blocks.items() if name not in off.probes}
-            found[case].append(replace(one, blocks=blocks, queueing=one.queueing * off.queueing))
-    return found
+    def trials(load: str, factor: float) -> Iterator[tuple[str, int]]:
+        for test, quiet in found["single-quiet"].items():
+            for start in range(len(quiet)):
+                # The gate's processes come from the half of the recording that the baseline lacks.
+                rotated = [each[0] for each in (*quiet[start:], *quiet[:start])]
+                half = len(rotated) // 2
+                baseline = Trial(map(played, rotated[:half]), thresholds=thresholds).record()
+                singles = (
+                    rotated[half:]
+                    if load == "quiet"
+                    else [r[0] for r in found["single-busy"][test]]
+                )
+                for first in order.sample(singles, 3):
+                    pairs = order.sample(
+                        found[f"pairs-{load}"][test], len(found[f"pairs-{load}"][test])
+                    )
+                    live = ((played(a, factor), played(b)) for a, b in itertools.cycle(pairs))
+                    yield Trial(iter([played(first, factor)]), baseline, live, thresholds).gate()
 
-
-def scaled(process: Process, factor: float) -> Process:
-    """As if every call had taken `factor` times as long."""
-    metrics = {n: replace(s, value=factor * s.value) for n, s in process.metrics.items()}
-    times = {name: tuple(factor * ms for ms in process.blocks[name]) for name in metrics}
-    return replace(process, metrics=metrics, blocks=process.blocks | times)
-
-
-def trials(recorded: Recorded, gated: Recorded) -> Iterator[tuple[Baseline, list[Process]]]:
-    """A baseline starts at every other process, and gates start at every sixth of the rest."""
-    for case, processes in recorded.items():
-        for start in range(0, len(processes), 2):
-            turned = processes[start:] + processes[:start]
-            baseline = simulate.record(iter(turned))
-            rest = turned[THRESHOLDS.recorded[-1] :] if gated is recorded else gated[case]
-            for first in range(start % 3, len(rest), 6):
-                yield baseline, rest[first:] + rest[:first]
-
-
-def error(baseline: Baseline, process: Process) -> float:
-    """The log change that one process of unchanged code is given."""
-    return math.log1p(Evidence([simulate.as_run(process)], baseline).estimate("wall").change)
-
-
-def rates(folder: Path, off: Off) -> list[str]:
-    """One row of the table. It needs a process of its own, since it leaves thresholds changed."""
-    vars(THRESHOLDS).update(off.thresholds)
-    quiet, busy = (load(folder, variant, off) for variant in (off.quiet, off.busy))
-    calm, crowded = list(trials(quiet, quiet)), list(trials(quiet, busy))
-    squares = [error(baseline, later[0]) ** 2 for baseline, later in calm]
-    cells = [off.label, f"{math.sqrt(fmean(squares)):.2%}"]
-    for gated, factor, wrong in (
-        (calm, 1, "regressed"),
-        (calm, 1.2, "ok"),
-        (crowded, 1, "regressed"),
-    ):
-        found = Counter(
-            simulate.gate(baseline, (scaled(p, factor) for p in later))[0]
-            for baseline, later in gated
+    for load in ("quiet", "busy"):
+        same, slower = list(trials(load, 1.0)), list(trials(load, 1.2))
+        shares = (
+            [verdict in FAILING for verdict, _ in same],
+            [rounds > 0 for _, rounds in same],
+            [verdict not in FAILING for verdict, _ in slower],
         )
-        found["ok"] += found["improved"]
-        cells += [f"{found[kind] / found.total():.1%}" for kind in (wrong, "inconclusive")]
+        cells += [f"{fmean(each):.1%}" for each in shares]
     return cells
 
 
-def replay(folder: Path) -> None:
-    """Print the table."""
-    processes = [each[0] for each in load(folder, "quiet", Off("")).values()]
-    probes = sorted({name for p in processes for name in p.blocks if name not in p.metrics})
-    switches = [
-        Off("nothing"),
-        Off("shuffling pages", quiet="ordered"),
-        Off("every probe", probes),
-        *(Off(f"the {probe} probe", [probe]) for probe in probes),
-        Off("matching stretches", thresholds={"alike": 100}),
-        Off("the error of a match", thresholds={"match_error": 0}),
-        Off("doubt for wobble", thresholds={"lasting": 0}),
-        Off("raising the priority", busy="polite"),
-        Off("that, and doubt for neighbours", thresholds={"crowding": 0}, busy="polite"),
-        Off("that, and doubt for queueing", queueing=False, busy="polite"),
-        Off("that, and moving and pinning", busy="still"),
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=("record", "replay"))
+    parser.add_argument("folder", type=Path)
+    args = parser.parse_args()
+    if args.action == "record":
+        return record(args.folder.resolve())
+    found = msgspec.json.decode((args.folder / "recorded.json").read_bytes(), type=Recorded)
+    rows = [
+        [label, *replay(found, probes, dataclasses.replace(DEFAULTS, **changes))]
+        for label, (probes, changes) in ROWS.items()
     ]
-    with multiprocessing.Pool(maxtasksperchild=1) as pool:
-        rows = pool.map(partial(rates, folder), switches, chunksize=1)
-    headers = ["regressed", "inconclusive", "+20%: ok", "inconclusive", "busy: regressed"]
-    print(tabulate(rows, ["switched off", "error", *headers, "inconclusive"], "github"))
+    columns = ("unchanged fails", "is confirmed", "+20% passes")
+    headers = [f"{load}: {column}" for load in ("quiet", "busy") for column in columns]
+    print(tabulate(rows, ["switched off", *headers], "github"))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=("record", "replay", *VARIANTS))
-    parser.add_argument("path", type=Path)
-    parser.add_argument("--set", default="published", choices=("tuning", "published"))
-    parser.add_argument("--rounds", type=int, default=20)
-    args = parser.parse_args()
-    if args.action == "record":
-        record(args.path, args.set, args.rounds)
-    elif args.action == "replay":
-        replay(args.path)
-    else:
-        one_process(args.set, args.action, args.path)
+    main()

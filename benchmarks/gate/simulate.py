@@ -4,62 +4,80 @@ python -m benchmarks.gate.simulate
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from tabulate import tabulate
 
-from pytest_spyre_perf.gate.assessment import assess, worst
+from pytest_spyre_perf.gate.assessment import assess
 from pytest_spyre_perf.gate.budget import Budget
 from pytest_spyre_perf.gate.evidence import Evidence
-from pytest_spyre_perf.gate.judge import undecided
-from pytest_spyre_perf.gate.recording import as_baseline, needs_more_processes
+from pytest_spyre_perf.gate.findings import worst
+from pytest_spyre_perf.gate.judge import Case, is_open
+from pytest_spyre_perf.gate.recording import clearest
+from pytest_spyre_perf.gate.summary import summarised
 from pytest_spyre_perf.model import Baseline, Environment, Process, Run
-from pytest_spyre_perf.rules.thresholds import THRESHOLDS
-from pytest_spyre_perf.session.loop import Known, gather
+from pytest_spyre_perf.rules.thresholds import DEFAULTS, Thresholds
+from pytest_spyre_perf.session.loop import settle
 from pytest_spyre_perf.stats.series import exactly
 
 BUDGET = Budget({"wall": 0.1, "cpu": 0.1})
+FAILING = ("regressed", "suspect")
 
 
 def as_run(process: Process) -> Run:
-    """With only its timings."""
+    """A run that has only its timings."""
     return Run(process, Environment("cpu", {}, {}, {}), "", first_call_ms=1)
 
 
-def _measured(
-    processes: Iterator[Process], looks: Sequence[int], more: Callable[[list[Run]], object]
-) -> list[Run]:
-    """As many as the plugin's own loop takes."""
-    runs: list[Run] = []
+@dataclass
+class Trial:
+    """One test, whose further processes and pairs come from iterators."""
 
-    def another(_: Sequence[str]) -> dict[str, Known]:
-        runs.append(as_run(next(processes)))
-        return {"": Known(len(runs), True, len(runs) in looks[:-1] and bool(more(runs)))}
+    processes: Iterator[Process]
+    baseline: Baseline | None = None
+    pairs: Iterator[tuple[Process, Process]] | None = None
+    """Each is the head's and the base's. Without any, the baseline's code cannot be had."""
+    thresholds: Thresholds = DEFAULTS
+    runs: list[Run] = field(default_factory=list)
+    bases: list[Run] = field(default_factory=list)
 
-    gather(another([]), another, looks)
-    return runs
+    def record(self) -> Baseline:
+        """What an update would store."""
+        count = self.thresholds.recorded
+        self.runs = [as_run(next(self.processes)) for _ in range(count)]
+        settle([self], lambda _: is_open(self._case()), self._again, [1] * count)
+        return summarised(clearest(self._case().evidence))
 
+    def gate(self) -> tuple[str, int]:
+        """The verdict, and how many rounds it took after the first process."""
+        self.runs = [as_run(next(self.processes))]
+        rounds = self.thresholds.more_pairs if self.pairs else self.thresholds.more_processes
+        settle([self], lambda _: is_open(self._case()), self._again, rounds)
+        findings = assess(self._case().evidence, BUDGET).findings
+        return worst(each.verdict for each in findings), len(self.runs) - 1
 
-def record(processes: Iterator[Process]) -> Baseline:
-    """What an update would store."""
-    runs = _measured(
-        processes, THRESHOLDS.recorded, lambda r: needs_more_processes(Evidence(r), BUDGET)
-    )
-    return as_baseline("", None, runs, None)
+    def _again(self, same: Sequence["Trial"]) -> Sequence["Trial"]:
+        head, base = next(self.pairs) if self.pairs else (next(self.processes), None)
+        self.runs.append(as_run(head))
+        self.bases += [as_run(base)] if base else []
+        return same
 
-
-def gate(baseline: Baseline, processes: Iterator[Process]) -> tuple[str, int]:
-    """The verdict, and how many processes it took."""
-    runs = _measured(
-        processes, THRESHOLDS.looks, lambda r: undecided(Evidence(r, baseline), BUDGET)
-    )
-    found = assess(Evidence(runs, baseline), BUDGET)
-    return worst([verdict for verdict, _ in found.findings]), len(runs)
+    def _case(self) -> Case:
+        live = None
+        if self.bases:
+            opposite = [run.timings for run in self.bases]
+            live = Evidence(
+                self.runs[1:], summarised(self.bases), opposite, thresholds=self.thresholds
+            )
+        stored = self.baseline is not None
+        evidence = Evidence(self.runs, self.baseline, (), stored, False, live, self.thresholds)
+        return Case("", BUDGET, evidence, records=not stored)
 
 
 def simulate(spread: float, slowdown: float, trials: int) -> tuple[Counter[str], float]:
-    """The verdicts, and the mean number of processes. Each trial has a baseline of its own."""
+    """The verdicts with no live confirmation, and the mean number of extra processes."""
     rng = np.random.default_rng(round(1000 * (spread + slowdown)))
 
     def processes(factor: float) -> Iterator[Process]:
@@ -67,20 +85,22 @@ def simulate(spread: float, slowdown: float, trials: int) -> tuple[Counter[str],
             time = exactly(factor * rng.lognormal(0, spread))
             yield Process({"wall": time, "cpu": time})
 
-    found = [gate(record(processes(1)), processes(1 + slowdown)) for _ in range(trials)]
+    found = [
+        Trial(processes(1 + slowdown), Trial(processes(1)).record()).gate() for _ in range(trials)
+    ]
     verdicts, counts = zip(*found, strict=True)
     return Counter(verdicts), float(np.mean(counts))
 
 
 def main(trials: int = 4000) -> None:
     """One row for each spread and slowdown."""
-    kinds, rows = ("regressed", "inconclusive", "ok", "improved"), []
+    kinds, rows = (*FAILING, "inconclusive", "ok", "improved"), []
     for spread in (0.02, 0.05, 0.08, 0.1):
         for slowdown in (0, 0.2):
             verdicts, processes = simulate(spread, slowdown, trials)
             shares = [f"{verdicts[kind] / trials:.2%}" for kind in kinds]
             rows.append([f"{spread:.0%}", f"+{slowdown:.0%}", *shares, f"{processes:.1f}"])
-    print(tabulate(rows, ["spread", "slowdown", *kinds, "processes"], "github"))
+    print(tabulate(rows, ["spread", "slowdown", *kinds, "extra processes"], "github"))
 
 
 if __name__ == "__main__":

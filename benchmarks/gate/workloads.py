@@ -1,7 +1,5 @@
-"""Millisecond workloads: one set to tune on, and one to publish from. And ways to slow them."""
+"""Millisecond workloads: one set to tune on, and one to publish from."""
 
-import itertools
-import time
 from collections.abc import Callable
 
 import torch
@@ -52,23 +50,6 @@ def convolution() -> Workload:
     net = nn.Sequential(nn.Conv2d(8, 32, 3), nn.ReLU(), nn.Conv2d(32, 32, 3), nn.MaxPool2d(2))
     x = torch.randn(2, 8, 40, 40)
     return lambda: net(x)
-
-
-def granite() -> Workload:
-    """A two-layer Granite prefill under torch.compile."""
-    from transformers import GraniteConfig, GraniteForCausalLM
-
-    config = GraniteConfig(
-        vocab_size=512,
-        hidden_size=128,
-        intermediate_size=384,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-    )
-    model = torch.compile(GraniteForCausalLM(config).eval())
-    tokens = torch.randint(512, (1, 64))
-    return lambda: model(tokens, use_cache=False)
 
 
 def lookup() -> Workload:
@@ -162,29 +143,9 @@ SETS = {
         dispatch,
         encoder,
         convolution,
-        granite,
         lookup,
         gru,
         descent,
     ),
     "published": (embedding, attention, training, minilm, pointwise, residual, sampler),
 }
-KINDS = {kind.__name__: kind for kinds in SETS.values() for kind in kinds}
-
-
-def slowed(workload: Workload, slowdown: float, every: int = 1) -> Workload:
-    """After each `every` calls, spin for `slowdown` times as long as they took. No op changes."""
-    calls, owed = itertools.count(1), 0.0
-
-    def call() -> object:
-        nonlocal owed
-        start = time.perf_counter()
-        output = workload()
-        owed += (time.perf_counter() - start) * slowdown
-        if next(calls) % every == 0:
-            end, owed = time.perf_counter() + owed, 0.0
-            while time.perf_counter() < end:
-                pass
-        return output
-
-    return call

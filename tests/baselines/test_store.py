@@ -43,7 +43,7 @@ def gate(baseline):
         Run(process, clean.environment, clean.inputs, clean.device_source, clean.profile)
         for process in clean.processes
     ]
-    return judge(Case(clean.test, merge([], None, 0.1), Evidence(runs, baseline)))
+    return judge(Case(clean.test, merge([], None, 0.1), Evidence(runs, baseline))).result
 
 
 def test_format_1_files_open_whole():

@@ -94,12 +94,12 @@ def test_a_slower_head_after_repeated_layers_is_a_regression(diff):
 
 def test_a_slowdown_outside_the_typical_call_is_not_called_ok(diff):
     status, result = diff(loop([[("x", 100)], *[CALL] * 4]), loop([[("x", 900)], *[CALL] * 4]))
-    assert (status, result["verdict"]) == (0, "inconclusive")
+    assert (status, result["verdict"]) == (1, "suspect")
 
 
 def test_more_layers_or_more_calls_is_not_guessed(diff):
     status, result = diff(*(loop([[*CALL * n, ("head", 2000)]]) for n in (3, 5)))
-    assert (status, result["verdict"]) == (0, "inconclusive")
+    assert (status, result["verdict"]) == (1, "suspect")
     assert "--between" in result["reason"]
 
 

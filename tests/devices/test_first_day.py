@@ -1,24 +1,19 @@
 """What the sources of torch-spyre, CUPTI and XPU's profiler say, on traces and fakes."""
 
 import json
-import os
 from types import SimpleNamespace
 
 import pytest
 import torch
 import trace_builders as build
-from msgspec.structs import replace
 from torch.profiler import ProfilerActivity
 
-from pytest_spyre_perf.baselines.store import Store
-from pytest_spyre_perf.devices import Cpu, Spyre, spyre_settings
-from pytest_spyre_perf.devices.environment import describe
+from pytest_spyre_perf.devices import Cpu, Spyre
 from pytest_spyre_perf.devices.gpu import Gpu
 from pytest_spyre_perf.measure.collectors import profiler, telemetry
 from pytest_spyre_perf.measure.collectors.provenance import with_provenance
-from pytest_spyre_perf.model import Baseline, Entry, Process
+from pytest_spyre_perf.model import Entry
 from pytest_spyre_perf.plugin import installed_spyre, xdist
-from pytest_spyre_perf.stats.series import exactly
 from pytest_spyre_perf.text.quantities import without_addresses
 from pytest_spyre_perf.traces.events import Origin
 from pytest_spyre_perf.traces.recording import Launched
@@ -99,24 +94,7 @@ def test_cupti_s_teardown_is_keyed_as_it_was_before_any_profile(monkeypatch):
     monkeypatch.setenv("TEARDOWN_CUPTI", "1")
     gpu = Gpu("cuda", 0)
     monkeypatch.setenv("TEARDOWN_CUPTI", "0")
-    assert (gpu.settings(), gpu.old_settings()) == ({"TEARDOWN_CUPTI": "1"}, {})
-
-
-def test_a_baseline_under_the_old_key_is_found_and_a_new_one_is_not_mistaken_for_it(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setattr(spyre_settings.import_environment, "variables", lambda: os.environ)
-    monkeypatch.setenv("TORCH_SPYRE_NATIVE_PACKER", "1")
-    here = describe(Spyre(None), tracing=True, machine=None, variables=())
-    assert here.settings.keys() - here.old_settings.keys() == {"TORCH_SPYRE_NATIVE_PACKER"}
-    store, process = Store(tmp_path), Process({"wall": exactly(1)})
-    store.save(
-        Baseline(1, "t.py::a", None, "", replace(here, settings=here.old_settings), (process,))
-    )
-    old = replace(here, settings=here.old_settings | {"AIU_WORLD_SIZE": "2"}, old_settings=None)
-    store.save(Baseline(1, "t.py::b", None, "", old, (process,)))
-    assert "NATIVE_PACKER is 1" in store.find("t.py::a", None, here)
-    assert store.find("t.py::b", None, here).environment == old
+    assert gpu.settings() == {"TEARDOWN_CUPTI": "1"}
 
 
 def test_the_old_name_for_cards_selects_none(monkeypatch):

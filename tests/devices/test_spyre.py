@@ -82,7 +82,7 @@ def test_cases_22_and_24_queued_work_annotations_transfers_and_allocations(card)
     assert 5 <= run.value("test_queued") < 50
     assert run.value("test_mixed", "transfer") == approx(2, rel=0.005)
     assert run.results["test_mixed"]["reason"] == "part m* 5.00 ms is over the limit of 4.00 ms"
-    assert "launched nothing on the Spyre card" in run.notes("test_elsewhere")
+    assert "launched nothing on the Spyre card" in run.results["test_elsewhere"]["reason"]
     assert "device" not in run.results["test_elsewhere"]["metrics"]
     assert run.value("test_tensors", "kernels") == 1
 
@@ -111,7 +111,8 @@ def test_without_tracing_device_time_is_an_estimate_and_is_not_compared_with_a_t
 def test_the_environment_decides_what_is_compared_and_recorded(card):
     card.record(SPYRE_DEVICES=1)
     run = card.gate(SENCORES=32, SPYRE_DEVICES=2, DTLOG_LEVEL="debug", FALL_BACK=1)
-    assert run.only["verdict"] == "ok"
+    assert run.only["reason"].startswith("CPU fallbacks 2, was 0")
+    assert (run.code, run.only["metrics"]["device"]["verdict"]) == (1, "ok")
     assert run.only["changed"] == ["SPYRE_DEVICES 1 -> 2"]
     assert "DTLOG_LEVEL is set" in run.notes("test_it")
     assert "new CPU fallback: aten.sin.default, 2 a call" in run.notes("test_it")

@@ -43,7 +43,8 @@ def test_eager_ops_are_no_compiles_of_the_user_s_code(card):
     def test_eager(spyre_profile, turn): spyre_profile(net, x)
 
     def test_compiled(spyre_profile):
-        spyre_profile(torch.compile(torch.nn.Linear(2, 2), backend="eager"), torch.ones(2))
+        layer = torch.compile(torch.nn.Linear(2, 2), backend="eager")
+        spyre_profile(lambda: (layer(torch.ones(2)), x + x))
     """
     )
     results = card.record().results
@@ -77,10 +78,10 @@ def test_each_process_draws_its_own_plan_and_one_plan_proves_no_slowdown(card):
     assert (card.path / "draws").read_text() == "xxx"
     assert "3 different plans" in recorded.notes("test_it")
     unlucky = card.run(MS=2.15).only
-    assert (unlucky["verdict"], unlucky["processes"]) == ("inconclusive", 3)
+    assert (unlucky["verdict"], unlucky["processes"]) == ("suspect", 3)
     card.record(MS=2)
     alone = card.gate(MS=2.2).only
-    assert (alone["verdict"], "its own plan" in alone["reason"]) == ("inconclusive", True)
+    assert (alone["verdict"], "its own plan" in alone["reason"]) == ("suspect", True)
 
 
 def test_a_slow_kernel_leads_to_its_line_with_its_utilisation_and_passes(card):
@@ -144,7 +145,7 @@ def test_the_key_is_what_the_compiler_read(card):
         STANDIN_NEW_DEFAULT=1,
     ).only
     assert upgraded["verdict"] == "ok"
-    assert {"ibm-flex 1.2:rc -> 1.3", "config.unroll_loops False -> True"} < {*upgraded["changed"]}
+    assert {"ibm-flex 1.2:rc -> 1.3", "config.unroll_loops False -> True"} == {*upgraded["changed"]}
     card.write("import os\nos.environ['SENCORES'] = '4'", "conftest.py")
     assert "SENCORES is 4" in card.gate().results["test_it"]["reason"]
 

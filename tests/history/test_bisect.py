@@ -131,8 +131,9 @@ def test_on_one_card_it_follows_a_merge_into_its_branch(project):
     project.write("""
         import model
         def test_it(spyre_profile):
-            torch.ones(1).to(spyre_profile.device)
-            spyre_profile.measure(time.sleep, (model.MS / 1e3,), iterations=5, warmup=1)
+            x = torch.ones(1).to(spyre_profile.device)
+            step = lambda: (x + x, time.sleep(model.MS / 1e3))
+            spyre_profile.measure(step, iterations=5, warmup=1)
     """)
     project.commit()
     project.git("checkout", "-qb", "topic")

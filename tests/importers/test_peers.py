@@ -103,7 +103,7 @@ def mutated(value, draw):
 
 def test_no_damaged_file_or_record_crashes_a_command(cli, diff):
     draw, codes = random.Random(0), set()
-    ours = json.loads((Path(__file__).parents[2] / "formats/results-1.json").read_text())
+    ours = json.loads((Path(__file__).parents[1] / "formats/results-1.json").read_text())
     for number, whole in enumerate([*(make() for make in peer_files.EVERY), ours] * ROUNDS):
         codes.add(diff(whole, mutated(whole, draw))[0])
         codes.add(cli("add", "new.json", f"--commit=c{number}").code)

@@ -80,7 +80,7 @@ def test_case_19_a_late_recompile_is_named_and_kept_out_of_the_samples(project):
     assert max(run.only["charts"]["samples_ms"]) < 3
 
 
-def test_a_new_graph_break_is_reported_on_a_green_test_and_can_be_budgeted(project):
+def test_a_new_graph_break_fails_by_default_and_can_be_budgeted(project):
     write(
         project,
         """
@@ -93,7 +93,7 @@ def test_a_new_graph_break_is_reported_on_a_green_test_and_can_be_budgeted(proje
             return x * 2
 
         @perf_budget(tolerance="900%")
-        def test_green(spyre_profile):
+        def test_default(spyre_profile):
             spyre_profile(torch.compile(model, backend=backend), torch.ones(2))
 
         @perf_budget(tolerance=None, graph_breaks=0)
@@ -106,9 +106,9 @@ def test_a_new_graph_break_is_reported_on_a_green_test_and_can_be_budgeted(proje
     )
     project.record("-k", "not test_compile")
     run = project.gate(BREAK=1)
-    assert list(run.verdicts.values()) == ["ok", "over-budget", "over-budget"]
-    assert "new graph break at test_it.py:11" in run.notes("test_green")
-    assert "cold compile time" in run.results["test_compile"]["reason"]
+    assert list(run.verdicts.values()) == ["regressed", "over-budget", "over-budget"]
+    assert "new graph break at test_it.py:11" in run.notes("test_default")
+    assert "compile time" in run.results["test_compile"]["reason"]
     stages = run.results["test_compile"]["artifacts"][-1]
     assert "compile" in (project.path / stages).read_text()
 

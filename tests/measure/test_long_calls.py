@@ -119,31 +119,26 @@ def test_case_42_processes_that_disagree_are_refused_or_warned_of(project, slow_
     """)
     run = project.run("--spyre-baseline-update", "--spyre-runs=2")
     assert run.only["verdict"] == verdict
-    assert ("come from a set" if verdict == "error" else "this baseline only catches +") in run.text
+    assert ("come from a set" if verdict == "error" else "shows only a slowdown of") in run.text
     assert len(project.baselines()) == (verdict == "recorded")
 
 
 def test_a_loose_baseline_of_one_process_is_not_said_to_disagree_with_itself(one_test):
-    assert (
-        "over twice the tolerance: it has one process;"
-        in one_test.record("--spyre-tolerance=2%").text
-    )
+    assert "because it has only one process" in one_test.record("--spyre-tolerance=2%").text
 
 
 def test_a_baseline_that_would_miss_twice_the_tolerance_gets_more_processes(project):
-    fewer = "from pytest_spyre_perf.thresholds import THRESHOLDS\nTHRESHOLDS.recorded = (2, 3)\n"
-    (project.path / "fewer.py").write_text(fewer)
     project.write("""
         def test_wide(spyre_profile):
             print(file=open("seen", "a"))
-            spyre_profile(work, 20 + 2 * (os.path.getsize("seen") % 3))
+            spyre_profile(work, 20 + 4 * (os.path.getsize("seen") % 3))
 
         def test_tight(spyre_profile):
             spyre_profile(work, 20)
     """)
-    project.run("--spyre-baseline-update", "-p", "fewer")
+    project.run("--spyre-baseline-update")
     kept = [len(json.loads(path.read_text())["processes"]) for path in project.baselines()]
-    assert sorted(kept) == [2, 3]
+    assert sorted(kept) == [3, 6]
 
 
 def test_case_53_a_gain_is_confirmed_like_a_loss(project):

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 
-def test_the_main_job_records_five_processes_then_passes_then_fails(project):
+def test_the_main_job_records_three_processes_then_passes_then_fails(project):
     project.write("""
         def test_it(spyre_profile):
             def step(x):
@@ -22,11 +22,11 @@ def test_the_main_job_records_five_processes_then_passes_then_fails(project):
     """)
     update = project.run("--spyre-baseline-update", "--junitxml=junit.xml")
     assert (update.code, update.verdicts) == (0, {"test_it": "recorded"})
-    assert "process 4 of 5 is done" in update.text
+    assert "process 2 of 3 is done" in update.text
     assert (project.path / "ordinary.log").read_text() == "ran\n"
     stored = project.baselines()
     (data,) = stored.values()
-    assert len(json.loads(data)["processes"]) == 5
+    assert len(json.loads(data)["processes"]) == 3
     assert len(data) < 8000
     assert str(project.path).encode() not in data
     assert f'"{socket.gethostname()}"'.encode() not in data
@@ -65,7 +65,7 @@ def test_case_1_no_baseline_is_red_in_ci_and_limits_still_hold(project):
     """)
     local = project.gate()
     assert list(local.verdicts.values()) == ["not-compared", "over-budget", "ok"]
-    assert "1 failed, 2 passed" in local.text
+    assert "1 failed, 1 passed, 1 skipped" in local.text
     assert "--spyre-baseline-update" in local.results["test_free"]["reason"]
     assert "not applicable" in local.notes("test_limits_only")
     in_ci = project.gate(CI="true")
@@ -86,7 +86,7 @@ def test_case_2_a_renamed_test_is_never_silently_green(project):
     project.write(source.format("new") + source.format("other"))
     run = project.gate(MS=20)
     assert run.verdicts["test_new"] == "not-compared"
-    assert "orphaned baseline of test_it.py::test_old" in run.text
+    assert "gone: test_it.py::test_old" in run.text
     assert "test_old" in run.report["notes"][0]
 
 
@@ -232,7 +232,7 @@ def test_case_13_a_regression_is_one_ordinary_failure(project):
     project.record()
     run = project.run("--junitxml=junit.xml", MS=2.6)
     assert "1 failed, 1 passed, 1 xfailed" in run.text
-    assert [result["failed"] for result in run.results.values()] == [True, False, False]
+    assert [name for name, result in run.results.items() if result["failed"]] == ["test_strict"]
     suite = ElementTree.parse(project.path / "junit.xml").find("testsuite")
     assert (suite.get("failures"), suite.get("errors")) == ("1", "0")
     assert "wall time 2.60 ms" in suite.find("testcase/failure").get("message")
@@ -296,7 +296,7 @@ def test_a_slow_process_is_outvoted_by_fresh_ones(project):
     assert result["processes"] >= 3
 
 
-def test_a_disturbed_machine_explains_some_slowdown_but_not_any(project):
+def test_a_disturbed_machine_makes_some_slowdown_a_suspect_but_not_any(project):
     project.write("""
         def test_it(spyre_profile):
             now["canary"] = float(os.environ.get("CANARY", 0.02))
@@ -304,7 +304,7 @@ def test_a_disturbed_machine_explains_some_slowdown_but_not_any(project):
     """)
     project.record()
     doubtful = project.gate(CANARY=0.04, MS=3.4)
-    assert (doubtful.code, doubtful.only["verdict"]) == (0, "inconclusive")
+    assert (doubtful.code, doubtful.only["verdict"]) == (1, "suspect")
     assert "the machine was busy" in doubtful.only["reason"]
     assert project.gate(CANARY=0.04, MS=12).only["verdict"] == "regressed"
 
@@ -410,11 +410,11 @@ def test_every_other_limit(project):
     assert run.results["test_part"]["metrics"]["part:aten::add"]["verdict"] == "ok"
 
 
-def test_memory_takes_a_tolerance_only_when_asked(project):
+def test_memory_takes_the_run_s_tolerance_once_it_has_grown_by_a_mebibyte(project):
     project.write("""
         def grab():
             work()
-            torch.ones(int(os.environ.get("MB", 1)) << 18)
+            torch.ones(int(float(os.environ.get("MB", 1)) * 2**18))
 
         pytestmark = perf_budget(tolerance={"work": None})  # Its price is in real time.
 
@@ -424,9 +424,9 @@ def test_memory_takes_a_tolerance_only_when_asked(project):
         def test_asked(spyre_profile): spyre_profile(grab)
     """)
     project.record()
-    run = project.gate(MB=2)
+    assert project.gate(MB=4).verdicts["test_default"] == "regressed"
+    run = project.gate(MB=1.5)
     assert run.verdicts == {"test_default": "ok", "test_asked": "regressed"}
-    assert "peak memory changed: 2.00 MB, was 1.00 MB" in run.notes("test_default")
 
 
 def test_compare_needs_no_baseline(project):

@@ -60,7 +60,7 @@ def test_case_29_freezegun_coverage_and_tracers(project):
     source = "import sys, time\ndef step():\n    time.sleep(0.002)\n    return bool(sys.gettrace())"
     project.write(source, "model.py")
     run = project.gate("--cov=model", "--cov-report=json", "--spyre-max-time=0.2")
-    assert "3 passed" in run.text
+    assert "3 skipped" in run.text
     covered = json.loads((project.path / "coverage.json").read_text())
     assert covered["totals"]["percent_covered"] == 100
     assert "tracemalloc is on" in run.results["test_tracemalloc"]["reason"]
@@ -115,5 +115,5 @@ def test_confirming_a_suspect_does_not_trip_pytest_timeout(project):
     """)
     project.record(MS=50)
     (project.path / "started").unlink()
-    run = project.run(MS=500)
+    run = project.run(MS=70)
     assert (run.only["verdict"], run.only["processes"]) == ("regressed", 3)

@@ -62,7 +62,7 @@ def test_toml_values_need_no_quotes(project, table):
         (["--spyre-fail-on="], "list of verdicts"),
         (["--spyre-against="], "is empty"),
         (["--spyre-against=main", "--spyre-baseline-update"], "exclude each other"),
-        (["--spyre-base-setup=make"], "add --spyre-against"),
+        (["--spyre-base-python=sh"], "add --spyre-against"),
         (["--spyre-against=main", "--spyre-base-python=nowhere"], "not a program"),
         (["--spyre-baseline-dir=pytest.ini"], "need a folder"),
     ],
@@ -164,7 +164,7 @@ def test_only_disable_and_traces(project):
 
         def test_other(): pass
     """)
-    assert "1 passed, 1 deselected" in project.gate("--spyre-only").text
+    assert "1 skipped, 1 deselected" in project.gate("--spyre-only").text
     disabled = project.run("--spyre-disable", ONCE=1, CI=1)
     assert (disabled.code, disabled.results) == (0, {})
     assert "not measured (--spyre-disable)" in disabled.text

@@ -173,7 +173,7 @@ def test_case_52_a_trimmed_table_is_never_summed_as_whole(project):
     project.write("@perf_budget(parts={'gemm*': '10%'})\n" + test)
     run = project.gate()
     assert run.verdicts == {"test_it[100]": "ok", "test_it[400]": "not-compared"}
-    assert "record it again" in run.results["test_it[400]"]["reason"]
+    assert "record again" in run.results["test_it[400]"]["reason"]
 
 
 def test_cases_55_and_60_every_process_has_the_flags_and_the_whole_time_is_told(project):

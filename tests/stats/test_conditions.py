@@ -10,8 +10,8 @@ from pytest import approx
 from pytest_spyre_perf.gate.assessment import assess
 from pytest_spyre_perf.gate.budget import Budget
 from pytest_spyre_perf.gate.evidence import Evidence
-from pytest_spyre_perf.gate.recording import as_baseline
-from pytest_spyre_perf.model import Environment, Level, Process, Run, Series
+from pytest_spyre_perf.gate.summary import summarised
+from pytest_spyre_perf.model import Environment, Process, Run
 from pytest_spyre_perf.stats.series import exactly
 
 CALM, RESTLESS = [1] * 5, [1, 1.1, 1.25, 1.5, 1.6]
@@ -28,7 +28,7 @@ def run(machine=1.0, *, follows=1.0, code=1.0, probe="memory", **fields):
 
 
 def wall(before, after, **limits):
-    evidence = Evidence(after, as_baseline("", None, before, None))
+    evidence = Evidence(after, summarised(before), stored=True)
     return assess(evidence, Budget({"wall": 0.1}, limits)).metrics["wall"]
 
 
@@ -56,9 +56,9 @@ def test_a_steep_response_cannot_excuse_two_and_a_half_times():
 
 
 @pytest.mark.parametrize("probe", ["memory", "stream"])
-def test_a_probe_that_the_baseline_never_saw_move_neither_passes_nor_fails_a_test(probe):
+def test_a_probe_that_the_baseline_never_saw_move_leaves_the_verdict_open(probe):
     before = [run(probe=probe)] * 5
-    assert wall(before, [run(2, probe=probe)] * 6).verdict == "inconclusive"
+    assert wall(before, [run(2, probe=probe)] * 6).verdict == "suspect"
     assert wall(before, [run(0.75, follows=0, probe=probe)] * 6).verdict != "regressed"
 
 
@@ -72,7 +72,7 @@ def probed(time, **probes):
 def test_slow_probes_that_the_baseline_never_met_are_doubt_even_as_a_minority(slowed):
     calm = dict.fromkeys(["python", "memory", "scatter", "dispatch", "arithmetic"], 1)
     slow = calm | dict.fromkeys(slowed.split(), 2)
-    assert wall([probed(1, **calm)] * 5, [probed(1.2, **slow)] * 3).verdict == "inconclusive"
+    assert wall([probed(1, **calm)] * 5, [probed(1.2, **slow)] * 3).verdict == "suspect"
 
 
 @pytest.mark.parametrize(("code", "verdict"), [(1, "ok"), (1.2, "regressed")])
@@ -84,7 +84,7 @@ def test_a_response_that_no_line_fits_is_followed(probe, code, verdict):
     assert (1 + found.change, found.verdict) == (approx(code, rel=0.02), verdict)
 
 
-@pytest.mark.parametrize(("wobble", "verdict"), [(0, "regressed"), (0.15, "inconclusive")])
+@pytest.mark.parametrize(("wobble", "verdict"), [(0, "regressed"), (0.15, "suspect")])
 def test_wobble_that_no_probe_explains_is_not_averaged_away_by_more_processes(wobble, verdict):
     def wobbling(code):
         one = probed(code, memory=1)
@@ -122,18 +122,9 @@ def test_unseen_conditions_excuse_a_little_and_never_a_lot(trouble, explained):
         return wall([run()] * 5, [run(follows=0, code=code, **conditions)] * 3).verdict
 
     assert verdict(explained) == "regressed"
-    assert verdict(explained, **trouble) == "inconclusive"
+    assert verdict(explained, **trouble) == "suspect"
     assert verdict(3, **trouble) == "regressed"
 
 
 def test_one_clear_process_is_not_outvoted_by_disturbed_ones():
     assert wall([run()] * 5, [run(), *[run(code=2, queueing=0.7)] * 2]).change < 0.05
-
-
-@pytest.mark.parametrize(("mean", "verdict"), [(2, "ok"), (1, "regressed")])
-def test_a_baseline_of_release_0_1_gets_back_the_recurring_cost_that_it_left_out(mean, verdict):
-    def timed(series, levels=()):
-        return replace(run(), timings=Process({"wall": series}, levels))
-
-    old = timed(Series(1, 0, 1, 1, mean, 100), (Level(0.02, {"wall": 1}),))
-    assert wall([old] * 5, [timed(Series(2, 0, 1, 11, 2, 100))] * 3).verdict == verdict

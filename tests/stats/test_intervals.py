@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_spyre_perf.rules.metrics import HOST_FLOOR
-from pytest_spyre_perf.rules.thresholds import THRESHOLDS
+from pytest_spyre_perf.rules.thresholds import DEFAULTS
 from pytest_spyre_perf.stats import verdict
 from pytest_spyre_perf.stats.interval import Observation, between, paired
 from pytest_spyre_perf.stats.series import summarise
 from pytest_spyre_perf.stats.steady import drift, settled
 
-TRIALS, CONFIDENCE = 300, THRESHOLDS.confidence
+TRIALS, CONFIDENCE = 300, DEFAULTS.confidence
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 times = st.lists(st.floats(1e-3, 1e4), min_size=1, max_size=8)
 

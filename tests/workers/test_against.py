@@ -62,11 +62,10 @@ def test_case_10_re_recording_a_baseline_does_not_hide_a_slowdown(repo):
     repo.record()
     run = repo.run("--spyre-against=HEAD", "--spyre-runs=1", "--spyre-accept=test_it")
     assert (run.code, run.only["verdict"], run.only["accepted"]) == (0, "regressed", True)
-    assert "loosened the baseline" in run.report["notes"][0]
-    assert "test_it.json: wall +25.0%" in run.text
+    assert "test_it on cpu loosened: wall 2.00 ms -> 2.50 ms (+25.0%)" in run.text
 
 
-def test_added_and_reshaped_tests_do_not_fail_but_a_broken_base_does(repo):
+def test_a_new_test_runs_on_the_base_s_code_and_a_reshaped_or_broken_one_fails(repo):
     source = """
         def test_reshaped(spyre_profile): spyre_profile(lambda x: work(x.numel()), torch.ones({}))
         def test_mended(spyre_profile): spyre_profile(work, {})
@@ -85,11 +84,11 @@ def test_added_and_reshaped_tests_do_not_fail_but_a_broken_base_does(repo):
     assert run.verdicts == {
         "test_reshaped": "not-compared",
         "test_mended": "error",
-        "test_named:a": "not-compared",
+        "test_named:a": "ok",
         "test_named:b": "ok",
-        "test_new": "not-compared",
+        "test_new": "ok",
     }
-    assert "1 failed, 3 passed" in run.text
+    assert "2 failed, 2 passed" in run.text
 
 
 @pytest.mark.parametrize("install", ["path", "finder", "copy"])
@@ -166,20 +165,6 @@ def test_a_torch_upgrade_needs_another_environment(repo):
     python, _ = environment(repo, "older")
     run = repo.run("--spyre-against=HEAD", "--spyre-runs=1", f"--spyre-base-python={python}")
     assert run.only["metrics"]["wall"]["change"] == approx(1, abs=0.01)
-
-
-def test_each_side_has_its_own_compile_cache(repo):
-    log = repo.outside / "caches"
-    repo.write(f"""
-        def test_it(spyre_profile):
-            print(os.environ["TORCHINDUCTOR_CACHE_DIR"], file=open({str(log)!r}, "a"))
-            spyre_profile(work)
-    """)
-    repo.commit()
-    repo.run("--spyre-against=HEAD", "--spyre-runs=1", TORCHINDUCTOR_CACHE_DIR="warm")
-    head, base, main = log.read_text().split()
-    assert head == main
-    assert len({head, base, "warm"}) == 3
 
 
 def test_a_bad_revision_or_a_shallow_clone_is_a_usage_error(repo):

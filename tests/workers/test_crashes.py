@@ -54,7 +54,7 @@ def test_a_helper_that_dies_is_an_error_and_one_that_fails_is_a_note(project):
             spyre_profile(work)
     """)
     project.record()
-    run = project.run(MS=9)
+    run = project.run(MS=3)
     assert list(run.verdicts.values()) == ["error", "regressed"]
     assert "in an extra process the test failed" in run.notes("test_it[fails]")
 

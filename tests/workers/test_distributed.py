@@ -26,7 +26,7 @@ def test_case_7_xdist_records_and_gates(project):
     red = project.run("-n2", MS=9)
     assert (red.code, list(red.verdicts.values())) == (1, ["regressed"] * 3)
     assert all((project.path / r["artifacts"][0]).exists() for r in red.results.values())
-    assert red.text.count("orphaned baseline of test_it.py::test_it[3]") == 1
+    assert red.text.count("gone: test_it.py::test_it[3]") == 1
 
 
 def test_workers_do_not_run_anything_during_a_timed_window(project):

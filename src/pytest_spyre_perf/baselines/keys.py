@@ -4,9 +4,7 @@ import hashlib
 import re
 from pathlib import PurePosixPath
 
-from msgspec.structs import replace
-
-from ..model import Environment
+from ..model import SPEED_SETTINGS, Environment
 
 _PLAIN = re.compile(r"[a-z0-9_][a-z0-9_.]{0,79}(?<!\.)")
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.json")
@@ -34,15 +32,13 @@ def differences(stored: Environment, here: Environment) -> list[str]:
     ]
 
 
-def was_keyed_by_0_1(stored: Environment, here: Environment) -> bool:
-    """Whether `stored` is from release 0.1, and by that release's rules belongs here."""
-    if stored.old_settings is not None or here.old_settings is None:
-        return False
-    # It counted the cards of the machine, which make no difference to a test.
-    settings = {name: value for name, value in stored.settings.items() if name != "AIU_WORLD_SIZE"}
-    return not differences(
-        replace(stored, settings=settings), replace(here, settings=here.old_settings)
+def differ_only_in_speed(stored: Environment, here: Environment) -> bool:
+    """Whether a call does the same work in both, though it may take another time."""
+    old, new = (
+        {name: value for name, value in side.settings.items() if name not in SPEED_SETTINGS}
+        for side in (stored, here)
     )
+    return stored.device == here.device and old == new
 
 
 def folder(environment: Environment) -> str:

@@ -1,13 +1,20 @@
 """Baselines that no test uses any more."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-Collected = Mapping[str, Collection[str]]
+from ..system import git
+from ..text.errors import InputError
+from .changes import label
+from .store import Store
+
+Tree = Mapping[str, Collection[str]]
 """For each module and class that pytest collected, the names directly inside it."""
 
 
-def is_orphan(test: str, root: Path, collected: Collected) -> bool:
+def is_orphan(test: str, root: Path, tree: Tree) -> bool:
     """True only on evidence: the file is gone, or it was collected and has no such test."""
     address, bracket, parameters = test.partition("::")[2].partition("[")
     parent = test.partition("::")[0]
@@ -18,16 +25,51 @@ def is_orphan(test: str, root: Path, collected: Collected) -> bool:
         return False
     *classes, function = address.split("::")
     for name in (*classes, function + bracket + parameters):
-        if parent not in collected:
+        if parent not in tree:
             return False
-        if name not in collected[parent]:
+        if name not in tree[parent]:
             return True
         parent += f"::{name}"
     return False
 
 
-def lost_only_its_parameters(test: str, collected: Collected) -> bool:
-    """Whether the function is still there. Other hardware may give it other parameters."""
-    path, _, address = test.partition("::")
-    parent, _, function = f"{path}::{address.partition('[')[0]}".rpartition("::")
-    return any(name.partition("[")[0] == function for name in collected.get(parent, ()))
+def is_gone_for_good(test: str, root: Path, tree: Tree) -> bool:
+    """Whether no other checkout, option or machine could collect this test either.
+
+    A sparse checkout lacks files that git still tracks. Parameters, and whether a function is
+    defined at all, can depend on options, data and hardware.
+    """
+    file, _, address = test.partition("::")
+    if not is_orphan(test, root, tree):
+        return False
+    if not (root / file).exists():
+        listed = git.listed(root, "--literal-pathspecs", "ls-files", "-z", "-t", "--", file)
+        return not any(line.startswith("S") for line in listed)
+    text, parent = (root / file).read_text(errors="replace"), file
+    for name in address.partition("[")[0].split("::"):
+        if all(child.partition("[")[0] != name for child in tree.get(parent, ())):
+            return not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
+        parent += f"::{name}"
+    return False
+
+
+def notes(
+    store: Store,
+    folders: Collection[str],
+    root: Path,
+    tree: Tree,
+    measured: Mapping[str, Collection[str | None]],
+) -> Iterator[str]:
+    """Name each baseline in these folders, or in any if none is given, whose test is gone.
+
+    `measured` has the names of the measurements of each test that passed.
+    """
+    for path in store.files():
+        if folders and path.relative_to(store.root).parts[0] not in folders:
+            continue
+        with suppress(InputError):
+            baseline = store.read(path)
+            unmeasured = baseline.name not in measured.get(baseline.test, {baseline.name})
+            if unmeasured or is_orphan(baseline.test, root, tree):
+                remedy = f"delete {path}" if unmeasured else "spyre-perf baselines prune removes it"
+                yield f"gone: {label(baseline)}, whose baseline is now orphaned; {remedy}"

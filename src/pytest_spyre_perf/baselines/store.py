@@ -17,9 +17,23 @@ from ..system.files import NewerFormatError, decode_versioned, read_bytes, write
 from ..text.errors import InputError
 from . import keys
 
+FOLDER = "*-" + "[0-9a-f]" * 10
+"""The pattern of the folder of a machine and configuration."""
 _LIMIT_MB = 4
 _REMEDY = "restore it from git, or record it again with --spyre-baseline-update"
 _LINE = 220
+
+
+def decode(data: bytes, path: object) -> Baseline:
+    """Check the content of a baseline's file. Raises InputError."""
+    baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
+    needs_times = "stopwatch" in baseline.environment.instruments or not baseline.work
+    for process in baseline.processes if needs_times else ():
+        names = process.metrics if baseline.environment.device == "imported" else (WALL, DEVICE)
+        gated = [process.metrics[name] for name in names if name in process.metrics]
+        if not gated or gated[0].value <= 0:
+            raise InputError(f"the baseline {path} has a process with no time; {_REMEDY}")
+    return baseline
 
 
 class Store:
@@ -33,24 +47,25 @@ class Store:
         """Where this measurement's baseline belongs."""
         return self.root / keys.folder(environment) / keys.file(test, name)
 
-    def find(self, test: str, name: str | None, environment: Environment) -> Baseline | str:
-        """The baseline, or why there is none. A file that cannot be read is an InputError."""
+    def find(self, test: str, name: str | None, environment: Environment) -> Baseline | None:
+        """This machine's baseline or, failing that, the one whose machine is most alike.
+
+        Raises InputError where this machine's own file cannot be read.
+        """
         own = self.path(test, name, environment)
-        others = []
-        if self._exists(own):
-            others.append(self.read(own))
-            if not keys.differences(others[0].environment, environment):
-                return others[0]
+        found = [self.read(own)] if self._exists(own) else []
+        if found and not keys.differences(found[0].environment, environment):
+            return found[0]
         for folder in self._folders():
             with suppress(InputError):
                 if self._exists(path := folder / keys.file(test, name)):
-                    others.append(self.read(path))
-        if old := [each for each in others if keys.was_keyed_by_0_1(each.environment, environment)]:
-            return old[0]
-        unlike = [keys.differences(other.environment, environment) for other in others]
-        if closest := min(filter(None, unlike), key=len, default=None):
-            return f"no baseline for this machine and configuration: {'; '.join(closest)}"
-        return "no baseline"
+                    found.append(self.read(path))
+
+        def distance(other: Baseline) -> tuple[bool, int]:
+            same_work = keys.differ_only_in_speed(other.environment, environment)
+            return not same_work, len(keys.differences(other.environment, environment))
+
+        return min(found, key=distance, default=None)
 
     def read(self, path: Path) -> Baseline:
         """One file."""
@@ -58,15 +73,7 @@ class Store:
             data = read_bytes(path, _LIMIT_MB)
         else:
             data = self._shipped[path.relative_to(self.root).as_posix()]
-        baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
-        for process in (
-            () if baseline.environment.work_only and baseline.work else baseline.processes
-        ):
-            names = process.metrics if baseline.environment.device == "imported" else (WALL, DEVICE)
-            gated = [process.metrics[name] for name in names if name in process.metrics]
-            if not gated or gated[0].value <= 0:
-                raise InputError(f"the baseline {path} has a process with no time; {_REMEDY}")
-        return baseline
+        return decode(data, path)
 
     def save(self, baseline: Baseline) -> Path:
         """Write one baseline whole. A damaged file is replaced; a newer one is refused."""
@@ -136,7 +143,7 @@ class Store:
     def _folders(self) -> list[Path]:
         if self._shipped is not None:
             return sorted({self.root / name.partition("/")[0] for name in self._shipped})
-        return sorted(self.root.glob("*-" + "[0-9a-f]" * 10))
+        return sorted(self.root.glob(FOLDER))
 
 
 @contextmanager

@@ -1,12 +1,14 @@
-"""`spyre-perf baselines`: list what is stored, remove orphans, or store a CI run's results."""
+"""`spyre-perf baselines`: list, compare or prune what is stored, or store a CI run's results."""
 
 import argparse
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..rules.metrics import DEVICE, WALL
 from ..text.errors import InputError
+from ..text.patterns import only, selects
 from ..text.quantities import format_ms, printable
 
 if TYPE_CHECKING:
@@ -16,11 +18,12 @@ if TYPE_CHECKING:
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     """Register the subcommand."""
-    summary = "list, prune or accept stored baselines"
+    summary = "list, compare, prune or accept stored baselines"
     parser = commands.add_parser("baselines", help=summary, description=summary)
     actions = parser.add_subparsers(required=True, metavar="ACTION")
     for name, run, text in (
         ("list", _list, "show what is stored"),
+        ("diff", _diff, "say how the baselines differ from those of a git revision"),
         ("prune", _prune, "remove the baselines of tests that are gone"),
         ("accept", _accept, "store what a run with --spyre-json measured"),
     ):
@@ -29,6 +32,9 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         action.set_defaults(run=run)
     prune, accept = actions.choices["prune"], actions.choices["accept"]
     prune.add_argument("--dry-run", action="store_true", help="only name them")
+    prune.add_argument("tests", nargs="*", metavar="TEST", help="also where that is not certain")
+    diff = actions.choices["diff"]
+    diff.add_argument("ref", nargs="?", default="HEAD", metavar="REF", help="default: HEAD")
     accept.add_argument("results", type=Path, nargs="+", metavar="RESULTS")
     accept.add_argument("--all", action="store_true", help="also those that are ok or inconclusive")
 
@@ -46,7 +52,13 @@ def _list(args: argparse.Namespace) -> int:
         )
         cells = [format_ms(median(values)) if values else "" for values in times]
         folder = path.relative_to(store.root).parts[0]
-        row = (_label(baseline), *cells, len(baseline.processes), baseline.commit or "", folder)
+        row = (
+            _label(baseline),
+            *cells,
+            len(baseline.processes),
+            (baseline.commit or "")[:12],
+            folder,
+        )
         rows.append([printable(str(cell)) for cell in row])
     headers = ("test", "wall", "device", "processes", "commit", "machine and configuration")
     print(
@@ -55,10 +67,19 @@ def _list(args: argparse.Namespace) -> int:
     return _finish(problems)
 
 
+def _diff(args: argparse.Namespace) -> int:
+    from ..baselines import changes
+    from ..system import git
+
+    top, commit = git.resolve(Path.cwd(), args.ref)
+    lines = list(changes.since(_store(args).root, top, commit))
+    print(*map(printable, lines or [f"no baseline differs from {args.ref}"]), sep="\n")
+    return 0
+
+
 def _prune(args: argparse.Namespace) -> int:
-    from ..baselines.orphans import is_orphan, lost_only_its_parameters
+    from ..baselines.orphans import is_gone_for_good, is_orphan
     from ..baselines.store import Store
-    from ..devices.cpu import Cpu
     from ..workers.inquiry import project
 
     problems: list[str] = []
@@ -75,10 +96,13 @@ def _prune(args: argparse.Namespace) -> int:
     problems += [f"{file} cannot be collected: {why}" for file, why in collected.errors.items()]
     orphans = [(p, b) for p, b in stored if is_orphan(b.test, found.root, collected.tree)]
     for path, baseline in orphans:
-        # Other hardware may give a test other parameters, which cannot be seen from here.
-        foreign = baseline.environment.hardware != Cpu().hardware()
-        if foreign and lost_only_its_parameters(baseline.test, collected.tree):
-            print(f"kept {_label(baseline)}: prune it on the hardware that recorded it")
+        aliases = (baseline.test, baseline.test.rpartition("::")[2])
+        if args.tests and not any(selects(pattern, aliases) for pattern in args.tests):
+            continue
+        if not (args.tests or is_gone_for_good(baseline.test, found.root, collected.tree)):
+            command = shlex.join(["spyre-perf", "baselines", "prune", only(baseline.test)])
+            why = "another checkout, option or machine may still collect it"
+            print(printable(f"kept {_label(baseline)}: {why}; if it is gone, run {command}"))
             continue
         if not args.dry_run:
             store.remove(path)
@@ -89,6 +113,7 @@ def _prune(args: argparse.Namespace) -> int:
 
 
 def _accept(args: argparse.Namespace) -> int:
+    from ..baselines import changes
     from ..report.output import read_results
     from ..report.text import label
 
@@ -100,7 +125,9 @@ def _accept(args: argparse.Namespace) -> int:
         said = _why_not(result, everything=args.all)
         try:
             if result.candidate and not said:
+                change = changes.replacing(store, result.candidate)
                 said = f"stored in {store.save(result.candidate)}{_caveat(result.candidate)}"
+                said += f"; {change}" if change else ""
         except InputError as error:
             problems.append(str(error))
         else:
@@ -112,8 +139,9 @@ def _accept(args: argparse.Namespace) -> int:
 
 def _caveat(baseline: "Baseline") -> str:
     from ..gate.recording import busy
+    from ..rules.thresholds import DEFAULTS
 
-    queued = busy(baseline.processes)
+    queued = busy(baseline.processes, DEFAULTS)
     if not queued and (len(baseline.processes) >= 3 or "source" in baseline.environment.settings):
         return ""
     why = queued or "it has under three processes"

@@ -11,7 +11,7 @@ from ..text.quantities import format_ms, format_value, parse_tolerance, printabl
 from .trace import as_json, table
 
 if TYPE_CHECKING:
-    from ..gate.files import Comparison
+    from ..gate.files import FileComparison
 
 _DEFAULT_TOLERANCE = "10%"
 _TOLD = 10
@@ -54,14 +54,14 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"not-compared: {printable(comparison.reason)}")
     if not args.json:
         print("\n\n".join(_sections(comparison)))
-    return int(comparison.verdict == "regressed")
+    return int(comparison.verdict in ("regressed", "suspect"))
 
 
 def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
     """None where neither file holds results."""
     from msgspec.structs import replace
 
-    from ..gate.files import Comparison
+    from ..gate.files import FileComparison
     from ..gate.results import compare_results
     from ..importers.results import as_results
     from ..inputs.source import read_content
@@ -81,7 +81,7 @@ def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
         raise InputError(f"not-compared: the files share no measurement{printable(why)}")
     if args.json:
         top = found[0] if found[0].verdict == "error" else compared[0]
-        whole = Comparison(top.verdict, top.reason, top.metrics, top.causes, top.notes)
+        whole = FileComparison(top.verdict, top.reason, top.metrics, top.causes, top.notes)
         print(as_json(replace(whole, results=tuple(found))))
     else:
         print(*(f"{text.failure(result)}\n" for result in found[:_TOLD] if result.failed), sep="\n")
@@ -107,7 +107,7 @@ def _window(names: list[str] | None) -> str | tuple[str, str] | None:
     return names[0] if len(names) == 1 else (names[0], names[1])
 
 
-def _sections(comparison: "Comparison") -> Iterator[str]:
+def _sections(comparison: "FileComparison") -> Iterator[str]:
     yield f"{comparison.verdict}: {comparison.reason}"
     rows = [
         (

@@ -91,6 +91,7 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
         None if several else next((shard.commit for _, shard in shards if shard.commit), None),
         None if several else max((shard.date or "" for _, shard in shards), default="") or None,
         any(shard.dirty for _, shard in shards),
+        tuple(dict.fromkeys(line for _, shard in shards for line in shard.baseline_changes)),
     )
 
 

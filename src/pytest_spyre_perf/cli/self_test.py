@@ -22,6 +22,7 @@ from ..report.output import read_results
 from ..system.files import write_atomically
 from ..system.processes import scratch_folder
 from ..text.errors import InputError
+from ..text.privacy import without_credentials, without_folders
 from ..text.quantities import printable
 
 _TIMEOUT_S = 1800
@@ -196,7 +197,7 @@ def _anonymous(value: object) -> object:
     names = {socket.gethostname(), socket.gethostname().partition(".")[0], Path.home().name}
     with suppress(KeyError, OSError):  # A container's user may have no name.
         names.add(getpass.getuser())
-    text = re.sub(r"(?<![\w.])/(?:[^\s/:'\"]+/)+", ".../", value)
+    text = without_folders(without_credentials(value))
     for name in sorted(filter(None, names), key=len, reverse=True):
         edge = "" if len(name) > 3 else r"\b"
         text = re.sub(edge + re.escape(name) + edge, "(name)", text)

@@ -35,9 +35,6 @@ class Device(Protocol):
     def settings(self) -> dict[str, str]:
         """What the user set that changes compiled code. A default is left out."""
 
-    def old_settings(self) -> dict[str, str] | None:
-        """The same as release 0.1 had it, where that can differ."""
-
     def shown(self) -> dict[str, str]:
         """Driver versions and the card's address."""
 

@@ -44,9 +44,6 @@ class Cpu:
             name: os.environ[name] for name in names if os.environ.get(name) not in (None, "", "0")
         }
 
-    def old_settings(self) -> dict[str, str] | None:
-        return None
-
     def shown(self) -> dict[str, str]:
         versions = {"torch": str(torch.__version__), "numpy": np.__version__}
         return versions | {"python": platform.python_version()}

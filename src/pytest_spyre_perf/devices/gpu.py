@@ -48,11 +48,9 @@ class Gpu:
         return {"card": self._module.get_device_name(self._index)}
 
     def settings(self) -> dict[str, str]:
-        return self.old_settings() | self._profiler_settings
-
-    def old_settings(self) -> dict[str, str]:
         names = ("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE")
-        return {name: os.environ[name] for name in names if name in os.environ}
+        chosen = {name: os.environ[name] for name in names if name in os.environ}
+        return chosen | self._profiler_settings
 
     def shown(self) -> dict[str, str]:
         runtime = getattr(torch.version, self.kind, None) or torch.version.hip

@@ -51,9 +51,6 @@ class Spyre:
     def settings(self) -> dict[str, str]:
         return spyre_settings.keyed()
 
-    def old_settings(self) -> dict[str, str] | None:
-        return spyre_settings.keyed_by_0_1()
-
     def shown(self) -> dict[str, str]:
         # Without ortools the layout solver may quietly become the greedy one.
         shown = {"ortools": "installed" if util.find_spec("ortools") else "absent"}

@@ -11,7 +11,7 @@ from ..torch_private.dynamo import config_defaults
 
 # With the default that is the same as leaving them unset. A default that differs between releases
 # is None: setting that variable always counts.
-_SINCE_0_1: dict[str, str | None] = {
+_KEYED: dict[str, str | None] = {
     "SENCORES": "32",
     "LX_PLANNING": "1",
     "DXP_LX_FRAC_AVAIL": "0.2",
@@ -42,10 +42,6 @@ _SINCE_0_1: dict[str, str | None] = {
         "SPYRE_NUM_CPUS",
         "SPYRE_READ_COPY_ELISION",
         "TORCH_SPYRE_KTIR",
-    ]
-)
-_KEYED = _SINCE_0_1 | dict.fromkeys(
-    [
         "ALLOW_EXHAUSTIVE_SEARCH",
         "KTIR_DEVICE_MLIR",
         "MIN_RESERVED_DIM_SIZE",
@@ -77,11 +73,6 @@ def keyed() -> dict[str, str]:
     found = {name: value for name, value in read.items() if name not in _READ_BY_THE_RUNTIME}
     found |= {name: now[name] for name in _READ_BY_THE_RUNTIME if name in now}
     return found | {name: value for name, value, changed in _config() if changed}
-
-
-def keyed_by_0_1() -> dict[str, str]:
-    """That release read the variables at each measurement."""
-    return _set_in(os.environ, _SINCE_0_1)
 
 
 def shown() -> dict[str, str]:

@@ -5,24 +5,31 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..rules.metrics import METRICS, PART, TOKEN_TIMES, WALL, WORK
+from ..rules.metrics import METRICS, PART, WALL
 from ..text.errors import InputError
 from ..text.quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
 
-_TOLERATED = [name for name, metric in METRICS.items() if metric.tolerance]
-_BY_DEFAULT = [name for name, metric in METRICS.items() if metric.tolerance == "default"]
+_TOLERATED = [name for name, metric in METRICS.items() if metric.rule != "reported"]
+_TAKE_THE_RUNS = [name for name, metric in METRICS.items() if metric.default == "run"]
 _LIMITS = {metric.limit: name for name, metric in METRICS.items() if metric.limit}
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Both by metric. None reports a metric without gating it, and overrides a wider marker."""
+    """Tolerances and limits, by metric. None turns a gate off, and overrides a wider marker."""
 
     tolerances: dict[str, float | None] = field(default_factory=dict)
     limits: dict[str, float | None] = field(default_factory=dict)
     limits_only: bool | None = None
     """`tolerance=None`: there is nothing to record."""
     name: str | None = None
+    named: frozenset[str] = frozenset()
+    """The metrics that a marker gave a tolerance by name, as opposed to one for all."""
+
+    def asks_for(self, metric: str) -> bool:
+        """Whether the user wants this very metric gated, so that its absence must be told."""
+        by_name = metric in self.named and self.tolerances.get(metric) is not None
+        return by_name or self.limits.get(metric) is not None
 
     @property
     def compares(self) -> bool:
@@ -61,27 +68,28 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
         except InputError as error:
             raise InputError(f"perf_budget({key}=...): {error}") from None
     limits_only = keywords["tolerance"] is None if "tolerance" in keywords else None
-    return Budget(tolerances, limits, limits_only, keywords.get("name"))
+    given = keywords.get("tolerance")
+    named = {*(given if isinstance(given, Mapping) else ()), *(n for n in limits if PART in n)}
+    return Budget(tolerances, limits, limits_only, keywords.get("name"), frozenset(named))
 
 
-def merge(
-    closest_first: Iterable[Budget], name: str | None, tolerance: float, *, on_meta: bool = False
-) -> Budget:
+def merge(closest_first: Iterable[Budget], name: str | None, tolerance: float) -> Budget:
     """The budget of the measurement called `name`. `tolerance` is the run's default."""
-    tolerances: dict[str, float | None] = dict.fromkeys(_BY_DEFAULT, tolerance)
+    tolerances: dict[str, float | None] = dict.fromkeys(_TAKE_THE_RUNS, tolerance)
     limits: dict[str, float | None] = {}
-    limits_only = False
+    limits_only, named = False, frozenset[str]()
     for budget in reversed([b for b in closest_first if b.name in (None, name)]):
         tolerances |= budget.tolerances
         limits |= budget.limits
         limits_only = limits_only if budget.limits_only is None else budget.limits_only
-    for metric in (WORK, *TOKEN_TIMES):
-        tolerances.setdefault(metric, tolerances[WALL])
-    # Nothing can be priced on the meta device, so what a price rests on is gated instead.
-    for metric in ("flops", "traffic") if on_meta else ():
-        tolerances.setdefault(metric, tolerances[WORK])
+        named = named.difference(budget.tolerances) | budget.named
+    for metric, known in METRICS.items():
+        if known.default == "wall":
+            tolerances.setdefault(metric, tolerances[WALL])
+        elif isinstance(known.default, float | int):
+            tolerances.setdefault(metric, float(known.default))
     compares = any(value is not None for value in tolerances.values())
-    return Budget(tolerances, limits, limits_only and not compares, name)
+    return Budget(tolerances, limits, limits_only and not compares, name, named)
 
 
 def check_name(name: object) -> None:
@@ -94,7 +102,7 @@ def _tolerances(value: object) -> dict[str, float | None]:
     if value is None:
         return dict.fromkeys(_TOLERATED)
     if not isinstance(value, Mapping):
-        return dict.fromkeys(_BY_DEFAULT, parse_tolerance(value))
+        return dict.fromkeys(_TAKE_THE_RUNS, parse_tolerance(value))
     for metric in value:
         _require(metric, _TOLERATED, "metric")
     return {m: None if each is None else parse_tolerance(each) for m, each in value.items()}

@@ -1,7 +1,7 @@
 """Comparing a metric of which each side has only a figure, as in another tool's results."""
 
 from ..model import Metric, Verdict
-from ..rules.metrics import HOST_FLOOR, definition
+from ..rules.metrics import COUNTS, HOST_FLOOR, definition
 from ..stats.interval import Observation, between
 from ..stats.verdict import decide, detectable
 from ..text.quantities import format_change, format_value
@@ -14,7 +14,7 @@ def compare_figures(
 ) -> Metric:
     """A rate is judged by the time that it implies, and a count as exact."""
     known = definition(name, unit)
-    if known.counted or unit == "count":
+    if name in COUNTS or unit == "count":
         change = after.value / before.value - 1 if before.value else None if after.value else 0.0
         grew = tolerance is not None and (change is None or change > tolerance + _NEXT_TO_NOTHING)
         verdict: Verdict = "regressed" if grew else "ok"

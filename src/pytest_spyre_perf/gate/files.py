@@ -1,28 +1,28 @@
 """The verdict between two recorded files, as `spyre-perf diff` gives it."""
 
-from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from statistics import fmean, median
 
 from msgspec.structs import replace
 
 from ..model import Cause, Metric, Profile, Record, Result, Verdict
-from ..rules.metrics import DEVICE, HOST_FLOOR, KERNEL_FLOOR, WALL
-from ..stats.interval import Observation, between
-from ..stats.series import summarise
-from ..stats.verdict import decide
+from ..rules.metrics import DEVICE, WALL
 from ..text.quantities import format_ms
 from ..traces.events import Between
 from ..traces.overview import no_kernels
 from ..traces.recording import Recording, read_calls, record
+from .budget import Budget
+from .evidence import Evidence
 from .explain.causes import rank, rank_gains
 from .figures import describe_change
+from .judge import Case, judge
+from .loaded import from_recording
+from .summary import summarised
 
 _ANNOTATE = "mark the calls with profiler steps, or name a window with --between"
 
 
-class Comparison(Record, frozen=True):
+class FileComparison(Record, frozen=True):
     """The fields that a --spyre-json result has under the same names."""
 
     verdict: Verdict
@@ -34,11 +34,11 @@ class Comparison(Record, frozen=True):
     """Between files of results, each measurement. The other fields are then the worst one's."""
 
 
-def compare_files(old: Path, new: Path, tolerance: float, window: Between = None) -> Comparison:
+def compare_files(old: Path, new: Path, tolerance: float, window: Between = None) -> FileComparison:
     """Compare one call of each file. Raises InputError."""
     olds, news = _readings(old, window), _readings(new, window)
     if reason := _incomparable(olds[0], news[0], old, new):
-        return Comparison("not-compared", reason, {}, (), _notes(olds[0], news[0]))
+        return FileComparison("not-compared", reason, {}, (), _notes(olds[0], news[0]))
     likeliest = _compare(olds[0], news[0], tolerance)
     others = list(product(olds, news))[1:]
     if not others:
@@ -96,42 +96,24 @@ def _mismatch(before: Recording, after: Recording) -> float:
     return difference / (sum(old.values()) + sum(new.values()) or 1)
 
 
-def _in_doubt(comparison: Comparison, doubt: str) -> Comparison:
-    metrics = {name: replace(m, verdict="inconclusive") for name, m in comparison.metrics.items()}
+def _in_doubt(comparison: FileComparison, doubt: str) -> FileComparison:
+    metrics = {name: replace(m, verdict="suspect") for name, m in comparison.metrics.items()}
     reason = f"{comparison.reason}, but {doubt}; {_ANNOTATE}"
-    return replace(comparison, verdict="inconclusive", reason=reason, metrics=metrics)
+    return replace(comparison, verdict="suspect", reason=reason, metrics=metrics)
 
 
-def _compare(before: Recording, after: Recording, tolerance: float) -> Comparison:
+def _compare(before: Recording, after: Recording, tolerance: float) -> FileComparison:
     on_host = before.device == "cpu"
-    old, new = (
-        summarise(_usable(side.host_samples_ms if on_host else side.profile.device_samples_ms))
-        for side in (before, after)
-    )
-    was, now = ([Observation(side.value, side.error)] for side in (old, new))
-    estimate = between(was, now, HOST_FLOOR if on_host else KERNEL_FLOOR)
-    verdict = decide(estimate, tolerance)
     name = WALL if on_host else DEVICE
-    metric = Metric(
-        estimate.after,
-        "ms",
-        verdict,
-        baseline=estimate.before,
-        change=estimate.change,
-        interval=(estimate.low, estimate.high),
-        tolerance=tolerance,
-        source=None if on_host else "traced",
-    )
+    old, new = (from_recording(side, Path()).run for side in (before, after))
+    case = Case("", Budget({name: tolerance}), Evidence([new], summarised([old])))
+    metric = judge(case).result.metrics[name]
+    verdict = metric.verdict
     word = "host time" if on_host else "device time"
     reason = describe_change(word, metric).replace(", was", " per call, was", 1)
     ranking = rank_gains if verdict == "improved" else rank
     causes = tuple(ranking(_what_is_timed(before), _what_is_timed(after)))
-    return Comparison(verdict, reason, {name: metric}, causes, _notes(before, after))
-
-
-def _usable(samples: Sequence[float]) -> Sequence[float]:
-    """Where most calls launch nothing, only the mean says what a call costs."""
-    return samples if median(samples) else [fmean(samples)]
+    return FileComparison(verdict, reason, {name: metric}, causes, _notes(before, after))
 
 
 def _what_is_timed(recording: Recording) -> Profile:

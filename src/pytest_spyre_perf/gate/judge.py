@@ -1,21 +1,23 @@
-"""The result of one measurement."""
+"""The result of one measurement. Baselines, revisions and recorded files all come here."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from msgspec.structs import replace
 
-from ..model import SLOW, Charts, Metric, Reading, Result, Verdict
+from ..model import SLOW, Baseline, Charts, Metric, Reading, Result, Run, Verdict
 from ..rules.metrics import DEVICE, WALL
 from ..text.quantities import format_ms, format_value
-from .assessment import assess, worst
+from . import recording
+from .assessment import assess
 from .budget import Budget
 from .evidence import Evidence
 from .explain.diagnosis import diagnose, structural_changes, upgrades
 from .explain.rates import rates
 from .explain.where import find_causes
-from .findings import Assessment
-from .recording import as_baseline, busy, clearest, sensitivity, too_loose, unfit_to_record
+from .findings import Assessment, Excuse, Finding, worst
+from .summary import for_storing, summarised
 
 _NEVER_STEADY = "not steady"
 
@@ -30,90 +32,68 @@ class Case:
     evidence: Evidence
     reading: Reading | None = None
     records: bool = False
-    problems: Sequence[tuple[Verdict, str]] = ()
-    """Found outside the timings: a missing or unreadable baseline, a crashed process."""
+    findings: Sequence[Finding] = ()
+    """Those from outside the figures, such as an unreadable baseline or a crashed process."""
     notes: Sequence[str] = ()
-    commit: str | None = None
     touched: Mapping[str, str] = field(default_factory=dict)
     """The text of each line that the change under review edited, by `file:line`."""
 
 
-def undecided(evidence: Evidence, budget: Budget) -> bool:
-    """Whether measuring again could change the verdict."""
-    if not evidence.repeatable:
+@dataclass(frozen=True)
+class Judgement:
+    """A result, with what decides whether it fails and what its artifacts are made from."""
+
+    result: Result
+    case: Case | None = None
+    excuse: Excuse = "never"
+    acceptable: bool = False
+    """Whether --spyre-accept waives it although it is no slowdown."""
+
+
+def is_open(case: Case) -> bool:
+    """Whether measuring again could change the outcome."""
+    evidence = case.evidence
+    if not evidence.repeatable or any(each.verdict == "error" for each in case.findings):
         return False
-    if 2 * sum(run.steady for run in evidence.runs) == len(evidence.runs):
-        return True  # The machine can drift under one process. Another breaks the tie.
-    found = assess(comparable(evidence)[0], budget)
-    return not found.settled and all(verdict != "error" for verdict, _ in found.findings)
-
-
-def comparable(evidence: Evidence) -> tuple[Evidence, str | None]:
-    """Drop a baseline that describes something else, and say why."""
-    baseline, run = evidence.baseline, evidence.runs[0]
-    why = None
-    if baseline and baseline.inputs != run.inputs:
-        now, before = (inputs or "no tensors" for inputs in (run.inputs, baseline.inputs))
-        why = f"workload changed: the inputs are {now}, were {before}"
-    elif baseline and baseline.device_source != run.device_source:
-        now, before = (source or "absent" for source in (run.device_source, baseline.device_source))
-        why = f"device time is {now} now, but {before} in the baseline"
-    return (Evidence(evidence.runs), why) if why or run.unfit else (evidence, None)
-
-
-def judge(case: Case) -> Result:
-    """Decide, and explain. Whether the result fails its test is for the caller to say."""
-    evidence, mismatch = comparable(case.evidence)
-    run, baseline, profile = evidence.runs[0], evidence.baseline, evidence.profile
-    records, reading = case.records, case.reading or Reading(run)
     found = assess(evidence, case.budget)
-    findings = [*case.problems, *_faults(evidence, records)]
-    if mismatch and case.budget.compares:
-        findings.append(("not-compared", mismatch))
-    host_only = bool(profile and profile.estimated_timestamps and run.live)
-    for verdict, text in found.findings:
-        if not records or verdict != "not-compared":
-            findings.append((verdict, text))
-        elif host_only:
-            found.notes.append(f"only the host is recorded: {text}")
-        else:  # A metric that was lost cannot be recorded either.
-            findings.append(("error", text))
-    verdict = worst([verdict for verdict, _ in findings])
-    if records and verdict in ("ok", "inconclusive"):
-        verdict = "recorded"
-    reasons = list(dict.fromkeys(text for v, text in findings if v == verdict))
-    metrics = _finished(found, baseline is not None, verdict)
-    if verdict == "recorded":
-        tolerances = {name: metric.tolerance for name, metric in metrics.items()}
-        for name, caught in sensitivity(evidence, tolerances).items():
-            metrics[name] = replace(metrics[name], detectable=caught)
+    if found.decided:
+        return False
+    # The machine can drift under one process, so it takes a majority of three to say so.
+    drifting = sum(bool(run.drift) for run in evidence.runs)
+    if drifting and (len(evidence.runs) < 3 or 2 * drifting == len(evidence.runs)):
+        return True
+    if case.records and not recording.unfit_to_record(evidence):
+        return found.in_doubt or bool(recording.too_loose(evidence, case.budget))
+    return found.in_doubt
 
+
+def judge(case: Case) -> Judgement:
+    """Decide, and explain. Whether the result fails its test is for the caller to say."""
+    evidence, found = case.evidence, assess(case.evidence, case.budget)
+    run, baseline, profile = evidence.runs[0], evidence.baseline, evidence.profile
+    reading = case.reading or Reading(run)
+    findings = [*case.findings, *_faults(case), *_for_the_role(case, found)]
+    verdict = worst(each.verdict for each in findings)
+    if case.records and verdict in ("ok", "inconclusive"):
+        verdict = "recorded"
+    deciding = [each for each in findings if each.verdict == verdict]
+    metrics = _finished(case, found, verdict)
     slow = verdict in SLOW
     causes = find_causes(evidence, metrics, case.touched) if slow else []
-    fit = (
-        _steady(evidence)
-        and not any(r.error or r.unfit for r in evidence.runs)
-        and verdict != "error"
-        and not (run.environment.work_only and run.work is None)
-    )
-    lost = (
-        run.device_source == "traced"
-        and DEVICE not in run.timings.metrics
-        and (profile.loss is not None and not host_only if profile else not run.too_large)
-    )
+    calls = sum(p.metrics[WALL].count for p in evidence.processes if run.live and WALL in p.metrics)
     notes = [
-        *(f"{v}: {text}" for v, text in findings if v != verdict and v != "improved"),
+        *(f"{f.verdict}: {f.reason}" for f in findings if f.verdict not in (verdict, "improved")),
         *case.notes,
         *run.notes,
         *found.notes,
         *structural_changes(baseline, run, profile),
-        *_remarks(case, evidence, metrics, verdict),
+        *_remarks(case, verdict),
     ]
-    return Result(
+    result = Result(
         case.test,
         case.budget.name,
         verdict,
-        _reason(verdict, reasons, metrics, len(evidence.runs)),
+        _reason(verdict, deciding, metrics, calls, len(evidence.runs)),
         metrics,
         tuple(causes),
         tuple(dict.fromkeys(notes)),
@@ -124,6 +104,7 @@ def judge(case: Case) -> Result:
         ),
         changed=tuple(upgrades(baseline.environment, run.environment) if baseline else ()),
         processes=len(evidence.runs),
+        calls=calls,
         device=run.environment.device,
         telemetry=reading.telemetry,
         rates=rates(evidence),
@@ -136,118 +117,136 @@ def judge(case: Case) -> Result:
         ),
         charts=Charts(
             run.samples_ms,
-            baseline.quantiles_ms if baseline else (),
+            baseline.quantiles_ms if baseline and not evidence.other_machine else (),
             run.warmup_ms,
             reading.timeline,
         ),
-        candidate=as_baseline(case.test, case.budget.name, evidence.runs, case.commit)
-        if fit and not lost and not case.budget.limits_only and not unfit_to_record(evidence)
-        else None,
+        candidate=_candidate(case) if verdict != "error" else None,
     )
+    excuses = [each.excuse for each in deciding]
+    excuse = min(excuses, key=get_args(Excuse).index) if excuses else "never"
+    acceptable = bool(deciding) and all(each.acceptable for each in deciding)
+    return Judgement(result, case, excuse, acceptable)
 
 
-def _faults(evidence: Evidence, records: bool) -> list[tuple[Verdict, str]]:
+def _faults(case: Case) -> Iterator[Finding]:
     """What is wrong with the runs themselves."""
-    runs = evidence.runs
-    faults: list[tuple[Verdict, str]] = [("error", run.error) for run in runs if run.error]
+    evidence, runs = case.evidence, case.evidence.runs
+    yield from (Finding("error", run.error) for run in runs if run.error)
     if unfit := runs[0].unfit:
-        faults.append(("error" if records else "not-compared", unfit))
-    if not _steady(evidence):
-        drifting = next(run for run in runs if not run.steady)
+        yield Finding("error" if case.records else "not-compared", unfit, "outside CI")
+    if drifting := _drifting(evidence):
         first, last = drifting.samples_ms[:1] or (0,), drifting.samples_ms[-1:] or (0,)
-        remedy = "reset all state that grows in setup=, or raise --spyre-max-time"
-        if last < first:
-            remedy = "warm it up for longer with warmup=, or raise --spyre-max-time"
-        text = (
+        verdict: Verdict = "suspect" if drifting.drift > 0 else "inconclusive"
+        remedy = "warm it up for longer with warmup="
+        if drifting.drift > 0:
+            remedy = "reset all state that grows in setup="
+        yield Finding(
+            "error" if case.records else verdict,
             f"{_NEVER_STEADY}: a call went from {format_ms(first[0])} to {format_ms(last[0])} "
-            f"and was still moving when sampling ended; {remedy}"
+            f"and was still moving when sampling ended; {remedy}, or raise --spyre-max-time",
         )
-        faults.append(("error" if records else "inconclusive", text))
     if other := next((run for run in runs if run.inputs != runs[0].inputs), None):
         both = f"{runs[0].inputs}; {other.inputs}"
-        text = f"the inputs differ between processes ({both}); fix their shapes"
-        faults.append(("error", text))
-    if records and (why := unfit_to_record(evidence)):
-        faults.append(("error", f"not recorded: {why}"))
-    return faults
+        yield Finding("error", f"the inputs differ between processes ({both}); fix their shapes")
+    if case.records and (why := recording.unfit_to_record(evidence)):
+        yield Finding("error", f"not recorded: {why}")
 
 
-def _steady(evidence: Evidence) -> bool:
-    return 2 * sum(run.steady for run in evidence.runs) > len(evidence.runs)
+def _drifting(evidence: Evidence) -> Run | None:
+    """A run that never became steady, if at least half of them did not."""
+    runs = [run for run in evidence.runs if run.drift]
+    return runs[0] if 2 * len(runs) >= len(evidence.runs) else None
 
 
-def _finished(found: Assessment, compared: bool, verdict: Verdict) -> dict[str, Metric]:
+def _for_the_role(case: Case, found: Assessment) -> Iterator[Finding]:
+    """A metric that was lost cannot be recorded either."""
+    for each in found.findings:
+        if not case.records or each.verdict != "not-compared":
+            yield each
+        elif _only_the_host_is_timed(case.evidence):
+            found.notes.append(f"only the host is recorded: {each.reason}")
+        else:
+            yield Finding("error", each.reason)
+
+
+def _only_the_host_is_timed(evidence: Evidence) -> bool:
+    profile = evidence.profile
+    return bool(profile and profile.estimated_timestamps and evidence.runs[0].live)
+
+
+def _candidate(case: Case) -> Baseline | None:
+    """The measurement as a baseline, where it is fit to be one."""
+    evidence = case.evidence
+    run, profile = evidence.runs[0], evidence.profile
+    untimed = "stopwatch" not in run.environment.instruments
+    lost = run.device_source == "traced" and DEVICE not in run.timings.metrics
+    if profile:
+        lost &= profile.loss is not None and not _only_the_host_is_timed(evidence)
+    if (
+        case.budget.limits_only
+        or (lost and not run.too_large)
+        or (untimed and run.work is None)
+        or any(each.error or each.unfit for each in evidence.runs)
+        or _drifting(evidence)
+        or recording.unfit_to_record(evidence)
+    ):
+        return None
+    clear = summarised(recording.clearest(evidence))
+    whole = replace(evidence.now, processes=clear.processes, quantiles_ms=clear.quantiles_ms)
+    return replace(for_storing(whole), test=case.test, name=case.budget.name)
+
+
+def _finished(case: Case, found: Assessment, verdict: Verdict) -> dict[str, Metric]:
     """A metric with a tolerance and nothing to apply it to is not `ok`."""
     instead: Verdict = "recorded" if verdict == "recorded" else "not-compared"
-    return {
+    metrics = {
         name: replace(metric, verdict=instead)
-        if not compared and metric.tolerance is not None and metric.verdict == "ok"
+        if metric.baseline is None and metric.tolerance is not None and metric.verdict == "ok"
         else metric
         for name, metric in found.metrics.items()
     }
+    if verdict == "recorded":
+        tolerances = {name: metric.tolerance for name, metric in metrics.items()}
+        for name, caught in recording.sensitivity(case.evidence, tolerances).items():
+            metrics[name] = replace(metrics[name], detectable=caught)
+    return metrics
 
 
-def _reason(verdict: Verdict, reasons: list[str], metrics: dict[str, Metric], runs: int) -> str:
+def _reason(
+    verdict: Verdict, deciding: Sequence[Finding], metrics: dict[str, Metric], calls: int, runs: int
+) -> str:
+    reasons = list(dict.fromkeys(each.reason for each in deciding))
     if verdict == "improved":
         return f"{reasons[0]}; record it with --spyre-baseline-update to keep the gain"
-    if verdict in ("regressed", "inconclusive") and len(reasons) > 1:
+    if verdict in ("regressed", "suspect", "inconclusive"):
         # The table shows the rest. Kernel time is the most exact, so it leads.
-        return next(
-            (text for text in reasons if text.startswith(("device", _NEVER_STEADY))), reasons[0]
-        )
+        leading = (text for text in reasons if text.startswith(("device", _NEVER_STEADY)))
+        return next(leading, reasons[0])
     if reasons:
         return "; ".join(reasons)
     times = [(name, metrics[name]) for name in (WALL, DEVICE) if name in metrics]
     times = times or [(name, metrics[name]) for name in ("ops", "flops") if name in metrics]
     times = times or list(metrics.items())[:1]
     shown = ", ".join(f"{name} {format_value(m.value, m.unit)}" for name, m in times)
-    return f"{shown} in {runs} process{'es' if runs > 1 else ''}"
+    seen = f" over {calls:,} calls" if calls else ""
+    return f"{shown}{seen} in {runs} process{'es' if runs > 1 else ''}"
 
 
-def _remarks(
-    case: Case, evidence: Evidence, metrics: dict[str, Metric], verdict: Verdict
-) -> Iterator[str]:
-    budget, baseline = case.budget, evidence.baseline
+def _remarks(case: Case, verdict: Verdict) -> Iterator[str]:
+    evidence, budget, baseline = case.evidence, case.budget, case.evidence.baseline
     if not budget.compares and all(limit is None for limit in budget.limits.values()):
         yield "no tolerance and no limit applies, so this is reported and cannot fail"
     if verdict == "recorded":
-        yield from _on_recording(evidence, budget, metrics)
-    elif verdict in SLOW and (queued := busy(evidence.processes)):
+        yield from recording.remarks(evidence, budget)
+    elif verdict in SLOW and (queued := recording.busy(evidence.processes, evidence.thresholds)):
         yield queued
-    if baseline and not evidence.opposite and (stale := busy(baseline.processes)):
+    stale = baseline and evidence.stored and recording.busy(baseline.processes, evidence.thresholds)
+    if stale:
         yield f"when the baseline was recorded {stale}; record again to gate tightly"
-    few = len(baseline.processes if baseline else clearest(evidence.runs))
-    matters = verdict == "recorded" or (baseline and verdict in SLOW)
-    if few < 3 and matters and not evidence.opposite and evidence.runs[0].repeatable:
-        yield (
-            f"the baseline has {few} process{'es' if few > 1 else ''}, too few to show their "
-            "spread, so a usual one is assumed; --spyre-runs=5 measures it"
-        )
     if baseline and (compared := evidence.compared_work) and compared.changes.ops_changed:
-        old, new = (side.environment.shown.get("torch") for side in (baseline, evidence.runs[0]))
+        old, new = (side.environment.shown.get("torch") for side in (baseline, evidence.now))
         if old != new:
             yield f"the ops changed along with torch ({old} -> {new}), which may be the cause"
     if len(plans := {run.profile.plan for run in evidence.runs if run.profile} - {""}) > 1:
         yield f"its processes compiled {len(plans)} different plans; their spread counts"
-    compiled = metrics.get("compile")
-    if compiled and (compiled.limit is not None or compiled.tolerance is not None):
-        yield f"the compile was {'cached' if evidence.cached else 'cold'}"
-
-
-def _on_recording(evidence: Evidence, budget: Budget, metrics: dict[str, Metric]) -> Iterator[str]:
-    if queued := busy(evidence.processes):
-        yield f"{queued}, so this baseline may be too slow; record again when it is quiet"
-    if dropped := len(evidence.runs) - len(clearest(evidence.runs)):
-        yield f"{dropped} of {len(evidence.runs)} processes queued for a CPU, and are left out"
-    caught = {name: metric.detectable for name, metric in metrics.items()}
-    for name in too_loose(caught, budget):
-        times = sorted(one.value for one in evidence.series(evidence.processes, name))
-        cause = "it has one process;"
-        if len(times) > 1:
-            span = f"{format_ms(times[0])} to {format_ms(times[-1])}"
-            cause = f"its processes took {span}; make them do the same work,"
-        yield (
-            f"this baseline only catches +{caught[name]:.0%} in {name} time, over twice the "
-            f"tolerance: {cause} record on a quieter machine or with "
-            f"--spyre-runs={2 * max(len(times), 3)}, or gate with --spyre-against"
-        )

@@ -1,17 +1,18 @@
 """The verdicts between two files of results, as `spyre-perf diff` gives them."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
-from ..model import VERDICTS, Baseline, Metric, Result, Results, Run
-from ..rules.metrics import METRICS, TOKEN_TIMES, WALL, definition
+from ..baselines.legacy import comparable_part, outdated
+from ..model import VERDICTS, Metric, Result, Results
+from ..rules.metrics import METRICS, TIMES, TOKEN_TIMES, WALL, definition
 from ..stats.interval import Observation
-from .assessment import worst
 from .budget import merge
 from .evidence import Evidence
 from .figures import compare_figures, describe_change
+from .findings import worst
 from .judge import Case, judge
+from .references import against
+from .summary import as_runs
 
 
 def compare_results(old: Results, new: Results, tolerance: float) -> list[Result]:
@@ -37,27 +38,17 @@ def _compare(old: Result | None, new: Result | None, tolerance: float) -> Result
     if old.device and new.device and old.device != new.device:
         return replace(blank, reason=f"it ran on {new.device}, was {old.device}")
     if old.candidate and new.candidate:
-        evidence = Evidence(list(_runs(new.candidate)), old.candidate)
-        on_meta = new.device == "meta"
-        result = judge(Case(new.test, merge((), new.name, tolerance, on_meta=on_meta), evidence))
+        evidence, findings = against(
+            Evidence(as_runs(new.candidate)), comparable_part(old.candidate)
+        )
+        if outdated(old.candidate) != outdated(new.candidate):
+            return replace(blank, reason=outdated(old.candidate) or "the new file is from 0.1")
+        budget = merge((), new.name, tolerance)
+        result = judge(Case(new.test, budget, evidence, findings=findings)).result
         result = replace(result, candidate=None, charts=None, kernels=())
     else:
         result = _by_figures(old, new, blank, tolerance)
-    return replace(result, failed=result.verdict == "regressed", device=new.device)
-
-
-def _runs(side: Baseline) -> Iterator[Run]:
-    for timings in side.processes:
-        yield Run(
-            timings,
-            side.environment,
-            side.inputs,
-            side.device_source,
-            side.profile,
-            side.compilation,
-            work=side.work,
-            fallbacks=side.fallbacks,
-        )
+    return replace(result, failed=result.verdict in ("regressed", "suspect"), device=new.device)
 
 
 def _by_figures(old: Result, new: Result, blank: Result, tolerance: float) -> Result:
@@ -65,7 +56,7 @@ def _by_figures(old: Result, new: Result, blank: Result, tolerance: float) -> Re
     for name, now in new.metrics.items():
         was = old.metrics.get(name)
         if was and was.unit == now.unit and definition(name).tracked:
-            gated = name not in METRICS or METRICS[name].tolerance == "default"
+            gated = name not in METRICS or name in TIMES
             gated |= name in (*TOKEN_TIMES, "throughput", "speedup")
             sides = _observed(was), _observed(now)
             metrics[name] = compare_figures(name, now.unit, *sides, tolerance if gated else None)

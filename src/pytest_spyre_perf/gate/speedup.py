@@ -6,10 +6,11 @@ from ..model import Metric, Result, Verdict
 from ..rules.metrics import WALL
 from ..stats.interval import Estimate
 from ..text.quantities import format_ms
+from .findings import Finding
 
 
 def judge_speedup(
-    name: str, estimate: Estimate, least: float | None, problems: Sequence[tuple[Verdict, str]]
+    name: str, estimate: Estimate, least: float | None, problems: Sequence[Finding]
 ) -> Result:
     """`estimate` leads from the candidate's time to the reference's."""
     speedup, low, high = (1 + change for change in (estimate.change, estimate.low, estimate.high))
@@ -19,7 +20,7 @@ def judge_speedup(
     )
     verdict: Verdict = "ok"
     if least is not None and speedup < least:
-        verdict = "over-budget" if high < least else "inconclusive"
+        verdict = "over-budget" if high < least else "suspect"
         reason += f"; min_speedup is {least:g}x"
     metrics = {
         "speedup": Metric(speedup, "x", verdict, interval=(low, high), limit=least),
@@ -27,5 +28,5 @@ def judge_speedup(
         "reference": Metric(estimate.after, "ms", "ok"),
     }
     if problems:
-        verdict, reason = problems[0]
+        verdict, reason = problems[0].verdict, problems[0].reason
     return Result("", name, verdict, reason, metrics, (), (), (), failed=False, processes=1)

@@ -53,18 +53,22 @@ def signature(arguments: Arguments) -> str:
 
 def state(fn: Callable[..., Any], arguments: Arguments) -> tuple[list[str], list[int]]:
     """The shapes of the tensors that a call is given, and how often each was written to."""
-    held: list[Any] = [*arguments[0], *arguments[1].values()]
-    source: Any = fn
-    if type(fn) is functools.partial:
-        held += [source.args, source.keywords]
-    elif type(fn) is BuiltinMethodType:
-        held.append(source.__self__)
-    elif type(fn) is FunctionType:
-        for cell in source.__closure__ or ():
-            with suppress(ValueError):  # It has no value yet.
-                held.append(cell.cell_contents)
-    tensors = [value for value in reachable(held, objects=True) if is_a(value, torch.Tensor)]
+    given = [*arguments[0], *arguments[1].values(), *bound_to(fn)]
+    tensors = [value for value in reachable(given, objects=True) if is_a(value, torch.Tensor)]
     return list(map(_described, tensors)), list(map(writes, tensors))
+
+
+def bound_to(fn: Any) -> list[Any]:
+    """What a partial, a built-in method or a closure brings to each call."""
+    if type(fn) is functools.partial:
+        return [fn.args, fn.keywords]
+    if type(fn) is BuiltinMethodType:
+        return [fn.__self__]
+    held = []
+    for cell in (fn.__closure__ or ()) if type(fn) is FunctionType else ():
+        with suppress(ValueError):  # The cell has no value yet.
+            held.append(cell.cell_contents)
+    return held
 
 
 def reachable(root: object, *, objects: bool, most: int = _MAX_OBJECTS) -> Iterator[Any]:

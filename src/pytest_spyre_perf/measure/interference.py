@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import tracemalloc
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any, TextIO
@@ -114,3 +115,22 @@ def _nowhere() -> TextIO:
     stream = open(os.devnull, "w", errors="replace")  # noqa: SIM115
     atexit.register(stream.close)
     return stream
+
+
+@contextmanager
+def undisturbed(*, grad: bool) -> Iterator[None]:
+    """The conditions of every timed call."""
+    refuse_outer_profiler()
+    with tracers_paused(), torch.set_grad_enabled(grad), logs_quietened(repeated=False):
+        yield
+
+
+@contextmanager
+def repeating() -> Iterator[None]:
+    """Around the calls after the first, which has already shown its warnings and logs."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        inner_profiler_refused(),
+        logs_quietened(repeated=True),
+    ):
+        yield

@@ -2,18 +2,20 @@
 
 import math
 import random
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from ..rules.metrics import WALL
-from ..rules.thresholds import THRESHOLDS
 from ..stats.interval import Estimate, Observation, paired
 from ..stats.series import error_of_median
 from ..stats.turns import log_ratios
 from ..system.clock import CLOCK
 from ..text.errors import InputError
 from .benchmark import Benchmark
-from .instruments import repeating
+from .instruments.stopwatch import Stopwatch
+from .interference import repeating
 
 _TIME_S = 5.0
 _LOOK_EVERY_S = 1.0
@@ -24,19 +26,30 @@ _FLOOR = 0.005
 
 
 def interleave(
-    candidate: Benchmark, reference: Benchmark, bar: float, max_time_s: float | None
+    both: Sequence[Benchmark], bar: float, max_time_s: float | None
+) -> tuple[Estimate, list[str]]:
+    """The change from the first one's time to the second's, and what was wrong with either.
+
+    It stops early where the speed-up is far from `bar`.
+    """
+    candidate, reference = (cast(Stopwatch, each.instruments["stopwatch"]) for each in both)
+    estimate = _in_turns(candidate, reference, bar, max_time_s)
+    return estimate, [fault for each in both if (fault := each.subject.fault())]
+
+
+def _in_turns(
+    candidate: Stopwatch, reference: Stopwatch, bar: float, max_time_s: float | None
 ) -> Estimate:
-    """From the candidate's time to the reference's. It stops early far from a speed-up of `bar`."""
     sides, order = [candidate, reference], random.Random()
     start, cap_s = CLOCK.seconds(), max_time_s or _TIME_S
     look_s = min(_LOOK_EVERY_S, cap_s)
     while True:
         order.shuffle(sides)
-        for benchmark in sides:
+        for side in sides:
             with repeating():
-                benchmark.sampler.turn()
-            if benchmark.sampler.always_recompiles:
-                raise InputError(benchmark.fault())
+                side.sampler.turn()
+            if side.sampler.always_recompiles:
+                raise InputError(side.subject.fault() or side.fault())
         spent_s = CLOCK.seconds() - start
         if spent_s < look_s or candidate.sampler.turns < (2 if max_time_s else _BLOCKS):
             continue
@@ -44,12 +57,15 @@ def interleave(
         estimate = _estimate(candidate, reference)
         half = math.log((1 + estimate.high) / max(1 + estimate.low, 1e-9)) / 2
         clear = half < _FLOOR or abs(math.log((1 + estimate.change) / bar)) > 0.05 + 3 * half
-        waits = any(side.sampler.samples().undecided > THRESHOLDS.worth_waiting for side in sides)
+        waits = any(
+            side.sampler.samples().undecided > candidate.bench.thresholds.worth_waiting
+            for side in sides
+        )
         if spent_s >= cap_s or (clear and not waits):
             return estimate
 
 
-def _estimate(candidate: Benchmark, reference: Benchmark) -> Estimate:
+def _estimate(candidate: Stopwatch, reference: Stopwatch) -> Estimate:
     first, second = (side.sampler.timings()[0] for side in (candidate, reference))
     logs = log_ratios(first, second, WALL)
     blocks = np.array_split(logs, min(_BLOCKS, len(logs)))

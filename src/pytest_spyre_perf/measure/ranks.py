@@ -76,7 +76,7 @@ class Ranks:
         runs = [msgspec.json.decode(x, type=Run) for x in self._gather(msgspec.json.encode(run))]
         if broken := next((one for one in runs if one.error), None):
             return broken
-        if run.environment.work_only:
+        if WALL not in run.timings.metrics:
             return runs[0]
         walls = [one.timings.metrics[WALL].value for one in runs]
         slowest = runs[walls.index(max(walls))]
@@ -92,7 +92,7 @@ class Ranks:
             timings=replace(slowest.timings, metrics=metrics, blocks={}),
             environment=runs[0].environment,
             inputs=runs[0].inputs,
-            steady=all(one.steady for one in runs),
+            drift=max((one.drift for one in runs), key=abs),
             notes=(*slowest.notes, f"gated on the slowest rank: {each}"),
         )
 

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from ..model import Process
 from ..rules.metrics import WALL
-from ..rules.thresholds import THRESHOLDS
+from ..rules.thresholds import Thresholds
 from ..stats.steady import drift
 from ..stats.windows import Samples, Window, timings
 from ..system.clock import CLOCK
@@ -24,7 +24,7 @@ _REST_S = 0.012
 """Long enough for spinning threads to go to sleep, so that they are placed anew when woken."""
 
 
-class Turns(Protocol):
+class TurnTaking(Protocol):
     """Taking turns with another process."""
 
     def wait(self, cpu: int | None) -> tuple[bool, int | None]:
@@ -40,9 +40,10 @@ class Sampler:
         watch: CompileWatch,
         scheduler: Scheduler,
         progress: Callable[[str], None],
+        thresholds: Thresholds,
     ) -> None:
         self._timer, self._watch, self._scheduler = timer, watch, scheduler
-        self._progress = progress
+        self._progress, self._thresholds = progress, thresholds
         self._taken: list[tuple[Window, bool]] = []
         """Each window, and whether something compiled in it."""
         self._load: Load | None = None
@@ -55,7 +56,7 @@ class Sampler:
     @property
     def recompiles_recur(self) -> bool:
         """Then they are a cost like any other. One or two are left out."""
-        return len(self.recompiles) >= THRESHOLDS.recurs_after
+        return len(self.recompiles) >= self._thresholds.recurs_after
 
     @property
     def windows(self) -> list[Window]:
@@ -70,7 +71,7 @@ class Sampler:
 
     def samples(self) -> Samples:
         """The wall times so far."""
-        return Samples(self.windows, WALL, threaded=self._timer.parallel)
+        return Samples(self.windows, WALL, self._thresholds, threaded=self._timer.parallel)
 
     def for_time(self, seconds: float, cap_s: float | None, long_call_ms: float = 0.0) -> None:
         """For `seconds`, and longer while a drift or a long call is unexplained.
@@ -83,14 +84,23 @@ class Sampler:
             spent_s, calls = CLOCK.seconds() - start, count * self._timer.batch
             self._progress(f"sampling: {count} so far")
             capped = cap_s is not None and spent_s >= cap_s and bool(self.windows)
-            few = count < THRESHOLDS.least_samples or any(
-                calls < wanted and spent_s < worth_s for wanted, worth_s in THRESHOLDS.least_calls
+            few = count < self._thresholds.least_samples or any(
+                calls < wanted and spent_s < worth_s
+                for wanted, worth_s in self._thresholds.least_calls
             )
             if capped or (spent_s >= look_s and not few and self.windows):
                 look_s = spent_s + seconds / 2
                 self.drift = drift(self._usual())
                 # A few slow calls can line up by chance, so a drift gets twice as many to end.
-                patient = spent_s < THRESHOLDS.patience_s or count < 2 * THRESHOLDS.least_samples
+                patient = (
+                    spent_s < self._thresholds.patience_s
+                    or count < 2 * self._thresholds.least_samples
+                )
+                # Where the process mostly waits for a CPU, that is what makes calls long or drift.
+                waiting = np.median([window.waiting for window in self.windows])
+                if waiting > self._thresholds.crowded:
+                    self.drift = 0.0
+                    return
                 if capped or not ((self.drift and patient) or self._waits(spent_s, long_call_ms)):
                     return
                 if self.drift < 0:  # It was still warming up.
@@ -112,13 +122,13 @@ class Sampler:
             self._take(1)
         self.drift = drift(self._usual())
 
-    def in_turns(self, turns: Turns) -> None:
+    def in_turns(self, turns: TurnTaking) -> None:
         """Sample in short turns, for as many as are granted."""
         while (turn := turns.wait(self._scheduler.cpu()))[0]:
             if not self._timer.parallel:
                 if turn[1] is not None:
                     self._scheduler.move(turn[1])
-            elif any(window.waiting > THRESHOLDS.crowded for window, _ in self._taken[-8:]):
+            elif any(window.waiting > self._thresholds.crowded for window, _ in self._taken[-8:]):
                 self._scheduler.spread(turn[1])
             self.turn()
         self.drift = drift(self._usual()) if self.turns else 0.0
@@ -127,13 +137,13 @@ class Sampler:
         """One turn. It lasts longer where it has to wait for a CPU."""
         self._timer.interrupted()
         start, clean_s = CLOCK.seconds(), 0.0
-        while clean_s < THRESHOLDS.turn_s and len(self.recompiles) < _MOST_RECOMPILES:
+        while clean_s < self._thresholds.turn_s and len(self.recompiles) < _MOST_RECOMPILES:
             before = CLOCK.seconds()
             if not self._take(math.inf, self.turns):
                 continue
-            if self._taken[-1][0].waiting <= 2 * THRESHOLDS.little_queueing:
+            if self._taken[-1][0].waiting <= 2 * self._thresholds.little_queueing:
                 clean_s += CLOCK.seconds() - before
-            if CLOCK.seconds() - start >= 5 * THRESHOLDS.turn_s:
+            if CLOCK.seconds() - start >= 5 * self._thresholds.turn_s:
                 break
         self.turns += 1
 
@@ -143,17 +153,19 @@ class Sampler:
         neighbours, children = self._load.shares()
         windows = self.windows
         # What the workload's own threads or children do to the machine is the workload's cost.
-        if children > THRESHOLDS.own_load:
+        if children > self._thresholds.own_load:
             windows = [replace(window, queued_ms=0.0) for window in windows]
-        if children > THRESHOLDS.own_load or self.leaves_thread_running:
+        if children > self._thresholds.own_load or self.leaves_thread_running:
             windows, neighbours = [replace(window, probes_ms={}) for window in windows], 0.0
-        process = timings(windows, threaded=self._timer.parallel)
+        process = timings(windows, self._thresholds, threaded=self._timer.parallel)
         return structs.replace(process, neighbours=round(neighbours, 2)), children
 
     @property
     def leaves_thread_running(self) -> bool:
         """Whether a Python thread was busy between the calls."""
-        return self._timer.own_load_ns > THRESHOLDS.own_load * max(self._timer.probing_ns, 1e6)
+        return self._timer.own_load_ns > self._thresholds.own_load * max(
+            self._timer.probing_ns, 1e6
+        )
 
     def _take(self, most_samples: float, turn: int | None = None) -> int:
         """Return how many of the window's samples count."""
@@ -177,24 +189,27 @@ class Sampler:
 
     def _waits(self, spent_s: float, long_call_ms: float) -> bool:
         """Whether a long call or a recompile could still turn out to recur, and to matter."""
-        if spent_s >= THRESHOLDS.longest_wait_s:
+        if spent_s >= self._thresholds.longest_wait_s:
             return False
         samples = self.samples()
-        if samples.undecided > THRESHOLDS.worth_waiting:
+        if samples.undecided > self._thresholds.worth_waiting:
             return True
         left_out = [w for w, compiled in self._taken if compiled and not self.recompiles_recur]
         lengths = [max(window.samples_ms[WALL]) * self._timer.batch for window in left_out]
         if (samples.raw.max() - np.median(samples.raw)) * self._timer.batch < long_call_ms / 3:
             lengths.append(long_call_ms)
-        return max(lengths, default=0) / 1e3 > THRESHOLDS.worth_waiting * spent_s
+        return max(lengths, default=0) / 1e3 > self._thresholds.worth_waiting * spent_s
 
     def _avoid_crowds(self) -> None:
         timer, window = self._timer, self._taken[-1][0]
         # Warm-up misses a workload's threads if they happened to be starved just then.
         self._threaded = self._threaded + 1 if timer.spread_over_threads else 0
-        if self._threaded >= THRESHOLDS.least_samples and not timer.parallel:
+        if self._threaded >= self._thresholds.least_samples and not timer.parallel:
             timer.parallel = True
-        if window.waiting <= THRESHOLDS.crowded or self._since_move < THRESHOLDS.least_samples:
+        if (
+            window.waiting <= self._thresholds.crowded
+            or self._since_move < self._thresholds.least_samples
+        ):
             return
         if timer.parallel:
             self._scheduler.spread()

@@ -6,7 +6,6 @@ from itertools import repeat
 from typing import Any
 
 from ..rules.metrics import CPU, DEVICE, WALL
-from ..rules.thresholds import THRESHOLDS
 from ..stats.windows import Window
 from ..system.clock import CLOCK
 from .host import heap
@@ -119,8 +118,6 @@ class Timer:
         self.spread_over_threads = others > 0.2 and process + queued > 1.3 * elapsed
         # Threads that queue behind each other are the workload's own doing.
         foreign = min(queued, max(0, self._scheduler.cores * elapsed - process))
-        if foreign > THRESHOLDS.crowded * elapsed:
-            self._scheduler.priority.go_first()
         if awake:  # Then any time off the CPU was taken from it, if only by the hypervisor.
             foreign = max(foreign, elapsed - thread - queued)
         scale = 1e-6 / self.batch

@@ -6,16 +6,27 @@ default, never renamed or removed.
 
 from .record import Record
 from .results import SLOW, VERDICTS, Cause, Charts, Metric, Peaks, Rate, Result, Results, Verdict
-from .run import Baseline, Compilation, DeviceSource, Environment, Reading, Run
+from .run import (
+    SPEED_SETTINGS,
+    Baseline,
+    BaselineCode,
+    Compilation,
+    DeviceSource,
+    Environment,
+    Reading,
+    Run,
+)
 from .timings import Process, Series
 from .trace import Bar, Entry, Kind, Profile, Telemetry
 from .work import Op, Work
 
 __all__ = [
     "SLOW",
+    "SPEED_SETTINGS",
     "VERDICTS",
     "Bar",
     "Baseline",
+    "BaselineCode",
     "Cause",
     "Charts",
     "Compilation",

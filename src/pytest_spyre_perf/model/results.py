@@ -10,6 +10,7 @@ Verdict = Literal[
     "error",
     "over-budget",
     "regressed",
+    "suspect",
     "not-compared",
     "inconclusive",
     "improved",
@@ -18,7 +19,7 @@ Verdict = Literal[
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 """Worst first. A measurement takes the first that any of its metrics has."""
-SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "inconclusive")
+SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "suspect", "inconclusive")
 """The verdicts that are worth a cause and a trace."""
 
 
@@ -125,12 +126,18 @@ class Result(Record, frozen=True):
     """With `date`, only where the results of several commits were merged."""
     date: str | None = None
     params: dict[str, float | str] = {}
-    """The test's parameters: each number, and the id of anything else."""
+    """The test's parameters: each number, and a stand-in for a value that the id does not show."""
     trend: str = ""
     """Its recent history, where a store is configured."""
     group: str | None = None
     """With `extra_info`, what a test gave the `benchmark` fixture."""
     extra_info: dict[str, Any] = {}
+    calls: int = 0
+    """How many calls the stopwatch saw. A cost that comes more seldom than that can be missed."""
+    replaces: str = ""
+    """For an update, how the new baseline differs from the one that it replaced."""
+    confirmed_against: str | None = None
+    """The commit of the baseline's own code, where the test was measured in turns with it."""
 
 
 class Results(Record, frozen=True):
@@ -147,3 +154,5 @@ class Results(Record, frozen=True):
     """When the run ended, in ISO 8601."""
     dirty: bool = False
     """Whether tracked files differed from the commit."""
+    baseline_changes: tuple[str, ...] = ()
+    """What the change under review does to the stored baselines, a line for each."""

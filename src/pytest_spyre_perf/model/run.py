@@ -1,15 +1,21 @@
 """One measurement in one process, and the baseline that is made of several."""
 
+from statistics import median_low
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from ..rules.metrics import MODES, WALL, InstrumentName
 from .record import Amount, Record
 from .timings import Process
 from .trace import Bar, Profile, Telemetry
 from .work import Work
 
 DeviceSource = Literal["traced", "estimated"]
+
+
+SPEED_SETTINGS = ("threads", "tracing", "ATEN_CPU_CAPABILITY")
+"""The settings that change how fast a call runs, but not what it does."""
 
 
 class Environment(Record, frozen=True):
@@ -24,7 +30,7 @@ class Environment(Record, frozen=True):
     """Versions and the card's address: reported when they differ, never matched."""
     machine: str | None = None
     old_settings: dict[str, str] | None = None
-    """On a card, the settings by which release 0.1 would have keyed it. Its own files have none."""
+    """Only release 0.2 wrote this, and nothing reads it."""
 
     @property
     def plans_vary(self) -> bool:
@@ -32,9 +38,10 @@ class Environment(Record, frozen=True):
         return self.shown.get("layout solver") == "cpsat"
 
     @property
-    def work_only(self) -> bool:
-        """Whether nothing was timed, so that the hardware does not matter."""
-        return self.settings.get("mode") == "work"
+    def instruments(self) -> tuple[InstrumentName, ...]:
+        """The instruments that were read. Without the stopwatch, the hardware does not matter."""
+        modes = (each for mode, each in MODES.items() if mode == self.settings.get("mode"))
+        return next(modes, MODES["timed"])
 
 
 class Compilation(Record, frozen=True):
@@ -42,12 +49,15 @@ class Compilation(Record, frozen=True):
 
     seconds: Amount
     cached: bool
+    """Whether the front end was skipped, which only happened up to release 0.2."""
     stages_s: dict[str, float] = {}
     graph_breaks: tuple[str, ...] = ()
     """Each as `file:line: reason`."""
     recompiles: tuple[str, ...] = ()
     passes_s: dict[str, float] = {}
     """Each pass of Spyre's compiler, without the passes inside it."""
+    build_s: Amount = 0.0
+    """The part of `seconds` that went to building or loading binaries."""
 
 
 class Run(Record, frozen=True):
@@ -60,12 +70,9 @@ class Run(Record, frozen=True):
     device_source: DeviceSource | None = None
     profile: Profile | None = None
     compilation: Compilation | None = None
-    op_compile_s: float = 0.0
-    """What Spyre's eager ops took to compile."""
     work: Work | None = None
     fallbacks: dict[str, float] = {}
     """CPU fallbacks per call, by op."""
-    items: float | None = None
     first_call_ms: float | None = None
     warmup_ms: tuple[float, ...] = ()
     samples_ms: tuple[float, ...] = ()
@@ -78,7 +85,8 @@ class Run(Record, frozen=True):
     """Where part of a call runs out of sight of the counts and the trace."""
     took_turns: bool = False
     """Whether each stretch of `timings` is a turn, taken opposite another process."""
-    steady: bool = True
+    drift: float = 0.0
+    """The change from the first samples to the last, where they never stopped moving."""
     error: str | None = None
     """Why the timings are not those of the intended code, such as a fall-back to eager."""
     unfit: str | None = None
@@ -93,7 +101,8 @@ class Run(Record, frozen=True):
     @property
     def repeatable(self) -> bool:
         """Whether another process could add to it. A file says the same every time."""
-        return self.live and not (self.error or self.unfit or self.environment.work_only)
+        timed = "stopwatch" in self.environment.instruments
+        return self.live and timed and not (self.error or self.unfit)
 
 
 class Reading(Record, frozen=True):
@@ -106,6 +115,17 @@ class Reading(Record, frozen=True):
     """Other files worth attaching to a failure."""
     timeline: tuple[Bar, ...] = ()
     telemetry: tuple[Telemetry, ...] = ()
+
+
+class BaselineCode(Record, frozen=True):
+    """What it takes to find a baseline's code again, and to know that it would run the same."""
+
+    dirty: bool
+    """Whether tracked files differed from the commit, so that the commit is not that code."""
+    sources: str
+    """A digest of the test's file and of the project's files that the call ran."""
+    packages: dict[str, str]
+    """The version of each package that the tests had imported."""
 
 
 class Baseline(Record, frozen=True):
@@ -125,3 +145,33 @@ class Baseline(Record, frozen=True):
     fallbacks: dict[str, float] = {}
     profile: Profile | None = None
     work: Work | None = None
+    code: BaselineCode | None = None
+
+    @property
+    def graph_breaks(self) -> int | None:
+        """How often Dynamo split the graph. A recorded file does not say."""
+        if "source" in self.environment.settings:
+            return None
+        return len(self.compilation.graph_breaks) if self.compilation else 0
+
+    @property
+    def fallback_count(self) -> float | None:
+        """How many ops of a call ran on the CPU. A recorded file does not say."""
+        return None if "source" in self.environment.settings else sum(self.fallbacks.values())
+
+    @property
+    def p95_ms(self) -> float | None:
+        """The tail of wall time in the middle process."""
+        tails = [each.metrics[WALL].p95 for each in self.processes if WALL in each.metrics]
+        return median_low(tails) if tails else None
+
+    @property
+    def on_card(self) -> Profile | None:
+        """The profile, if it has all the records of a card."""
+        traced = self.profile and self.device_source == "traced" and not self.profile.loss
+        return self.profile if traced else None
+
+    @property
+    def kernel_count(self) -> float | None:
+        """How many kernels one call launches."""
+        return (self.on_card.kernels or 0) if self.on_card else None

@@ -1,6 +1,5 @@
 """What the stopwatch records."""
 
-import math
 from typing import Annotated
 
 from msgspec import Meta
@@ -41,6 +40,7 @@ class Process(Record, frozen=True):
     levels: tuple[Level, ...] = ()
     """Written by release 0.1 only, quietest first."""
     compile_cached: bool = False
+    """Written up to release 0.2 only, when a compile could skip the front end."""
     blocks: dict[str, tuple[Amount, ...]] = {}
     """For each stretch of samples, its host metrics and the time of each probe beside them."""
     neighbours: Amount = 0.0
@@ -52,7 +52,7 @@ class Process(Record, frozen=True):
     own_plan: bool = False
     """Whether it had a compile cache of its own, with a planner whose plans vary."""
 
-    @property
-    def queued(self) -> float:
-        """`queueing`, also for a process of release 0.1."""
-        return -math.log(max(0.02, 1 - self.levels[0].waiting)) if self.levels else self.queueing
+    build_s: Amount = 0.0
+    """The part of compiling that went to building binaries, which a cache may or may not save."""
+    earlier_tests: int = 0
+    """How many measurements came before this one in its process. Each pays some start-up costs."""

@@ -57,13 +57,20 @@ class Profile(Record, frozen=True):
     """Why device time cannot be trusted, such as lost records."""
     warnings: tuple[str, ...] = ()
     trimmed: tuple[Kind, ...] | None = None
-    """The kinds of which a baseline kept only the costliest. Release 0.1 did not say."""
+    """The kinds of which a baseline kept only the costliest."""
     estimated_timestamps: bool = False
     """Whether that is the `loss`. It may last, so it does not keep host times out of a baseline."""
     memset_ms: Amount | None = None
     """Spyre's allocations, which its trace shows as memsets."""
     plan: str = ""
     """A digest of the kernels' provenance keys."""
+
+    @property
+    def pt_util(self) -> float | None:
+        """The PT-array utilisation of all kernels that have one, weighted by their time."""
+        known = [entry for entry in self.entries if entry.pt_util is not None]
+        ms = sum(entry.self_ms for entry in known)
+        return sum((entry.pt_util or 0) * entry.self_ms for entry in known) / ms if ms else None
 
     @property
     def grows(self) -> bool:

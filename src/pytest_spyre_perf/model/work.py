@@ -27,6 +27,8 @@ class Op(Record, frozen=True):
     """The Python that led up to it."""
     varies: bool = False
     """Whether it differed between calls or processes."""
+    mark: str = ""
+    """Where git does not track the file, `code` is empty and this short digest stands for it."""
 
 
 class Work(Record, frozen=True):

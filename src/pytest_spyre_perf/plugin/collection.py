@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from ..text.errors import InputError
+from ..text.privacy import quotable, without_credentials
 from . import marker
 from .startup import Startup
 
@@ -34,9 +35,8 @@ class Collection:
         path = os.path.relpath(
             os.path.realpath(node.path.parent), self._startup.settings.root.resolve()
         )
-        return "::".join(
-            [Path(path, node.path.name).as_posix(), *(n.name for n in chain[start + 1 :])]
-        )
+        names = [Path(path, node.path.name).as_posix(), *(n.name for n in chain[start + 1 :])]
+        return without_credentials("::".join(names))
 
     def tree(self) -> dict[str, list[str]]:
         """For each module and class that was collected whole, the names directly inside it."""
@@ -44,7 +44,7 @@ class Collection:
             return {}
         tree: dict[str, list[str]] = {}
         for collector, names in self._children:
-            tree.setdefault(self.identify(collector), []).extend(names)
+            tree.setdefault(self.identify(collector), []).extend(map(without_credentials, names))
         return tree
 
     def errors(self) -> dict[str, str]:
@@ -67,7 +67,9 @@ class Collection:
                 )
                 break
         if report.failed:
-            self._errors.append((collector, report.longreprtext.strip().rpartition("\n")[2]))
+            self._errors.append(
+                (collector, quotable(report.longreprtext.strip().rpartition("\n")[2]))
+            )
         elif report.passed and type(collector).__name__ != "DoctestModule":
             self._children.append((collector, [node.name for node in report.result]))
         return report

@@ -48,9 +48,11 @@ class Controller:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         reports = settings.json or settings.markdown or settings.html or settings.benchmark_json
         asked = reports or settings.baseline_update or settings.against
-        if self._results is None and (not asked or session.config.option.collectonly):
+        # Under xdist it is the workers that know which tests exist.
+        distributed = session.config.pluginmanager.hasplugin("dsession")
+        orphans = self._orphans if distributed else self._runner.orphans()
+        if self._results is None and (session.config.option.collectonly or not (asked or orphans)):
             return
-        orphans = [*self._orphans, *self._runner.orphans()]
         results = self._open_results()
         self._lines, session.exitstatus = results.close(orphans, int(session.exitstatus))
 

@@ -1,6 +1,8 @@
 """Turning a test's results into its failure, its properties and a payload for the controller."""
 
+import ast
 import dataclasses
+import functools
 import shlex
 import zlib
 from collections.abc import Callable, Sequence
@@ -11,20 +13,22 @@ import pytest
 from msgspec.structs import replace
 
 from ..baselines import keys
-from ..gate.evidence import Evidence
+from ..gate.judge import Case, Judgement
 from ..model import SLOW, Reading, Result
 from ..report import artifacts, text
-from ..report.quiet import redacted
+from ..report.quiet import publishable, redacted
 from ..session import policy
-from ..session.measurements import Finding, Measurements
+from ..session.confirming import wants_more
+from ..session.measurements import Measurements
+from ..session.paired import base_reading
 from ..system.paths import shown
 from ..text.errors import InputError
 from ..text.patterns import only
+from ..text.privacy import first_line, quotable
 from ..workers.protocol import Outcome
 from . import marker
 from .attributes import PAYLOAD
-from .options import in_ci
-from .parameters import parameters
+from .parameters import hidden_values, parameters
 from .payload import Payload, set_properties
 from .pytest_private import show_only_message
 from .startup import Startup
@@ -52,24 +56,47 @@ class Delivery:
         """End the test before it can crash this process as it did an earlier one."""
         __tracebackhide__ = True
         if crash := self.measurements.crash(in_setup=in_setup):
-            self._deliver([crash], None)
+            self._report([crash], None)
             pytest.skip(crash.result.reason)
 
-    def conclude(self, failure: BaseException | None) -> None:
-        """After the test's own assertions, which raised `failure`. Raises GateError."""
+    def conclude(self, failure: BaseException | None) -> bool:
+        """Call this after the test's own assertions, which may have raised `failure`.
+
+        It returns True where a verdict is open, so that `deliver` must follow once that has been
+        confirmed. Otherwise it delivers at once.
+        """
+        __tracebackhide__ = True
+        measurements, settings = self.measurements, self._settings
+        if measurements.concluded:
+            return False
+        secrets = hidden_values(self._item)
+        why = _why(failure, secrets) if failure else None
+        measurements.conclude(why, marker.own_budgets(self._item))
+        if self._startup.is_extra:
+            return False
+        can_wait = measurements.can_wait and measurements.session.device.shareable
+        if can_wait and not settings.against and wants_more(measurements.dossier):
+            return True
+        self.deliver(failure)
+        return False
+
+    def deliver(self, failure: BaseException | None = None) -> None:
+        """Judge the test. Unless it has failed already, this fails it, skips it or lets it pass."""
         __tracebackhide__ = True
         measurements = self.measurements
-        if measurements.concluded:
-            return
-        why = _why(failure) if failure else None
-        findings = measurements.conclude(why, marker.own_budgets(self._item))
-        if self._startup.is_extra:
-            return
+        judgements = measurements.judgements()
         broke = failure and not isinstance(failure, pytest.skip.Exception)
-        if broke and measurements.names and not findings and not self._settings.disable:
-            said = failure if isinstance(failure, InputError) else why
-            findings = [measurements.error(measurements.names[-1], f"nothing was measured: {said}")]
-        self._deliver(findings, failure)
+        if broke and measurements.names and not judgements and not self._settings.disable:
+            why = measurements.dossier.why_not_passed
+            said = (
+                quotable(str(failure), hidden_values(self._item))
+                if isinstance(failure, InputError)
+                else why
+            )
+            judgements = [
+                measurements.error(measurements.names[-1], f"nothing was measured: {said}")
+            ]
+        self._report(judgements, failure)
 
     def annotate(self, report: pytest.TestReport) -> None:
         """Put what was found on the report, once."""
@@ -77,17 +104,23 @@ class Delivery:
         if found:
             setattr(report, PAYLOAD, msgspec.json.encode(found).decode())
 
-    def _deliver(self, findings: Sequence[Finding], failure: BaseException | None) -> None:
+    def _report(self, judgements: Sequence[Judgement], failure: BaseException | None) -> None:
         __tracebackhide__ = True
         files: dict[str, bytes] = {}
-        results = [self._finish(finding, files) for finding in findings]
+        results = [self._finish(judgement, files) for judgement in judgements]
         self._payload = Payload(results, files)
         results = list(map(redacted, results)) if self._settings.quiet else results
         set_properties(self._item.user_properties, results)
-        failed = [result for result in results if result.failed]
-        if failed and not failure:
+        if failure:
+            return
+        if failed := [result for result in results if result.failed]:
             self._message = "\n\n".join(text.failure(each, self._accept_from()) for each in failed)
             raise GateError(self._message)
+        for result in results:
+            if result.verdict == "not-compared" and not result.accepted:
+                self._message = f"not compared: {result.reason}"
+                self._payload = replace(self._payload, skipped_by_gate=True)
+                pytest.skip(self._message)
 
     def _for_parent(self, report: pytest.TestReport) -> Outcome | None:
         if not self.measurements.concluded or report.when == "teardown":
@@ -95,13 +128,15 @@ class Delivery:
         measured, parent = self.measurements.measured, self._startup.parent
         if not (parent and parent.assignment.keep_traces):
             measured = [replace(one, reading=Reading(one.reading.run)) for one in measured]
-        digest = zlib.crc32(self._item.path.read_bytes())
+        digest = _digest_of_code(self._item.path)
         return Outcome(self._test, "passed", measured=measured, file_digest=digest)
 
     def _for_controller(self, report: pytest.TestReport) -> Payload | None:
         payload, self._payload = self._payload, None
         if payload and self._message and report.failed and report.longrepr:
             show_only_message(report, self._message)
+        elif payload and self._message and report.skipped and isinstance(report.longrepr, tuple):
+            report.longrepr = (str(self._item.path), (report.location[1] or 0) + 1, self._message)
         page = self._item.config.getoption("htmlpath", None)
         if payload and page:
             from pytest_html import extras
@@ -112,51 +147,43 @@ class Delivery:
             setattr(report, "extras", [*getattr(report, "extras", []), *links])  # noqa: B010
         return payload
 
-    def _finish(self, finding: Finding, files: dict[str, bytes]) -> Result:
+    def _finish(self, judgement: Judgement, files: dict[str, bytes]) -> Result:
         item, traces = self._item, self._settings.traces
         aliases = {item.nodeid, self._test, item.name, self._test.partition("::")[0]}
-        result = policy.apply(self._settings, self._storable(finding), aliases)
-        result = replace(result, test=item.nodeid, command=self._command(result))
+        result = policy.apply(self._settings, self._storable(judgement), aliases)
+        result = replace(result, test=item.nodeid, command=self._command(result, judgement))
         result = replace(result, params=parameters(item))
         if describe := item.stash.get(DESCRIBE, None):
             result = describe(result)
         if result.verdict in SLOW and (trends := self._startup.trends):
             result = trends.added(result)
-        wanted = traces == "all" or (
-            traces == "failed" and (result.failed or result.verdict in SLOW)
-        )
-        if not wanted or finding.reading is None or finding.evidence is None:
-            return result
-        return self._attach(result, finding.reading, finding.evidence, finding.base_trace, files)
+        slow = result.failed or result.verdict in SLOW
+        if judgement.case and (traces == "all" or (traces == "failed" and slow)):
+            result = self._attach(result, judgement.case, files)
+        return publishable(result, self._settings.root)
 
-    def _storable(self, finding: Finding) -> Finding:
+    def _storable(self, judgement: Judgement) -> Judgement:
         """The baseline is written after teardown, when its test can no longer fail."""
-        result, startup = finding.result, self._startup
-        if (
-            result.verdict == "recorded"
-            and result.candidate
-            and "baselines" not in startup.workerinput
-        ):
+        result, is_local = judgement.result, "baselines" not in self._startup.workerinput
+        if result.verdict == "recorded" and result.candidate and is_local:
             try:
                 self.measurements.session.store.rehearse(result.candidate)
             except InputError as error:
                 result = replace(result, verdict="error", reason=f"not recorded: {error}")
-        return dataclasses.replace(finding, result=result)
+        return dataclasses.replace(judgement, result=result)
 
-    def _attach(
-        self,
-        result: Result,
-        reading: Reading,
-        evidence: Evidence,
-        base_trace: str | None,
-        shipped: dict[str, bytes],
-    ) -> Result:
+    def _attach(self, result: Result, case: Case, shipped: dict[str, bytes]) -> Result:
         """A worker that may not share the controller's disk sends its files along."""
         startup, rank = self._startup, self._startup.rank
         inner = Path(keys.file(self._test, result.name)).with_suffix("")
         remote = startup.workerinput.get("artifacts")
         folder = (self.measurements.folder if remote else self._settings.artifacts) / inner
-        paths, notes = artifacts.save(folder, result, reading, evidence, base_trace, rank)
+        reading = case.reading or Reading(case.evidence.runs[0])
+        attempts = self.measurements.session.earlier.pairings.get(self._test, [])
+        base = base_reading(attempts, result.name)
+        paths, notes = artifacts.save(
+            folder, result, reading, case.evidence, base, rank, self._settings.root
+        )
         if remote:
             shipped |= {str(inner / path.name): path.read_bytes() for path in paths}
             paths = [remote / inner / path.name for path in paths]
@@ -166,15 +193,16 @@ class Delivery:
         names = tuple(shown(path, startup.config.invocation_params.dir) for path in paths)
         return replace(result, artifacts=names, notes=(*result.notes, *notes))
 
-    def _command(self, result: Result) -> str | None:
+    def _command(self, result: Result, judgement: Judgement) -> str | None:
         config, settings = self._item.config, self._settings
-        if result.verdict not in ("regressed", "not-compared", "improved"):
+        if result.verdict not in ("regressed", "suspect", "not-compared", "improved"):
             return None
         if result.verdict == "not-compared" and not result.candidate:
             return None
         if settings.against:
+            waivable = result.verdict in ("regressed", "suspect") or judgement.acceptable
             words = [f"--spyre-against={settings.against}", f"--spyre-accept={only(self._test)}"]
-            return shlex.join(["pytest", *words]) if result.verdict == "regressed" else None
+            return shlex.join(["pytest", *words]) if waivable else None
         path = shown(self._item.path, config.invocation_params.dir)
         target = f"{'./' * path.startswith(('-', '@'))}{path}::{self._test.partition('::')[2]}"
         return shlex.join(["pytest", target, "--spyre-baseline-update", *self._repeated_options()])
@@ -193,7 +221,7 @@ class Delivery:
         ]
 
     def _accept_from(self) -> str | None:
-        if not in_ci() or self._settings.against:
+        if not self._settings.in_ci or self._settings.against:
             return None
         path, start = self._settings.json, self._item.config.invocation_params.dir
         command = [
@@ -207,9 +235,18 @@ class Delivery:
         )
 
 
-def _why(failure: BaseException) -> str:
+@functools.cache
+def _digest_of_code(file: Path) -> int:
+    data = file.read_bytes()
+    try:
+        return zlib.crc32(ast.dump(ast.parse(data)).encode())
+    except (SyntaxError, ValueError):  # Another plugin may collect tests from any kind of file.
+        return zlib.crc32(data)
+
+
+def _why(failure: BaseException, secrets: Sequence[str]) -> str:
     if isinstance(failure, pytest.skip.Exception):
         return "the test was skipped"
-    said = str(failure).strip().partition("\n")[0][:200]
+    said = first_line(quotable(str(failure), secrets))
     kind = "" if isinstance(failure, InputError) else f"{type(failure).__name__}: "
     return f"the test failed ({kind}{said})"

@@ -2,10 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -13,22 +12,19 @@ import pytest
 from .. import devices
 from ..baselines.store import Store
 from ..measure.ranks import Ranks
-from ..session.against import AgainstRevision
+from ..session.confirming import Confirmation
 from ..session.earlier import Earlier
 from ..session.measurements import Measurements
 from ..session.session import Session
-from ..session.stored import AgainstStored
-from ..session.unjudged import Disabled, Unjudged
-from ..workers.helpers import Helpers
+from ..session.stored import Dossier
 from ..workers.host_lock import HostLock
-from ..workers.protocol import Assignment
 from . import marker
-from .collection import Collection, is_performance_test
+from .collection import Collection
 from .startup import Startup
 
 
 class Engine:
-    """Raises InputError where the device cannot be had."""
+    """Making one raises InputError where the device cannot be had."""
 
     def __init__(self, startup: Startup, collection: Collection) -> None:
         self._startup, self._collection = startup, collection
@@ -42,7 +38,11 @@ class Engine:
             self._card = int(os.environ.get("LOCAL_RANK", 0)) % device.count()
         startup.choose_compile_cache()
         self.device = devices.select(device.kind, self._card)
-        self.lock = self._host_lock() if device.kind == "cpu" else None
+        timed_on_host = device.kind == "cpu" and settings.mode == "timed"
+        self._cpus = self._host_lock("cpus", settings.run_timeout) if timed_on_host else None
+        self._fixtures = self._host_lock("fixtures", -1) if settings.mode == "timed" else None
+        if self._fixtures:
+            self._fixtures.share()
         self.session = Session(
             replace(settings, compile_cache=startup.compile_cache),
             self.device,
@@ -50,65 +50,73 @@ class Engine:
             lambda: startup.scratch,
             startup.progress,
             startup.earlier or Earlier(),
-            helpers=self._wait_for_helpers,
             ranks=None if startup.rank is None else Ranks(settings.run_timeout),
             alone=self._alone,
-            is_extra=startup.is_extra,
+            judges=not startup.is_extra,
             parent=startup.parent,
             known_commit=sent.get("commit"),
+            modules_of_pytest=startup.modules_of_pytest,
         )
 
     def begin(self, item: pytest.Item) -> Measurements:
-        """Before the test's fixtures are set up."""
-        self._item, settings = item, self.session.settings
-        self.session.instruments.watch.begin_test(keep_compiled=settings.keep_compiled)
-        kind: type[Measurements] = AgainstRevision if settings.against else AgainstStored
-        if self.session.is_extra or settings.disable:
-            kind = Unjudged if self.session.is_extra else Disabled
-        return kind(self.session, self._collection.identify(item), marker.budgets(item))
+        """Call this before the test's fixtures are set up."""
+        self._item = item
+        self.session.bench.watch.begin_test(keep_compiled=self.session.settings.keep_compiled)
+        return Measurements(self.session, self._collection.identify(item), marker.budgets(item))
 
-    def orphans(self) -> list[str]:
-        """Notes on baselines that no test uses."""
-        tree = {parent: set(names) for parent, names in self._collection.tree().items()}
-        return list(self.session.orphans(tree, self._startup.config.invocation_params.dir))
+    @contextmanager
+    def beside_other_workers(self) -> Iterator[None]:
+        """This goes around every test, so that a worker which is timing can keep the others out."""
+        if self._cpus:
+            self._cpus.share()
+        try:
+            yield
+        finally:
+            if self._cpus:
+                self._cpus.release()
 
-    def _wait_for_helpers(self) -> Helpers:
-        self._cancel_timeout()
-        return self._helpers
-
-    @cached_property
-    def _helpers(self) -> Helpers:
-        """They collect only the files that hold this run's performance tests."""
-        assert self._item is not None
-        items = [*filter(is_performance_test, self._item.session.items), self._item]
-        files = dict.fromkeys(self._collection.identify(each).partition("::")[0] for each in items)
-        root = str(self.session.settings.root)
-        assignment = Assignment(root, on_demand=True, files=list(files), card=self._card)
-        helpers = Helpers(self._startup.invocation(), assignment)
-        self._startup.cleanup.push(lambda kind, *_: helpers.close(politely=kind is None))
-        return helpers
+    def confirm(self, dossiers: Sequence[Dossier]) -> None:
+        """Call this once every fixture is closed. It waits until those of other workers are too."""
+        self._item = None
+        if self._fixtures:
+            self._fixtures.release()
+        if not dossiers:
+            return
+        with self.session.progress.during("confirming"):
+            self.session.progress.update("waiting for the other workers")
+            with self._fixtures.alone() if self._fixtures else nullcontext():
+                # Workers confirm one after another, so each gets its share of the time allowed.
+                workers = self._startup.slot.workers if self._startup.slot else 1
+                invocation = replace(
+                    self._startup.invocation(), deadline_ns=self.session.deadline_ns(1 / workers)
+                )
+                Confirmation(self.session, invocation, self._card).run(dossiers)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        if self.session.parent:
-            self.session.parent.before_timing()
-        if self.lock is None:
+        if self._cpus is None:
             yield
             return
         self.session.progress.update("waiting for the other workers")
-        with self.lock.alone():
-            yield
+        try:
+            with self._cpus.alone():
+                yield
+        finally:
+            self._cpus.share()
 
     def _cancel_timeout(self) -> None:
         """pytest-timeout limits the test's own work, not its wait for other processes."""
         if self._item and hasattr(self._item.config.hook, "pytest_timeout_cancel_timer"):
             self._item.config.hook.pytest_timeout_cancel_timer(item=self._item)
 
-    def _host_lock(self) -> HostLock | None:
-        run = getattr(self._startup.config, "workerinput", {}).get("testrunuid")
-        if not run:
+    def _host_lock(self, name: str, patience_s: float) -> HostLock | None:
+        config = self._startup.config
+        if not (run := getattr(config, "workerinput", {}).get("testrunuid")):
             return None
-        stem = Path(tempfile.gettempdir(), f"spyre-perf-{run}")
-        lock = HostLock(stem, self._startup.settings.run_timeout, self._cancel_timeout)
+        # xdist gives each local worker a folder inside one that pytest cleans up.
+        own = config.getoption("basetemp", None)
+        folder = Path(own).parent if own and Path(own).parent.is_dir() else tempfile.gettempdir()
+        path = Path(folder, f"spyre-perf-{run}.{name}")
+        lock = HostLock(path, patience_s, self._cancel_timeout)
         self._startup.cleanup.callback(lock.close)
         return lock

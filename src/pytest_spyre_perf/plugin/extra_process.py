@@ -1,7 +1,5 @@
 """Being an extra process: measuring for a parent, and writing nothing."""
 
-import itertools
-import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -12,11 +10,12 @@ import pytest
 from msgspec.structs import replace
 
 from ..text.errors import InputError
-from ..workers import forks
+from ..text.privacy import first_line, quotable
 from ..workers import protocol as say
 from ..workers.parent import Parent
 from .attributes import PAYLOAD
 from .collection import is_performance_test
+from .parameters import hidden_values
 from .pytest_private import tear_down_for
 from .runner import Runner
 from .startup import Startup
@@ -39,6 +38,7 @@ def neutralise(option: Namespace, assignment: say.Assignment) -> None:
         changes |= {"numprocesses": 0, "tx": [], "dist": "no", "distload": False}
     if assignment.files is not None:
         changes |= {"lf": False, "stepwise": False, "pyargs": False}
+        changes |= {"keyword": "", "markexpr": "", "deselect": None}  # The parent has selected.
     vars(option).update({name: value for name, value in changes.items() if name in option})
 
 
@@ -49,6 +49,7 @@ class ExtraProcess:
         self._startup, self._parent, self._runner = startup, parent, runner
         self._send = parent.channel.send
         self._ids: dict[str, str] = {}
+        self._items: dict[str, pytest.Item] = {}
         self._outcomes: dict[str, say.Outcome] = {}
         self._running: str | None = None
 
@@ -72,10 +73,9 @@ class ExtraProcess:
         collection = self._runner.collection
         items = {collection.identify(item): item for item in session.items}
         self._ids = {item.nodeid: test for test, item in items.items()}
+        self._items = {item.nodeid: item for item in session.items}
         if not self._parent.assignment.on_demand:
-            return (
-                self._may_fork(session) and forks.serve(self._parent, lambda: self._run_all(items))
-            ) or None
+            return None
         self._audit()
         engine = self._runner.started
         self._send(
@@ -114,7 +114,11 @@ class ExtraProcess:
         if not report.passed and outcome.status == "passed":
             crash = getattr(report.longrepr, "reprcrash", None)
             said = crash.message if crash else report.longreprtext
-            detail = "" if report.skipped else said.strip().partition("\n")[0][:300]
+            detail = (
+                ""
+                if report.skipped
+                else first_line(quotable(said, hidden_values(self._items.get(report.nodeid))), 300)
+            )
             outcome = replace(
                 outcome, status="skipped" if report.skipped else "failed", detail=detail
             )
@@ -136,33 +140,12 @@ class ExtraProcess:
         if exitstatus != pytest.ExitCode.INTERNAL_ERROR:
             self._send(say.Done())
 
-    def _may_fork(self, session: pytest.Session) -> bool:
-        """Only on the CPU, since a card's runtime does not survive a fork."""
-        engine = self._runner.started
-        # Forks share a hash seed, so they would not show that numbered cases come from a set.
-        numbered = any(
-            re.search(rf"{re.escape(name)}\d", item.callspec.id)
-            for item in session.items
-            if hasattr(item, "callspec")
-            for name in item.callspec.params
-        )
-        alone = not session.config.pluginmanager.hasplugin("dsession")
-        shared = self._startup.compile_cache != "fresh"
-        return bool(engine and engine.device.kind == "cpu") and alone and shared and not numbered
-
-    def _run_all(self, items: dict[str, pytest.Item]) -> None:
-        skip = self._parent.assignment.skip
-        chosen = [item for test, item in items.items() if test not in skip]
-        try:
-            for item, following in itertools.zip_longest(chosen, chosen[1:]):
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-        except (KeyboardInterrupt, pytest.exit.Exception):
-            self.pytest_keyboard_interrupt()
-
     def _run(self, item: pytest.Item, order: say.RunTest) -> None:
         self._parent.in_turns = order.in_turns
+        for node in item.listchain() if self._parent.assignment.ignore_skips else ():
+            node.own_markers[:] = [m for m in node.own_markers if m.name not in ("skip", "skipif")]
         # Which test comes next is not known, so wider fixtures stay until one needs others.
-        tear_down_for(item)
+        tear_down_for(item.session, item)
         parent: Any = item.parent
         item.ihook.pytest_runtest_protocol(item=item, nextitem=parent)
         self._audit()

@@ -24,12 +24,17 @@ from ..text.quantities import (
 from .pytest_private import ini_value
 
 _THRESHOLD = "PERF_REGRESSION_THRESHOLD"
-_CAN_FAIL = ("error", "over-budget", "regressed", "not-compared", "inconclusive", "improved", "ok")
-
-
-def in_ci() -> bool:
-    """Whether the variable CI is set, and does not say no."""
-    return variable_is_on("CI")
+_VERDICTS = (
+    "error",
+    "over-budget",
+    "regressed",
+    "suspect",
+    "not-compared",
+    "inconclusive",
+    "improved",
+    "ok",
+    "recorded",
+)
 
 
 def _switch(text: str) -> bool:
@@ -47,12 +52,16 @@ def _one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
+def _seconds(text: str) -> float:
+    return 0.0 if re.fullmatch(r"0+(\.0*)?", text) else parse_limit(text)
+
+
 def _words(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"""[^\s,"']+""", text))
 
 
 def _verdicts(text: str) -> tuple[str, ...]:
-    words = tuple(map(_one_of(*_CAN_FAIL, "recorded", "none"), _words(text)))
+    words = tuple(map(_one_of(*_VERDICTS, "none"), _words(text)))
     if not words or ("none" in words and len(words) > 1):
         raise InputError(f"{text!r} is not a list of verdicts; name some, or none alone")
     return words
@@ -85,12 +94,13 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     ),
     "machine": ("LABEL", str, "name the baseline set, and allow its hardware to differ"),
     "match_env": ("NAMES", _words, "more variables that must match to compare"),
-    "runs": ("N", lambda text: parse_count(text, 1), "fresh processes; an update takes 5"),
+    "runs": ("N", lambda text: parse_count(text, 1), "fresh processes; an update takes 3"),
     "against": ("REF", str, "compare with a git revision, measured now"),
-    "base_setup": ("CMD", str, "shell command that builds the base revision"),
+    "base_setup": ("CMD", str, "shell command that builds the base, or a baseline's code"),
     "base_python": ("PATH", _program, "interpreter for the base revision"),
     "accept": ("GLOB", _patterns, "report these tests' regressions without failing; repeatable"),
     "max_time": ("S", parse_limit, "cap on sampling, for each measurement"),
+    "confirm_time": ("S", _seconds, "cap on settling open verdicts, for the whole run"),
     "run_timeout": ("S", parse_limit, "cap on one test in an extra process; default 900"),
     "compile_cache": ("MODE", _one_of("shared", "private", "fresh"), "shared, private or fresh"),
     "keep_compiled": (None, _switch, "do not reset Dynamo between tests"),
@@ -141,14 +151,11 @@ def read(config: pytest.Config, given: Namespace) -> Settings:
             if value is not None:
                 values.setdefault(name, value)
     root = _root(config, given, values.get("baseline_dir"))
-    failing = _CAN_FAIL[: 4 if in_ci() else 3]
     start = config.invocation_params.dir
     values.setdefault("baseline_dir", root / "baselines")
     values.setdefault("artifacts", start / "spyre-artifacts")
-    values.setdefault("fail_on", failing)
+    values["in_ci"] = variable_is_on("CI")
     values["quiet"] = values.get("quiet") or variable_is_on("BENCH_QUIET")
-    if values.get("device") == "meta":
-        values["work_only"] = True
     settings = Settings(root, **values)
     _check(settings, given)
     return settings
@@ -200,8 +207,7 @@ def _check(settings: Settings, given: Namespace) -> None:
     for one, other in pairs:
         if getattr(settings, one) and getattr(settings, other):
             raise pytest.UsageError(f"{_flag(one)} and {_flag(other)} exclude each other; drop one")
-    for name in ("base_setup", "base_python"):
-        if getattr(given, f"spyre_{name}", None) and not settings.against:
-            raise pytest.UsageError(f"{_flag(name)} applies to a base; add --spyre-against=REF")
+    if getattr(given, "spyre_base_python", None) and not settings.against:
+        raise pytest.UsageError("--spyre-base-python applies to a base; add --spyre-against=REF")
     if os.path.isfile(settings.baseline_dir):
         raise pytest.UsageError(f"{settings.baseline_dir} is a file; baselines need a folder")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ..model import Result
-from ..rules.metrics import definition
+from ..rules.metrics import COUNTS
 
 _SUFFIXES = {"ms": "_ms", "s": "_s", "MB": "_mb"}
 
@@ -16,6 +16,8 @@ class Payload(msgspec.Struct, frozen=True):
     results: list[Result]
     files: dict[str, bytes] = {}
     """A remote worker's artifacts, by their path inside the artifact folder."""
+    skipped_by_gate: bool = False
+    """Whether the test itself passed, and is only shown as skipped because it was not compared."""
 
 
 def set_properties(properties: list[tuple[str, object]], results: Sequence[Result]) -> None:
@@ -31,4 +33,4 @@ def set_properties(properties: list[tuple[str, object]], results: Sequence[Resul
 
 
 def _figure(name: str, value: float) -> float:
-    return value if definition(name).counted else float(f"{value:.6g}")
+    return value if name in COUNTS else float(f"{value:.6g}")

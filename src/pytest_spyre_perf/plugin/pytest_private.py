@@ -17,9 +17,9 @@ def unittest_failure(item: pytest.Item) -> BaseException | None:
     return failures[0].value if failures else None
 
 
-def tear_down_for(item: pytest.Item) -> None:
-    """End the wider fixtures that `item` does not share with the test before it."""
-    item.session._setupstate.teardown_exact(item)
+def tear_down_for(session: pytest.Session, item: pytest.Item | None) -> None:
+    """End the wider fixtures that `item` does not share with the test before it, or all of them."""
+    session._setupstate.teardown_exact(item)
 
 
 def show_only_message(report: pytest.TestReport, message: str) -> None:
@@ -33,3 +33,10 @@ def show_only_message(report: pytest.TestReport, message: str) -> None:
     del entries[:-1]
     if crash := getattr(report.longrepr, "reprcrash", None):
         crash.path, crash.lineno = report.location[0], (report.location[1] or 0) + 1
+
+
+def make_current_in_xdist(item: pytest.Item) -> None:
+    """An xdist worker sends only the reports of the test that it believes to be running."""
+    for plugin in item.config.pluginmanager.get_plugins():
+        if type(plugin).__name__ == "WorkerInteractor":
+            vars(plugin)["item_index"] = item.session.items.index(item)

@@ -1,13 +1,13 @@
 """One final result for each measurement of a run."""
 
 import os
-from collections import Counter
 from datetime import UTC, datetime
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
+from ..baselines import changes
 from ..baselines.store import Store
 from ..model import Charts, Result, Results
 from ..report import text
@@ -17,7 +17,9 @@ from ..report.quiet import public, redacted
 from ..system import git
 from ..system.clock import REAL_NS
 from ..system.files import FORMAT, write_atomically
+from ..system.paths import repository_root
 from ..text.errors import InputError
+from ..text.privacy import quotable
 from .payload import Payload, set_properties
 from .startup import Startup
 
@@ -54,10 +56,11 @@ class RunResults:
             self._pending.pop(key, None)
         if str(report.outcome) == "rerun":
             return
-        if not report.passed:
+        sent = msgspec.json.decode(payload, type=Payload) if payload else None
+        if not (report.passed or (sent and sent.skipped_by_gate)):
             self._spoilt.add(key)
-        if payload:
-            self._open(key, report, msgspec.json.decode(payload, type=Payload))
+        if sent:
+            self._open(key, report, sent)
         if report.when not in ("setup", "call"):  # Teardown, or xdist's word of a crashed worker.
             passed = key not in self._spoilt
             self._spoilt.discard(key)
@@ -80,14 +83,20 @@ class RunResults:
             status = pytest.ExitCode.TESTS_FAILED
         notes = (*self._problems, *self._notes(list(dict.fromkeys(orphans))))
         targets = Targets(settings.json, settings.markdown, settings.html, settings.benchmark_json)
+        notes = tuple(quotable(note).replace(f"{settings.root}{os.sep}", "") for note in notes)
         whole = replace(whole, exit_code=int(status), notes=notes)
+        if settings.against or settings.markdown or settings.json or settings.in_ci:
+            whole = replace(whole, baseline_changes=self._baseline_changes())
         problems = (
             write_reports(whole, targets, start, quiet=settings.quiet) if self._writes else []
         )
         if problems and status in (0, pytest.ExitCode.NO_TESTS_COLLECTED):
             status = pytest.ExitCode.TESTS_FAILED
         told = public(whole, quiet=settings.quiet)
-        lines = text.summary(told.results, [*told.notes, *(f"error: {line}" for line in problems)])
+        lines = text.summary(
+            told.results,
+            [*told.notes, *text.baseline_changes(told), *(f"error: {line}" for line in problems)],
+        )
         if self._startup.earlier and not settings.quiet:  # pytest's own clock started after them.
             seconds = REAL_NS() / 1e9 - self._startup.began_s
             lines.insert(-1, f"with the processes that ran first, this took {seconds:.0f} s")
@@ -152,14 +161,24 @@ class RunResults:
 
     def _record(self, result: Result) -> Result:
         try:
-            if result.candidate is None:
+            if (candidate := result.candidate) is None:
                 reason = "not recorded: the test, or another of its measurements, did not pass"
                 return replace(result, verdict="error", reason=reason)
+            result = replace(result, replaces=changes.replacing(self._store, candidate))
             if self._writes:
-                self._store.save(result.candidate)
+                self._store.save(candidate)
         except InputError as error:
             return replace(result, verdict="error", reason=str(error), failed=True)
         return result
+
+    def _baseline_changes(self) -> tuple[str, ...]:
+        """An update has said what it changed already, test by test."""
+        settings = self._settings
+        if settings.baseline_update or not repository_root(settings.root.resolve()):
+            return ()
+        start = git.commit_of(settings.root, settings.against) if settings.against else None
+        start = start or changes.reviewed_since(settings.root)
+        return tuple(changes.since(settings.baseline_dir, settings.root, start)) if start else ()
 
     def _charts(self, result: Result) -> Charts | None:
         plain = result.verdict in ("ok", "recorded") and len(self._final) > _CHARTED
@@ -170,7 +189,10 @@ class RunResults:
         notes = [*(earlier.notes if earlier else ()), *orphans[:_MOST_ORPHANS]]
         if len(orphans) > _MOST_ORPHANS:
             notes.append(f"and {len(orphans) - _MOST_ORPHANS} more orphaned baselines")
-        for why, count in Counter(self._unmeasured.values()).items():
-            first = next(test for test, reason in self._unmeasured.items() if reason == why)
-            notes.append(f"{why}: {first}" + (f" and {count - 1} more" if count > 1 else ""))
+        for why in dict.fromkeys(self._unmeasured.values()):
+            tests = [test for test, reason in self._unmeasured.items() if reason == why]
+            # A test that is now skipped gates nothing any more, so each is named.
+            most = _MOST_ORPHANS if why == "skipped" else 1
+            more = f" and {len(tests) - most} more" if len(tests) > most else ""
+            notes.append(f"{why}: {', '.join(tests[:most])}{more}")
         return notes

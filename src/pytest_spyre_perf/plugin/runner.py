@@ -1,7 +1,7 @@
 """The hooks around each test, in whichever process runs it."""
 
 from collections.abc import Generator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -9,7 +9,8 @@ import pytest
 from ..text.errors import InputError
 from .attributes import USAGE
 from .collection import Collection, is_performance_test
-from .pytest_private import unittest_failure
+from .holding import HeldTest
+from .pytest_private import tear_down_for, unittest_failure
 from .startup import Startup
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ class Runner:
         self._startup = startup
         self.collection = Collection(startup)
         self._running: dict[pytest.Item, Delivery] = {}
+        self._held: list[HeldTest] = []
+        self._current: HeldTest | None = None
         self._usage: str | None = None
         self.started: Engine | None = None
         """The engine, if anything needed it."""
@@ -42,12 +45,22 @@ class Runner:
         from .delivery import Delivery
 
         if item not in self._running:
-            self._running[item] = Delivery(self._startup, item, self.engine().begin(item))
+            measurements = self.engine().begin(item)
+            measurements.can_wait = self._current is not None and self._current.is_possible
+            self._running[item] = Delivery(self._startup, item, measurements)
         return self._running[item].measurements
 
     def orphans(self) -> list[str]:
         """Notes on baselines that no test uses."""
-        return self.started.orphans() if self.started else []
+        settings, engine = self._startup.settings, self.started
+        if self._startup.is_extra or settings.against or not settings.baseline_dir.is_dir():
+            return []
+        from ..baselines import orphans
+        from ..baselines.store import Store
+
+        store, tree = Store(settings.baseline_dir), self.collection.tree()
+        folders, names = (engine.session.folders_used, engine.session.names) if engine else ((), {})
+        return list(orphans.notes(store, folders, settings.root, tree, names))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -62,9 +75,40 @@ class Runner:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        lock = self.started and self.started.lock
-        with lock.shared() if lock else nullcontext():
-            return (yield)
+        with ExitStack() as stack:
+            if self.started:
+                stack.enter_context(self.started.beside_other_workers())
+            # A test can ask for the fixture on the fly, so in a project with a gate any may.
+            settings = self._startup.settings
+            gated = self.started or settings.baseline_update or settings.baseline_dir.is_dir()
+            held = self._current = HeldTest(item) if gated else None
+            if held:
+                stack.enter_context(held.intercepting())
+            result = yield
+        if held and held.delivery:
+            self._running.pop(item, None)
+            self._held.append(held)
+        return result
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        try:
+            result = yield
+        except (session.Failed, session.Interrupted):  # As with -x, which stops in good order.
+            self._release_held(session)
+            raise
+        self._release_held(session)
+        return result
+
+    def _release_held(self, session: pytest.Session) -> None:
+        deliveries = [held.delivery for held in self._held if held.delivery]
+        if deliveries:
+            tear_down_for(session, None)
+        if self.started:
+            self.started.confirm([each.measurements.dossier for each in deliveries])
+        for held, delivery in zip(self._held, deliveries, strict=True):
+            self._running[held.item] = delivery
+            held.release()
 
     def pytest_runtest_logfinish(self) -> None:
         while self._running:
@@ -99,7 +143,9 @@ class Runner:
                 delivery.conclude(error)
             raise
         if delivery := self._running.get(item):
-            delivery.conclude(unittest_failure(item))
+            failure = unittest_failure(item)
+            if delivery.conclude(failure) and self._current:
+                self._current.delivery = delivery
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -110,8 +156,7 @@ class Runner:
             setattr(report, USAGE, self._usage)
         if delivery := self._running.get(item):
             if call.when == "setup" and call.excinfo:
-                with suppress(AssertionError):
-                    delivery.conclude(call.excinfo.value)
+                delivery.conclude(call.excinfo.value)
                 report.user_properties = list(item.user_properties)
             delivery.annotate(report)
         return report

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..rules.thresholds import THRESHOLDS
 from ..session.progress import Progress
 from ..system import clock, import_environment  # The clock is bound before a test can freeze time.
 from ..text.errors import InputError
@@ -37,6 +36,7 @@ class Startup:
         config.stash[STARTUP] = self
         self.config = config
         import_environment.watch()
+        self.modules_of_pytest = frozenset(sys.modules)
         self.cleanup = ExitStack()
         config.add_cleanup(self.cleanup.close)
         self.patch = self.cleanup.enter_context(pytest.MonkeyPatch.context())
@@ -116,10 +116,11 @@ class Startup:
                 "--spyre-against starts processes of its own on this host, so it works neither "
                 "under torchrun nor over remote gateways; use stored baselines there"
             )
-        runs = settings.runs or (THRESHOLDS.recorded[0] if settings.baseline_update else 1)
+        runs = settings.runs or (settings.thresholds.recorded if settings.baseline_update else 1)
         if not settings.runs and settings.baseline_dir.is_dir() and self._plans_vary:
-            runs = max(runs, THRESHOLDS.looks[1])  # No other plan can be tried once a card is held.
-        if alone or not (settings.against or (runs > 1 and not settings.work_only)):
+            # No other plan can be tried once this process holds the card.
+            runs = max(runs, settings.thresholds.recorded)
+        if alone or not (settings.against or (runs > 1 and settings.mode == "timed")):
             return
 
         self._open_progress()
@@ -149,7 +150,7 @@ class Startup:
             self.settings = replace(
                 self.settings,
                 tolerance=sent["tolerance"],
-                fail_on=tuple(sent["fail_on"]),
+                in_ci=sent["in_ci"],
                 quiet=sent["quiet"],
             )
             if sent["earlier"]:
@@ -166,7 +167,7 @@ class Startup:
             "skip": self.skip,
             "cache_chosen": self._cache_chosen and self.compile_cache == "private",
             "tolerance": self.settings.tolerance,
-            "fail_on": self.settings.fail_on,
+            "in_ci": self.settings.in_ci,
             "quiet": self.settings.quiet,
             "earlier": self.earlier and self.earlier.encode(),
         }
@@ -179,7 +180,7 @@ class Startup:
             return settings.compile_cache
         if self._plans_vary:  # A shared plan would hide how much plans differ.
             return "fresh"
-        return "private" if self._on_spyre or settings.against else "shared"
+        return "private" if self._on_spyre else "shared"
 
     @cached_property
     def _on_spyre(self) -> bool:

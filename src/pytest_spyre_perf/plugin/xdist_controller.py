@@ -41,13 +41,13 @@ class XdistController:
         briefing = node.workerinput["spyre_perf"] = startup.briefing()
         if not spec.popen or spec.chdir:
             from ..baselines.store import Store
-            from ..system.git import head_commit
+            from ..system.git import commit_of
             from ..system.paths import shown
 
             settings = startup.settings
             briefing["baselines"] = Store(settings.baseline_dir).ship()
             briefing["artifacts"] = shown(settings.artifacts, startup.config.invocation_params.dir)
-            briefing["commit"] = head_commit(settings.root)
+            briefing["commit"] = commit_of(settings.root)
 
 
 def _host(spec: Any) -> str:

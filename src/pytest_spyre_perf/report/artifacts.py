@@ -1,7 +1,9 @@
 """The files that are attached to a result."""
 
+import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,12 +16,14 @@ from urllib.parse import quote
 from ..model import SLOW, Reading, Result
 from ..system.files import write_atomically
 from ..text.errors import InputError
+from ..text.privacy import without_credentials, without_folders
 from ..traces.read.repair import repaired
 from .text import op_table, stage_table, work_table
 
 if TYPE_CHECKING:
     from ..gate.evidence import Evidence
 
+_HOST = re.compile(r'("(?:host_?name|host|user)"\s*:\s*)"[^"]*"')
 _ACELYZER_S = 120
 _ACELYZER = "import sys; from acelyzer.acelyzer import main; sys.exit(main())"
 
@@ -29,15 +33,16 @@ def save(
     result: Result,
     reading: Reading,
     evidence: "Evidence",
-    base_trace: str | None,
+    base: Reading | None,
     rank: int | None,
+    root: Path,
 ) -> tuple[list[Path], list[str]]:
     """Return the paths written, and notes on what could not be. The verdict stands either way."""
     paths: list[Path] = []
     notes: list[str] = []
     try:
-        for name, data in _contents(result, reading, evidence, base_trace, rank):
-            write_atomically(folder / name, data)
+        for name, data in _contents(result, reading, evidence, base, rank):
+            write_atomically(folder / name, _anonymous(data, root))
             paths.append(folder / name)
         slow = result.verdict in ("regressed", "over-budget")
         if reading.trace and result.device == "spyre" and slow and not rank:
@@ -70,25 +75,33 @@ def _trace_name(rank: int | None) -> str:
 
 
 def _contents(
-    result: Result, reading: Reading, evidence: "Evidence", base_trace: str | None, rank: int | None
+    result: Result, reading: Reading, evidence: "Evidence", base: Reading | None, rank: int | None
 ) -> Iterator[tuple[str, bytes]]:
     if reading.trace:
         yield _trace_name(rank), repaired(Path(reading.trace).read_bytes())
     if rank:
         return
-    if base_trace:
-        yield "base.pt.trace.json", repaired(Path(base_trace).read_bytes())
+    if base and base.trace:
+        yield "base.pt.trace.json", repaired(Path(base.trace).read_bytes())
     if evidence.profile:
         yield "ops.txt", op_table(evidence.profile).encode()
     if evidence.work and evidence.work.ops:
         yield "work.txt", work_table(evidence.work).encode()
     compiled, metric = [run.compilation for run in evidence.runs], result.metrics.get("compile")
     if metric and (metric.verdict in SLOW or any(each and each.passes_s for each in compiled)):
-        coldest = min(filter(None, compiled), key=lambda compilation: compilation.cached)
         before = evidence.baseline.compilation if evidence.baseline else None
-        yield "compile.txt", stage_table(coldest, before).encode()
+        yield "compile.txt", stage_table(next(filter(None, compiled)), before).encode()
     for file in map(Path, reading.files):
         yield file.name, file.read_bytes()
+
+
+def _anonymous(data: bytes, root: Path) -> bytes:
+    """A trace names its host and its own path, and with stacks the path of every source file."""
+    if data.startswith(b"\x1f\x8b"):
+        return gzip.compress(_anonymous(gzip.decompress(data), root), 1)
+    text = data.decode(errors="surrogateescape").replace(f"{root}{os.sep}", "")
+    text = _HOST.sub(r'\1""', without_folders(without_credentials(text)))
+    return text.encode(errors="surrogateescape")
 
 
 def _analysed(trace: Path, notes: list[str]) -> Iterator[tuple[str, bytes]]:

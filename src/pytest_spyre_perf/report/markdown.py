@@ -65,7 +65,10 @@ def render(results: Results) -> str:
     loud = [(title, r) for title, r in named if r.failed or r.verdict not in QUIET]
     quiet = [(title, r) for title, r in named if not r.failed and r.verdict in QUIET]
 
-    notes, repeats = (*results.notes, *sweeps.remarks(ordered)), sweeps.repeats(ordered)
+    notes, repeats = (
+        (*results.notes, *text.baseline_changes(results), *sweeps.remarks(ordered)),
+        sweeps.repeats(ordered),
+    )
     blocks = [_heading(results), _bullets(map(_prose, notes), _NOTES_ROOM, "notes")]
     rows = _fitting((_row(*pair) for pair in loud), _TABLE_ROOM)
     blocks += [_table(rows), _bullets(_remarks(quiet), _NOTES_ROOM, "remarks")]
@@ -245,7 +248,8 @@ def _remarks(quiet: Sequence[tuple[str, Result]]) -> Iterator[str]:
     """What passing tests have to say, once each: an upgrade is the same line on every test."""
     about: dict[str, list[str]] = {}
     for title, result in quiet:
-        for remark in (*(f"changed: {line}" for line in result.changed), *result.notes):
+        replaced = [f"baseline {result.replaces}"] if result.replaces else []
+        for remark in (*replaced, *(f"changed: {line}" for line in result.changed), *result.notes):
             about.setdefault(remark, []).append(title)
     for remark, names in about.items():
         more = f" and {len(names) - 1} more" if len(names) > 1 else ""

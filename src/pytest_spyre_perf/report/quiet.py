@@ -1,10 +1,24 @@
-"""Results for a public log: verdicts and lines of code, and no measurement."""
+"""Results without what must not be published: secrets always, and in a public log the figures."""
 
+import os
+from pathlib import Path
+
+import msgspec
 from msgspec.structs import replace
 
 from ..model import Cause, Result, Results
 from ..rules.metrics import definition
+from ..text.privacy import without_credentials
 from ..text.quantities import without_figures
+
+
+def publishable(result: Result, root: Path) -> Result:
+    """Take out the credentials in any URL, and the folders above the project."""
+    text = without_credentials(msgspec.json.encode(result).decode())
+    result = msgspec.json.decode(text, type=Result)
+    prefix = f"{root}{os.sep}" if root.parent != root else "\0"
+    notes = tuple(note.replace(prefix, "") for note in result.notes)
+    return replace(result, reason=result.reason.replace(prefix, ""), notes=notes)
 
 
 def redacted(result: Result) -> Result:
@@ -34,4 +48,9 @@ def public(results: Results, *, quiet: bool) -> Results:
     if not quiet:
         return results
     notes = tuple(map(without_figures, results.notes))
-    return replace(results, results=tuple(map(redacted, results.results)), notes=notes)
+    return replace(
+        results,
+        results=tuple(map(redacted, results.results)),
+        notes=notes,
+        baseline_changes=tuple(map(without_figures, results.baseline_changes)),
+    )

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
-from ..model import VERDICTS, Cause, Compilation, Metric, Profile, Rate, Result, Work
-from ..rules.metrics import DEVICE, TIMES, TOKEN_TIMES, WALL, definition
+from ..model import SLOW, VERDICTS, Cause, Compilation, Metric, Profile, Rate, Result, Results, Work
+from ..rules.metrics import DEVICE, METRICS, TIMES, TOKEN_TIMES, WALL, definition
 from ..text.quantities import format_change, format_ms, format_number, format_value, printable
 from . import sweeps
 
 _CAUSES_SHOWN = 3
+_MOST_BASELINES = 20
 _QUIET = ("ok", "recorded")
 
 
@@ -118,12 +119,13 @@ def _where(causes: Sequence[Cause]) -> Iterator[str]:
 
 
 def _shown_in_a_failure(name: str, metric: Metric) -> bool:
-    if definition(name).counted:
-        return metric.limit is not None or (
-            metric.value != (metric.baseline or 0) and metric.baseline is not None
-        )
-    gated = metric.limit is not None or metric.tolerance is not None
-    return gated or not definition(name).aside
+    """The times and the price are always shown, and the rest where they are limited or moved."""
+    rule = definition(name).rule
+    if metric.limit is not None or metric.verdict in SLOW or rule in ("sampled", "priced"):
+        return True
+    if rule == "exact":
+        return metric.baseline is not None and metric.change != 0
+    return name not in METRICS or name == "speedup"
 
 
 def failure(result: Result, accept_from: str | None = None) -> str:
@@ -141,6 +143,8 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     ]
     details += [("tokens", line) for line in token_percentiles(result)]
     details += [("why", line) for line in result.diagnosis]
+    if result.confirmed_against:
+        details.append(("against", f"the baseline's own code, {result.confirmed_against[:12]}"))
     details += [("changed", line) for line in result.changed]
     details += [("trend", result.trend)] * bool(result.trend)
     details += [("note", line) for line in result.notes]
@@ -150,7 +154,8 @@ def failure(result: Result, accept_from: str | None = None) -> str:
             ("trace", f"{path} (open at ui.perfetto.dev)") if is_trace else ("file", path)
         )
     if result.command:
-        verb = "record" if result.verdict == "not-compared" else "accept"
+        records = result.verdict == "not-compared" and "--spyre-accept" not in result.command
+        verb = "record" if records else "accept"
         details.append((verb, result.command))
         if accept_from and result.candidate:
             details.append(("or", accept_from))
@@ -190,6 +195,7 @@ def summary(
     for result in ordered:
         told = result.verdict not in _QUIET or "speedup" in result.metrics
         said = [f"{result.verdict}: {result.reason}"] if told else []
+        said += [f"baseline {result.replaces}"] if result.replaces else []
         said += [f"changed: {line}" for line in result.changed]
         said += [f"note: {line}" for line in result.notes]
         for remark in said:
@@ -204,6 +210,14 @@ def summary(
         *map(printable, (*sweeps.remarks(ordered), *notes)),
         f"spyre-perf: {counts(results)}",
     ]
+
+
+def baseline_changes(results: Results) -> list[str]:
+    """What the change under review does to the baselines, with those that it loosens first."""
+    lines = sorted(results.baseline_changes, key=lambda line: " loosened: " not in line)
+    more = len(lines) - _MOST_BASELINES
+    rest = [f"and {more} more baselines; see spyre-perf baselines diff"] if more > 0 else []
+    return [f"baseline of {line}" for line in lines[:_MOST_BASELINES]] + rest
 
 
 def op_table(profile: Profile) -> str:
@@ -261,11 +275,10 @@ def stage_table(now: Compilation, before: Compilation | None) -> str:
     def seconds(side: Compilation) -> dict[str, float]:
         return side.stages_s | {f"pass {name}": s for name, s in side.passes_s.items()}
 
-    old = seconds(before) if before and before.cached == now.cached else {}
+    old = seconds(before) if before and not before.cached else {}
     rows = [(stage, s, old.get(stage)) for stage, s in seconds(now).items()]
     table = tabulate(rows, ("stage", "seconds", "baseline"), floatfmt=".3f")
-    kind = "Cached" if now.cached else "Cold"
-    return f"{kind} compile, {now.seconds:.2f} s. Stages nest, so they do not add up.\n\n{table}\n"
+    return f"Compiling took {now.seconds:.2f} s. Stages nest, so they do not add up.\n\n{table}\n"
 
 
 def _change(metric: Metric) -> str:

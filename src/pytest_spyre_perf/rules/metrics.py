@@ -2,12 +2,40 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 WALL, CPU, DEVICE, WORK = "wall", "cpu", "device", "work"
 FIRST_TOKEN, PER_TOKEN = TOKEN_TIMES = ("first_token", "per_token")
+TIMES = (WALL, CPU, DEVICE)
+"""The times of a whole call."""
 PART = "part:"
 """The prefix of a `parts` pattern among the metrics."""
+MIB = 1 << 20
+
+InstrumentName = Literal["counts", "stopwatch", "trace"]
+Mode = Literal["timed", "work"]
+MODES: dict[Mode, tuple[InstrumentName, ...]] = {
+    "timed": ("counts", "stopwatch", "trace"),
+    "work": ("counts",),
+}
+"""A mode is only a name for a set of instruments. They are read in this order."""
+
+Rule = Literal["sampled", "once", "exact", "priced", "reported"]
+"""How a metric is held against its reference.
+
+A `sampled` time has many samples in each process, and a time taken `once` has one. An `exact`
+figure needs no statistics. `priced` is the cost of the work that changed. A `reported` figure takes
+no tolerance, though it may take a limit.
+"""
+
+HOST_FLOOR = 0.025
+"""The least spread between processes of host times, as seen on an undisturbed shared machine."""
+KERNEL_FLOOR = 0.006
+"""The least spread of traced kernel time, as Spyre cards show it."""
+TRACED_HOST_FLOOR = 0.05
+"""The least spread of host times with the profiler on, which come from few calls."""
+ONE_OFF_FLOOR = 0.08
+"""The least spread of a compile or a first call, of which a process has only one."""
 
 
 @dataclass(frozen=True)
@@ -17,74 +45,96 @@ class Definition:
     word: str
     """How a sentence names it."""
     unit: str = "ms"
+    instrument: InstrumentName = "stopwatch"
+    rule: Rule = "reported"
+    default: Literal["run", "wall"] | float | None = None
+    """Its tolerance where no marker names it: the run's, that of wall time, a fixed one or none."""
+    least_growth: float = 0.0
+    """Under the default tolerance, a growth of less than this many units is no regression."""
     limit: str | None = None
     """The keyword of @perf_budget that limits it."""
-    tolerance: Literal["default", "asked"] | None = None
-    """Whether the run's tolerance applies to it, only one that names it, or none."""
+    field: str | None = None
+    """Where a baseline holds it, unless that is among the timings or the counts."""
     floor: float = 0.0
     """The least spread that is assumed between processes, as a log ratio."""
-    sampled: bool = False
-    """Whether sampling yields it. Device time is sampled only where it cannot be traced."""
-    counted: bool = False
-    """Whether it follows from what a call does, with no clock."""
+    stands_in_for_price: bool = False
+    """Whether it takes the tolerance of `work` where a price cannot decide."""
+    same_on_any_machine: bool = False
+    """Whether a baseline from other hardware can gate it."""
     higher_is_better: bool = False
-    aside: bool = False
-    """A failure shows it only where it is gated."""
     tracked: bool = True
     """Whether it belongs in a history. Some depend on the baseline, or on what ran before."""
 
 
-HOST_FLOOR = 0.025
-"""Host times on an undisturbed shared machine."""
-KERNEL_FLOOR = 0.006
-"""Traced kernel time, as Spyre cards show it."""
-TRACED_HOST_FLOOR = 0.05
-"""Host times with the profiler on, which come from few calls."""
+def _time(word: str, limit: str, default: Literal["run", "wall"], floor: float) -> Definition:
+    return Definition(word, "ms", "stopwatch", "sampled", default, limit=limit, floor=floor)
+
+
+def _exact(word: str, unit: str, instrument: InstrumentName, **more: Any) -> Definition:
+    return Definition(word, unit, instrument, "exact", same_on_any_machine=True, **more)
+
 
 METRICS = {
-    WALL: Definition("wall time", "ms", "wall_ms", "default", HOST_FLOOR, sampled=True),
-    CPU: Definition("CPU time", "ms", "cpu_ms", "default", HOST_FLOOR, sampled=True),
-    DEVICE: Definition("device time", "ms", "device_ms", "default", KERNEL_FLOOR, sampled=True),
-    FIRST_TOKEN: Definition(
-        "time to first token", "ms", "first_token_ms", "asked", HOST_FLOOR, sampled=True
+    WALL: _time("wall time", "wall_ms", "run", HOST_FLOOR),
+    CPU: _time("CPU time", "cpu_ms", "run", HOST_FLOOR),
+    DEVICE: _time("device time", "device_ms", "run", KERNEL_FLOOR),
+    FIRST_TOKEN: _time("time to first token", "first_token_ms", "wall", HOST_FLOOR),
+    PER_TOKEN: _time("time per token", "per_token_ms", "wall", HOST_FLOOR),
+    WORK: Definition("work", "ms", "counts", "priced", "wall", tracked=False),
+    "ops": _exact("ops", "count", "counts", limit="ops"),
+    "flops": _exact("FLOPs", "FLOP", "counts", stands_in_for_price=True),
+    "traffic": _exact("traffic", "MB", "counts", stands_in_for_price=True),
+    "allocated": _exact("allocation", "MB", "counts"),
+    "python_calls": _exact("Python calls", "count", "counts"),
+    "syncs": _exact("host syncs", "count", "counts", limit="syncs"),
+    "memory": _exact(
+        "peak memory", "MB", "trace", default="run", least_growth=1, limit="memory_mb"
     ),
-    PER_TOKEN: Definition(
-        "time per token", "ms", "per_token_ms", "asked", HOST_FLOOR, sampled=True
+    "graph_breaks": _exact(
+        "graph breaks", "count", "counts", default=0, limit="graph_breaks", field="graph_breaks"
     ),
-    WORK: Definition("work", "ms", tolerance="asked", tracked=False),
-    "ops": Definition("ops", "count", "ops", "asked", counted=True),
-    "flops": Definition("FLOPs", "FLOP", tolerance="asked", counted=True),
-    "traffic": Definition("traffic", "MB", tolerance="asked", counted=True),
-    "allocated": Definition("allocation", "MB", tolerance="asked", counted=True),
-    "python_calls": Definition("Python calls", "count", tolerance="asked", counted=True),
-    "syncs": Definition("host syncs", "count", "syncs", "asked", counted=True),
-    "memory": Definition("peak memory", "MB", "memory_mb", "asked", aside=True),
-    "compile": Definition("compile time", "s", "compile_s", "asked", 0.08, aside=True),
-    "p95": Definition("p95 wall time", "ms", "p95_ms", aside=True),
-    "throughput": Definition("throughput", "items/s", "min_throughput", higher_is_better=True),
-    "graph_breaks": Definition("graph breaks", "count", "graph_breaks"),
-    "fallbacks": Definition("CPU fallbacks", "count", "fallbacks"),
-    "kernels": Definition("kernels", "count", "kernels", aside=True),
-    "first_call": Definition("first call", aside=True, tracked=False),
-    "self_cpu": Definition("time in ops", aside=True, tracked=False),
-    "transfer": Definition("transfer time", aside=True),
-    "memset": Definition("allocation time", aside=True),
-    "op_compile": Definition("compile time of eager ops", "s", aside=True, tracked=False),
-    "pt_util": Definition("PT-array utilisation", "%", higher_is_better=True),
+    "fallbacks": _exact(
+        "CPU fallbacks", "count", "counts", default=0, limit="fallbacks", field="fallback_count"
+    ),
+    "compile": Definition(
+        "compile time", "s", "stopwatch", "once", 1.0, 1, "compile_s", floor=ONE_OFF_FLOOR
+    ),
+    "first_call": Definition(
+        "first call", "ms", "stopwatch", "once", 1.0, 1000, floor=ONE_OFF_FLOOR, tracked=False
+    ),
+    "p95": Definition("p95 wall time", limit="p95_ms", field="p95_ms"),
+    "throughput": Definition(
+        "throughput", "items/s", limit="min_throughput", higher_is_better=True
+    ),
+    "op_compile": Definition("compile time of eager ops", "s", tracked=False),
+    "kernels": Definition("kernels", "count", "trace", limit="kernels", field="kernel_count"),
+    "self_cpu": Definition(
+        "time in ops", "ms", "trace", field="profile.self_cpu_ms", tracked=False
+    ),
+    "transfer": Definition("transfer time", "ms", "trace", field="on_card.transfer_ms"),
+    "memset": Definition("allocation time", "ms", "trace", field="on_card.memset_ms"),
+    "pt_util": Definition(
+        "PT-array utilisation", "%", "trace", field="on_card.pt_util", higher_is_better=True
+    ),
     "speedup": Definition("speed-up", "x", higher_is_better=True),
 }
-TIMES = (WALL, CPU, DEVICE)
-"""The times of a whole call."""
-COUNTS = tuple(name for name, metric in METRICS.items() if metric.counted)
-MIB = 1 << 20
+COUNTS = tuple(
+    name
+    for name, metric in METRICS.items()
+    if (metric.instrument, metric.rule, metric.field) == ("counts", "exact", None)
+)
+"""The figures that follow from the ops and the Python of a call."""
 
 
 def definition(name: str, unit: str | None = None) -> Definition:
-    """Also for a part, and for another tool's metric, whose name must do where it has no `unit`."""
+    """Look up a metric, a part, or another tool's metric.
+
+    Where another tool gives no `unit`, the metric's name has to suggest one.
+    """
     if name in METRICS:
         return METRICS[name]
     if name.startswith(PART):
-        return Definition(name.replace(PART, "part "))
+        return Definition(name.replace(PART, "part "), "ms", "trace", "sampled")
     if unit is None and re.search("throughput|bandwidth|per_s", name):
         unit = "B/s" if re.search("byte|bandwidth", name) else "items/s"
     elif unit is None:

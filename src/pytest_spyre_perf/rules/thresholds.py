@@ -1,4 +1,4 @@
-"""Every threshold that sampling and verdicts depend on, each with its reason.
+"""The thresholds that decide how long to measure, and what the verdict is, each with its reason.
 
 Noise floors belong to a metric, and are in `metrics.py`.
 """
@@ -6,19 +6,23 @@ Noise floors belong to a metric, and are in `metrics.py`.
 from dataclasses import dataclass
 
 
-@dataclass
+@dataclass(frozen=True)
 class Thresholds:
-    """Not frozen, so that the benchmarks can switch one off."""
+    """The benchmarks pass in a changed copy to see what a threshold is worth."""
 
-    # When a verdict is read.
-    looks: tuple[int, ...] = (1, 3, 6, 10)
-    """After this many processes. One can pass a test, and three is the least that outvotes one."""
-    pair_looks: tuple[int, ...] = (2, 4, 8)
-    """The same for pairs of revisions. Two pairs let each side go first once."""
-    in_place_looks: tuple[int, ...] = (1, 2, 3)
-    """The same for rounds in one process, where no other can run."""
-    recorded: tuple[int, int] = (5, 10)
-    """Processes in a baseline: enough to show their spread, and twice as many where it is wide."""
+    # When a verdict is read. Each tuple says how many rounds are added before each further look.
+    more_processes: tuple[int, ...] = (2, 3, 4)
+    """The first process can pass a test, and three is the least that outvotes a wild one."""
+    more_pairs: tuple[int, ...] = (2, 2, 4)
+    """Pairs come in twos, so that each side goes first equally often."""
+    more_in_place: tuple[int, ...] = (1, 1)
+    """These are further rounds in one process, for where no other can run."""
+    recorded: int = 3
+    """A baseline has this many processes, and twice as many where their spread is wide."""
+    first_look: float = 0.5
+    """One process passes a host time by itself only within this share of the tolerance."""
+    ageing: float = 0.3
+    """The log ratio by which the host's speed can move since a recording, unseen by any probe."""
     confidence: float = 0.995
     """Two-sided, at each look. `benchmarks/gate/simulate.py` has the rates of the whole."""
     least_degrees: int = 4
@@ -44,7 +48,7 @@ class Thresholds:
     turn_s: float = 0.015
     """Short enough that opposite turns meet the same machine."""
     crowded: float = 0.3
-    """The share of queueing at which a process raises its priority, moves, or pins its threads."""
+    """The share of queueing from which a process counts as crowded out."""
 
     # Long calls.
     long_call: float = 1.3
@@ -79,6 +83,8 @@ class Thresholds:
     """A change of CPU or estimated device time under this share of wall time counts as none."""
     worst_disturbance: float = 2.0
     """A limit is not missed by this ratio by chance, and this much queueing spoils a baseline."""
+    noticeable_queueing: float = 0.1
+    """Queueing that could have cost less than this log ratio is not worth a word."""
     other_work: float = 4.0
     """Processes this far apart did different work. No disturbance seen came near it."""
 
@@ -97,4 +103,4 @@ class Thresholds:
     """Changed work is the cause of a slowdown if it accounts for this much of it."""
 
 
-THRESHOLDS = Thresholds()
+DEFAULTS = Thresholds()

@@ -1,25 +1,34 @@
 """The processes that run before this one. As no conftest is loaded yet, numpy must not be."""
 
-from collections.abc import Sequence
+import math
+import time
+from contextlib import closing
 
 import msgspec
 
-from ..workers.batch import Batches
-from ..workers.protocol import EVERY_TEST, Assignment, Outcome
+from ..measure.host.load import Load
+from ..workers.batch import run_all
+from ..workers.protocol import EVERY_TEST, Assignment, Outcome, Pairing
 from ..workers.worker import Invocation
-from .loop import Known, gather
 from .progress import Progress
 from .settings import Settings
 
+_BUSY_SHARE = 0.4
+"""The machine is busy while other processes take this share of the CPU time that we leave."""
+_SECOND_LOOK_S = 2.0
+
 
 class Earlier(msgspec.Struct, frozen=True):
-    """Their outcomes, by test."""
+    """What they found, by test."""
 
     head: dict[str, list[Outcome]] = {}
-    base: dict[str, list[Outcome]] = {}
+    pairings: dict[str, list[Pairing]] = {}
+    """With --spyre-against, each attempt to run a test beside the base."""
     notes: list[str] = []
     touched: dict[str, str] = {}
     """The text of each line that the change edited, by `file:line`."""
+    refusal: str | None = None
+    """Why nothing can be recorded."""
 
     def outcomes(self, test: str) -> list[Outcome]:
         """A process that died outside any test counts against those that it did not reach."""
@@ -28,7 +37,7 @@ class Earlier(msgspec.Struct, frozen=True):
         return own + ([] if own and len(own) == fullest else lost)
 
     def encode(self) -> bytes:
-        """For an xdist worker."""
+        """An xdist worker is sent this."""
         return msgspec.json.encode(self)
 
     @classmethod
@@ -41,23 +50,47 @@ def measure_beforehand(
     invocation: Invocation, settings: Settings, count: int, progress: Progress
 ) -> Earlier:
     """Run every performance test in `count` processes, one after another."""
-    batches = Batches(invocation, Assignment(str(settings.root)), progress.update)
-
-    def one_process(tests: Sequence[str] | None) -> dict[str, Known]:
-        batches.run(tests)
-        progress.say(f"process {batches.finished} of {count + 1} is done")
-        over = EVERY_TEST in batches.outcomes
-        return {
-            test: Known(batches.finished, not over and _recordable(outcomes[-1]))
-            for test, outcomes in batches.outcomes.items()
-        }
-
-    with progress.during("measuring", mid_line=False), batches:
-        gather(one_process(None), one_process, (count,))
-    return Earlier(batches.outcomes)
+    outcomes: dict[str, list[Outcome]] = {}
+    load: Load | None = Load() if settings.baseline_update else None
+    with progress.during("measuring", mid_line=False):
+        for number in range(1, count + 1):
+            finished = [test for test, each in outcomes.items() if not _recordable(each[-1])]
+            if EVERY_TEST in outcomes or (number > 1 and len(finished) == len(outcomes)):
+                break
+            assignment = Assignment(str(settings.root), skip=finished)
+            with closing(run_all(invocation, assignment)) as messages:
+                for message in messages:
+                    progress.update(f"process {number} of {count + 1}: {message.test}")
+                    if load and load.shares()[0] > _BUSY_SHARE:
+                        progress.say("the machine is busy, so this recording may be refused")
+                    load = None
+                    if isinstance(message, Outcome):
+                        outcomes.setdefault(message.test, []).append(message)
+                        if refusal := _too_busy(message, settings):
+                            progress.say(refusal)
+                            return Earlier(refusal=refusal)
+            progress.say(f"process {number} of {count + 1} is done")
+    return Earlier(outcomes)
 
 
 def _recordable(outcome: Outcome) -> bool:
     return outcome.status == "passed" and any(
         one.reading.run.repeatable and not one.budget.limits_only for one in outcome.measured
+    )
+
+
+def _too_busy(outcome: Outcome, settings: Settings) -> str | None:
+    """One measurement that was crowded out ends a recording, unless the crowd has gone again."""
+    queued = max((one.reading.run.timings.queueing for one in outcome.measured), default=0.0)
+    spoilt = queued > math.log(settings.thresholds.worst_disturbance)
+    if not (settings.baseline_update and spoilt and _recordable(outcome)):
+        return None
+    load = Load()
+    time.sleep(_SECOND_LOOK_S)
+    if load.shares()[0] <= _BUSY_SHARE:
+        return None
+    return (
+        f"not recorded: the machine is too busy, and {outcome.test} may have spent "
+        f"{-math.expm1(-queued):.0%} of its time waiting for a CPU; record when it is quiet, or "
+        "with fewer threads"
     )

@@ -1,45 +1,28 @@
-"""The one loop that decides whether to measure more."""
+"""The one loop that asks for more evidence."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
+from ..workers.worker import OutOfTimeError
 
-@dataclass(frozen=True)
-class Known:
-    """What is known about one test."""
-
-    rounds: int
-    """How often it has been measured: in processes, pairs of them, or times in place."""
-    compared: bool = False
-    """Whether another round would add to a comparison or to a baseline."""
-    undecided: bool = False
-    """Whether another round could change a verdict. Neither holds once the test has failed."""
+T = TypeVar("T")
 
 
-Executor = Callable[[Sequence[str]], Mapping[str, Known]]
-"""Measures these tests once more: in this process, a helper, a process run beforehand, or a pair
-of revisions. It returns all that is now known about them."""
-
-
-def plan(known: Mapping[str, Known], looks: Sequence[int]) -> list[str]:
-    """The tests that need another round.
-
-    A comparison is read only after a number of rounds that is in `looks`, and never goes past the
-    last. Reading it after every round would give chance more tries than the interval allows for.
-    """
-    return [
-        test
-        for test, one in known.items()
-        if one.rounds < looks[-1] and (one.undecided or (one.compared and one.rounds not in looks))
-    ]
-
-
-def gather(
-    known: Mapping[str, Known],
-    executor: Executor,
-    looks: Sequence[int],
-    agreed: Callable[[bool], object] = bool,
+def settle(
+    subjects: Sequence[T],
+    is_open: Callable[[T], object],
+    measure_again: Callable[[Sequence[T]], Sequence[T]],
+    rounds: Sequence[int],
 ) -> None:
-    """Measure until `plan` is content. `agreed` makes the ranks of torchrun decide as one."""
-    while agreed(bool(more := plan(known, looks))):
-        known = {**known, **executor(more)}
+    """Measure the open subjects again, all together, until none is open or the rounds are used up.
+
+    `rounds` says how many come before each further look at the verdicts. Looking after every round
+    would give chance more tries than an interval allows for. `measure_again` returns the subjects
+    that could be measured yet again, and may raise OutOfTimeError to end it all.
+    """
+    with suppress(OutOfTimeError):
+        for count in rounds:
+            subjects = [each for each in subjects if is_open(each)]
+            for _ in range(count):
+                subjects = measure_again(subjects) if subjects else []

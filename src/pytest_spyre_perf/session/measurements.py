@@ -4,70 +4,74 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from ..baselines import peaks
+from ..baselines import keys, peaks
+from ..gate import loaded
 from ..gate.budget import Budget, merge
-from ..gate.evidence import Evidence
+from ..gate.findings import Finding
+from ..gate.judge import Judgement, is_open, judge
 from ..gate.speedup import judge_speedup
+from ..gate.work.difference import does_other_work
 from ..importers.results import as_peers
 from ..inputs.source import read_content
-from ..measure.benchmark import warmed_up
+from ..measure.benchmark import Benchmark, warmed_up
+from ..measure.instruments.base import Order
 from ..measure.interleaved import interleave
 from ..measure.request import Request
-from ..model import Peaks, Reading, Result, Verdict
+from ..model import Peaks, Reading, Result, Run
 from ..stats.interval import Estimate
+from ..system.clock import REAL_NS
 from ..text.errors import InputError
 from ..traces.events import Between
+from ..traces.recording import load_profile
 from ..workers.protocol import Measured
-from . import loaded
+from .loop import settle
+from .paired import revision_case
 from .session import Session
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A result, with what is needed to explain it."""
-
-    result: Result
-    reading: Reading | None = None
-    evidence: Evidence | None = None
-    base_trace: str | None = None
-    excused: bool = False
-    """It never fails: the change under review added or reshaped it."""
-    acceptable: bool = False
-    """--spyre-accept waives it although it is no regression."""
+from .stored import Dossier
 
 
 class Measurements:
-    """Subclasses say where a measurement's evidence comes from, and what becomes of it."""
+    """The path is the same in every mode: request, collect, judge, confirm what is open."""
 
     def __init__(self, session: Session, test: str, budgets: Sequence[Budget] = ()) -> None:
         """`budgets` are the markers that apply, closest first."""
         self.session, self.test, self._budgets = session, test, budgets
-        self.measured: list[Measured] = []
+        self._settings, self._earlier = session.settings, session.earlier
+        self.dossier = Dossier(test, session.settings, session.store, self._earlier.outcomes(test))
+        self.measured = self.dossier.measured
         self.names: list[str | None] = []
         self.concluded = False
-        self.compared: list[Result] = []
+        self.can_wait = True
+        """Whether the verdicts can be put off until other processes have confirmed them."""
+        self.settled: list[Judgement] = []
+        """The results that need no reference, such as those of `compare`."""
         if session.ranks:
             session.ranks.enter(test)
 
     @cached_property
     def folder(self) -> Path:
-        """For its traces, until `close`."""
+        """Its traces are kept here until `close`."""
         return self.session.scratch() / f"spyre-perf-{os.urandom(6).hex()}"
 
     def measure(self, request: Request, name: str | None) -> tuple[Any, Reading | None]:
         """The workload's output, and its reading where there is one."""
         __tracebackhide__ = True
         with self._claimed(name) as budget:
-            output, reading = self._measure(request, budget)
-        if reading:
-            self.measured.append(Measured(name, budget, reading))
+            if self._settings.disable:
+                return request.call_once(), None
+            if self.session.judges and (self._settings.against or self._earlier.refusal):
+                return request.call_once(), self._measured_earlier(name)
+            with warmed_up(self.session.bench, request) as (benchmark,):
+                reading = self._read(benchmark, budget)
+            output = benchmark.subject.output()
+        self.measured.append(Measured(name, budget, reading))
         return output, reading
 
     def load(self, path: Path, between: Between, name: str | None) -> Reading | None:
@@ -76,7 +80,9 @@ class Measurements:
         machine, first = self.session.settings.machine, len(self.measured)
         with self._claimed(name) as budget:
             if not (peers := as_peers(read_content(path), path)):
-                reading = loaded.load(path, between, budget.parts, machine)
+                reading = loaded.from_recording(
+                    load_profile(path, between), path, budget.parts, machine
+                )
                 self.measured.append(Measured(name, budget, reading))
                 return reading
             if between:
@@ -89,89 +95,150 @@ class Measurements:
                 raise InputError(f"this test has {own!r} twice; give each load() its own name=")
             taken.add(own)
             self.names.append(own)
-            reading = loaded.imported(benchmark, peers.tool, machine)
+            reading = loaded.from_import(benchmark, peers.tool, machine)
             self.measured.append(Measured(own, self._budget(own), reading))
         return reading if len(self.measured) == first + 1 else None
 
     def compare(
         self, candidate: Request, reference: Request, least: float | None, name: str | None
     ) -> Estimate | None:
-        """From the candidate's time to the reference's."""
+        """The change from the candidate's time to the reference's."""
         __tracebackhide__ = True
-        instruments = self.session.instruments
-        if instruments.work_only:
-            candidate.call_once()
-            reference.call_once()
-            why = "compare() needs a stopwatch, so it is not applicable where only work is gated"
-            self.names.append(name or "compare")
-            self.compared.append(
-                Result("", self.names[-1], "ok", "not timed", {}, (), (why,), (), False)
-            )
-            return None
-        if instruments.ranks:
-            raise InputError("compare() cannot keep ranks in step; run it outside torchrun")
-        count = len(self.compared)
+        bench, count = self.session.bench, len(self.settled)
         name = name or (f"compare {count + 1}" if count else "compare")
-        with self._claimed(name), warmed_up(instruments, candidate, reference) as both:
-            estimate = interleave(both[0], both[1], least or 1.0, instruments.max_time_s)
-            problems: list[tuple[Verdict, str]] = [
-                ("error", fault) for benchmark in both if (fault := benchmark.fault())
-            ]
-        if unfit := instruments.unfit():
-            problems.append(("not-compared", unfit))
-        self.compared.append(judge_speedup(name, estimate, least, problems))
+        if self._settings.disable or not bench.timed:
+            with self._claimed(name):
+                candidate.call_once()
+                reference.call_once()
+            why = "compare() needs a stopwatch, so it is not applicable where nothing is timed"
+            result = Result("", name, "not-compared", why, {}, (), (), (), failed=False)
+            self.settled.append(Judgement(result, excuse="always"))
+            return None
+        if bench.ranks:
+            raise InputError("compare() cannot keep ranks in step; run it outside torchrun")
+        with self._claimed(name), warmed_up(bench, candidate, reference) as both:
+            estimate, faults = interleave(both, least or 1.0, bench.max_time_s)
+        problems = [Finding("error", fault) for fault in faults]
+        if unfit := bench.unfit():
+            problems.append(Finding("not-compared", unfit))
+        result = judge_speedup(name, estimate, least, problems)
+        self.settled.append(Judgement(result, excuse="outside CI"))
         return estimate
 
-    def crash(self, *, in_setup: bool) -> Finding | None:
+    def crash(self, *, in_setup: bool) -> Judgement | None:
         """A test that took down an earlier process in this phase would take this one down too."""
-        for outcome in self.session.earlier.head.get(self.test, ()):
+        for outcome in self._earlier.head.get(self.test, ()):
             if outcome.status == "crashed" and outcome.in_setup == in_setup:
                 self.concluded = True
                 return self.error(None, outcome.detail)
         return None
 
-    def conclude(self, why_not_passed: str | None, own: Sequence[Budget] = ()) -> list[Finding]:
-        """Judge, after the test's own assertions. `own` are the markers on the test itself."""
+    def conclude(self, why_not_passed: str | None, own: Sequence[Budget] = ()) -> None:
+        """Call this after the test's own assertions. `own` are the markers on the test itself."""
         self.concluded, why = True, why_not_passed
         if ranks := self.session.ranks:
             ranks.leave(passed=not why)
             if self.measured and not why and (others := ranks.failed()):
                 why = f"the test did not pass on rank {others[0]}"
+        self.dossier.why_not_passed = why
         if not why:
             self.session.names[self.test] = set(self.names)
-        with self.session.progress.during(self.test.partition("::")[2]):
-            findings = [Finding(result) for result in self.compared]
-            findings += map(self._with_peaks, self._findings(why))
         if not why_not_passed:
-            findings += [self.error(None, text) for text in self._unused_budgets(own)]
-        return findings
+            self.settled += [self.error(None, text) for text in self._unused_budgets(own)]
+
+    def judgements(self) -> list[Judgement]:
+        """The verdicts, on the evidence that there is now."""
+        if self._settings.disable:
+            return []
+        return [*self.settled, *map(self._judge, self.measured)]
 
     def close(self) -> None:
         """Release its files, and any rank that waits for it."""
         if self.session.ranks:
             self.session.ranks.leave(passed=False)
-        if "folder" in vars(self):
+        parent = self.session.parent
+        if "folder" in vars(self) and not (parent and parent.assignment.keep_traces):
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def error(self, name: str | None, reason: str) -> Finding:
+    def error(self, name: str | None, reason: str) -> Judgement:
         """A result that holds nothing but this reason."""
-        return Finding(Result(self.test, name, "error", reason, {}, (), (), (), failed=False))
+        return Judgement(Result(self.test, name, "error", reason, {}, (), (), (), failed=False))
 
-    def _measure(self, request: Request, budget: Budget) -> tuple[Any, Reading | None]:
-        raise NotImplementedError
+    def _read(self, benchmark: Benchmark, budget: Budget) -> Reading:
+        """Where no other process could confirm an open verdict later, measure on in this one."""
+        session, thresholds, name = self.session, self._settings.thresholds, budget.name
+        first_look = session.judges and not self._settings.baseline_update
+        order = Order(
+            thresholds.first_sampling_s if first_look else thresholds.sampling_s,
+            self.folder / str(len(self.names)),
+            budget.parts,
+            session.parent.turns(name, session.has_room) if session.parent else None,
+            lambda run: self._needs_price(run, budget),
+        )
+        readings = [benchmark.read(order)]
+        if not session.judges or (self.can_wait and session.others_can_measure()):
+            return readings[0]
+        self.can_wait = False
+        start_ns, deadline_ns = REAL_NS(), session.deadline_ns()
 
-    def _findings(self, why_not_passed: str | None) -> list[Finding]:
-        raise NotImplementedError
+        def still_open(_: object) -> float:
+            found = is_open(self.dossier.case(Measured(name, budget, readings[-1])))
+            return session.bench.agreed(found and REAL_NS() < deadline_ns)
 
-    def _with_peaks(self, finding: Finding) -> Finding:
-        given, reading = self.session.settings.peaks, finding.reading
-        if not reading or not finding.result.rates:
-            return finding
-        known = Peaks(*given) if given else peaks.load(reading.run.environment)
-        return replace(finding, result=structs.replace(finding.result, peaks=known))
+        def again(same: Sequence[Benchmark]) -> Sequence[Benchmark]:
+            readings.append(benchmark.read(replace(order, seconds=thresholds.in_place_s)))
+            return same
 
-    def _next_folder(self) -> Path:
-        return self.folder / str(len(self.names))
+        settle([benchmark], still_open, again, thresholds.more_in_place)
+        session.confirming_ns += REAL_NS() - start_ns
+        if len(readings) > 1 and not self.dossier.others:
+            why = "no other process could run beside this one"
+            if self._settings.runs == 1:
+                why = "--spyre-runs=1 allows no other process"
+            self.dossier.notes.append(f"measured again in place, as {why}")
+        return readings[-1]
+
+    def _needs_price(self, run: Run, budget: Budget) -> bool:
+        """Timing each op is only worth it for a new baseline, and for work that has changed."""
+        if not self.session.judges:
+            return self.session.parent is None or self.session.parent.assignment.prices
+        if budget.limits_only:
+            return False
+        baseline = self.dossier.baseline(budget.name, run.environment)
+        return self._settings.baseline_update or not baseline or does_other_work(baseline, run)
+
+    def _measured_earlier(self, name: str | None) -> Reading | None:
+        heads = self._earlier.outcomes(self.test)
+        if first := heads[0].named(name) if heads else None:
+            self.measured.append(first)
+            return first.reading
+        unseen = "was not seen to be a performance test; take spyre_profile as an argument"
+        why = heads[-1].trouble() if heads else unseen
+        missed = f"in the working tree's extra process the test {why}"
+        self.settled.append(self.error(name, self._earlier.refusal or missed))
+        return None
+
+    def _judge(self, one: Measured) -> Judgement:
+        session, dossier, environment = self.session, self.dossier, one.reading.run.environment
+        if self._settings.against:
+            attempts = self._earlier.pairings.get(self.test, [])
+            thresholds = self._settings.thresholds
+            case = revision_case(self.test, one, attempts, self._earlier.touched, thresholds)
+        else:
+            case = dossier.case(one)
+            session.folders_used.add(keys.folder(environment))
+        judgement = judge(case)
+        result, given = judgement.result, self._settings.peaks
+        unfit = dossier.why_not_passed or keys.unstable(self.test)
+        result = structs.replace(
+            result,
+            candidate=None
+            if unfit
+            else result.candidate and session.with_its_code(result.candidate),
+            confirmed_against=dossier.confirmed_against(one),
+            peaks=(Peaks(*given) if given else peaks.load(environment)) if result.rates else None,
+        )
+        return replace(judgement, result=result)
 
     @contextmanager
     def _claimed(self, name: str | None) -> Iterator[Budget]:
@@ -189,8 +256,7 @@ class Measurements:
             raise InputError(str(error)) from None
 
     def _budget(self, name: str | None) -> Budget:
-        settings = self.session.settings
-        return merge(self._budgets, name, settings.tolerance, on_meta=settings.device == "meta")
+        return merge(self._budgets, name, self._settings.tolerance)
 
     def _unused_budgets(self, own: Sequence[Budget]) -> Iterator[str]:
         """A budget that applies to nothing must not look as if it held."""
@@ -202,5 +268,9 @@ class Measurements:
             if budget.name is not None and budget.name not in self.names:
                 known = ", ".join(repr(name) for name in self.names)
                 yield f"perf_budget(name={budget.name!r}) matches no measurement; there are {known}"
-            elif len(self.compared) == len(self.names) and any(budget.limits.values()):
+            elif (
+                not self.measured
+                and len(self.settled) == len(self.names)
+                and any(budget.limits.values())
+            ):
                 yield "perf_budget's limits do not apply to compare(); use min_speedup"

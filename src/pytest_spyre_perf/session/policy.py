@@ -4,16 +4,23 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from ..gate.judge import Judgement
 from ..model import Result
 from ..text.patterns import selects
-from .measurements import Finding
 from .settings import Settings
 
+_FAIL_BY_DEFAULT = ("error", "over-budget", "regressed", "suspect", "not-compared")
 
-def apply(settings: Settings, finding: Finding, aliases: Collection[str]) -> Result:
+
+def apply(settings: Settings, judgement: Judgement, aliases: Collection[str]) -> Result:
     """The result with `failed` and `accepted` set. `aliases` are the names of its test."""
-    result = finding.result
-    waivable = result.verdict in ("regressed", "inconclusive") or finding.acceptable
+    result = judgement.result
+    waivable = result.verdict in ("regressed", "suspect", "inconclusive") or judgement.acceptable
     accepted = waivable and any(selects(pattern, aliases) for pattern in settings.accept)
-    failed = result.verdict in settings.fail_on and not accepted and not finding.excused
-    return replace(result, failed=failed, accepted=accepted)
+    if settings.fail_on is not None:
+        fails = result.verdict in settings.fail_on
+    else:
+        excuses = ("always",) if settings.in_ci else ("always", "outside CI")
+        excused = result.verdict == "not-compared" and judgement.excuse in excuses
+        fails = result.verdict in _FAIL_BY_DEFAULT and not excused
+    return replace(result, failed=fails and not accepted, accepted=accepted)

@@ -60,7 +60,7 @@ class SpyreProfile:
     @property
     def device(self) -> torch.device:
         """The device under test."""
-        return self._measurements.session.instruments.target
+        return self._measurements.session.bench.target
 
     @property
     def streamer(self) -> Any:

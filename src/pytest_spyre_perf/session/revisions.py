@@ -1,21 +1,24 @@
-"""Measuring two revisions in pairs of processes."""
+"""Measuring two revisions in pairs of processes, until every verdict is settled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..baselines.orphans import is_orphan
 from ..gate.budget import Budget
-from ..gate.evidence import Evidence
-from ..gate.judge import undecided
-from ..gate.recording import as_baseline
-from ..rules.thresholds import THRESHOLDS
-from ..workers import checkout
+from ..gate.judge import Case, is_open
+from ..system.git import may_be_published
+from ..text.errors import InputError
+from ..workers import checkout, lending
+from ..workers.on_demand import OnDemand
 from ..workers.pairs import Pairs
-from ..workers.protocol import Outcome, runs_named
-from ..workers.worker import Invocation
+from ..workers.protocol import EVERY_TEST, Assignment, Collected, Outcome, Pairing
+from ..workers.renames import Renames, function_of
+from ..workers.worker import Invocation, WorkerLostError
 from .earlier import Earlier
-from .loop import Known, gather
+from .loop import settle
+from .paired import is_compared, revision_case
 from .progress import Progress
 from .settings import Settings
 
@@ -28,76 +31,145 @@ def measure_against(
         base = checkout.prepare(settings.root, revision, invocation.scratch / "base")
         if not settings.base_python:
             base.refuse_other_torch()
-        own_cache = settings.compile_cache != "shared"
-        in_base = base.invocation(invocation, settings.base_python, own_cache=own_cache)
-        if settings.base_setup:
-            progress.update("building the base")
-            base.build(settings.base_setup, in_base, "--spyre-base-setup")
+        pairs = pairs_with(base, invocation, settings, progress, Assignment("", keep_traces=True))
         progress.say(f"measuring the working tree and {revision} ({base.commit[:12]})")
-        pairs = Pairs(
-            (invocation, settings.root),
-            (in_base, base.twin(settings.root)),
-            progress.update,
-            settings.max_time,
-        )
-        found = compare_revisions(pairs, (settings.runs,) if settings.runs else None)
-    notes = list(base.loosened(settings.baseline_dir))
-    return replace(
-        found, notes=notes, touched=touched_lines(found, settings.root, base.twin(settings.root))
+        renames = Renames(base, settings.root)
+        with pairs.head, pairs.base:
+            try:
+                collected = pairs.head.ready()
+            except WorkerLostError as error:
+                return Earlier({EVERY_TEST: [Outcome(EVERY_TEST, "crashed", str(error))]})
+            pairs.together, pairs.old_ids = collected.shareable, renames.old_ids(collected.tests)
+            pairs.also_collected = list(renames.gone)
+            pairings = _with_what_the_base_needs(pairs, base, collected.tests, settings)
+            notes = list(_gone(pairs, renames, collected, settings.root))
+    heads = {test: attempts[0].heads for test, attempts in pairings.items()}
+    touched = touched_lines(heads.values(), settings.root, base.twin(settings.root))
+    return Earlier(heads, pairings, notes, touched)
+
+
+def pairs_with(
+    base: checkout.Checkout,
+    invocation: Invocation,
+    settings: Settings,
+    progress: Progress,
+    assignment: Assignment,
+) -> Pairs:
+    """Build a checkout, and set it opposite the working tree. Raises InputError."""
+    in_base = base.invocation(invocation, settings.base_python)
+    if settings.base_setup:
+        progress.update("building the base")
+        base.build(settings.base_setup, in_base, "--spyre-base-setup")
+    return Pairs(
+        OnDemand(invocation, replace(assignment, root=str(settings.root))),
+        OnDemand(in_base, replace(assignment, root=str(base.twin(settings.root)))),
+        progress.update,
+        settings.thresholds,
+        settings.max_time,
     )
-
-
-def touched_lines(found: Earlier, head: Path, base: Path) -> dict[str, str]:
-    """The text of each line that is new in `head`, in the files that its workloads ran."""
-    works = [m.reading.run.work for each in found.head.values() for m in each[0].measured]
-    sources = {s for work in works if work for op in work.ops for s in (op.source, *op.callers)}
-    return {
-        f"{file}:{number}": text
-        for file in {source.rpartition(":")[0] for source in sources}
-        for number, text in checkout.new_lines(base / file, head / file)
-    }
 
 
 def compare_revisions(
     pairs: Pairs,
-    looks: Sequence[int] | None = None,
-    tests: Sequence[str] | None = None,
+    tests: Sequence[str],
+    runs: int | None,
     rebudget: Callable[[Budget], Budget] = lambda budget: budget,
-) -> Earlier:
-    """Run pairs of processes until every verdict is decided, by default for every test."""
+    confirm_s: float | None = None,
+) -> dict[str, Pairing]:
+    """Run pairs of processes while any verdict is open, or exactly `runs` pairs."""
+    pairings = {test: Pairing() for test in tests}
 
-    def one_pair(tests: Sequence[str] | None) -> dict[str, Known]:
-        return {t: _in_pair(pairs.head[t], pairs.base[t], rebudget) for t in pairs.run(tests)}
+    def another_pair(tests: Sequence[str]) -> list[str]:
+        for test, pair in pairs.run(tests):
+            pairings[test].add(pair)
+        return [test for test in tests if pairings[test].can_go_on]
 
-    with pairs:
-        gather(one_pair(tests), one_pair, looks or THRESHOLDS.pair_looks)
-    return Earlier(pairs.head, pairs.base)
+    def cases(test: str) -> Iterator[Case]:
+        for one in pairings[test].heads[0].measured:
+            own = replace(one, budget=rebudget(one.budget))
+            yield revision_case(test, own, [pairings[test]], {}, pairs.thresholds)
+
+    def is_timed(test: str) -> bool:
+        return any(
+            c.evidence.baseline and c.evidence.repeatable and c.budget.compares for c in cases(test)
+        )
+
+    first, *later = pairs.thresholds.more_pairs
+    tests = another_pair(tests) if tests else []
+    with pairs.at_most(confirm_s):
+        settle(tests, is_timed, another_pair, [(runs or first) - 1])
+        tests = [test for test in tests if pairings[test].can_go_on and not runs]
+        settle(tests, lambda test: any(map(is_open, cases(test))), another_pair, later)
+    return pairings
 
 
-def paired_evidence(
-    heads: Sequence[Outcome], bases: Sequence[Outcome], name: str | None
-) -> Evidence:
-    """What the pairs found for one measurement."""
-    new, old = runs_named(heads, name), runs_named(bases, name)
-    old = [run for run in old if run.timings.metrics or run.work or not run.live]
-    if not old:
-        return Evidence(new)
-    paired = len(old) == len(new) and all(run.took_turns for run in (*old, *new))
-    opposite = [run.timings for run in old] if paired else []
-    baseline = as_baseline("", name, old, None)
-    if heads[0].file_digest == bases[0].file_digest:
-        # The test is the same, so it is the code under test that gave it other inputs.
-        baseline = replace(baseline, inputs=new[0].inputs)
-    return Evidence(new, baseline, opposite)
+def touched_lines(outcomes: Iterable[Sequence[Outcome]], head: Path, base: Path) -> dict[str, str]:
+    """The text of each line that is new in `head`, in the files that its workloads ran."""
+    runs = [one.reading.run for each in outcomes for one in each[0].measured]
+    ops = [op for run in runs if run.work for op in run.work.ops]
+    files = {source.rpartition(":")[0] for op in ops for source in (op.source, *op.callers)}
+    return {
+        f"{file}:{number}": text if may_be_published(head / file, head) else ""
+        for file in files
+        for number, text in checkout.new_lines(base / file, head / file)
+    }
 
 
-def _in_pair(
-    heads: Sequence[Outcome], bases: Sequence[Outcome], rebudget: Callable[[Budget], Budget]
-) -> Known:
-    if heads[-1].status != "passed" or bases[-1].status == "crashed":
-        return Known(len(heads))
-    found = [
-        (paired_evidence(heads, bases, one.name), rebudget(one.budget)) for one in heads[0].measured
-    ]
-    compared = any(e.repeatable and e.baseline and budget.compares for e, budget in found)
-    return Known(len(heads), compared, any(undecided(*each) for each in found))
+def _with_what_the_base_needs(
+    pairs: Pairs, base: checkout.Checkout, tests: Sequence[str], settings: Settings
+) -> dict[str, list[Pairing]]:
+    """A test that the base cannot run is tried again, each time with more of the working tree."""
+    attempts: dict[str, list[Pairing]] = {test: [] for test in tests}
+
+    def attempt(tests: Sequence[str], *, last_resort: bool = False) -> list[str]:
+        found = compare_revisions(pairs, tests, settings.runs, confirm_s=settings.confirm_time)
+        for test, pairing in found.items():
+            attempts[test].append(replace(pairing, last_resort=last_resort))
+        for side in (pairs.head, pairs.base):
+            side.assignment = replace(side.assignment, keep_traces=True)
+        return [test for test in tests if _lacks_a_comparison(attempts[test])]
+
+    if left := attempt(tests):
+        lent = lending.lend_inputs(base)
+        pairs.together &= lent != "linked"
+        pairs.base.assignment = replace(pairs.base.assignment, ignore_skips=True)
+        if lent or any(attempts[test][-1].bases[-1].status == "skipped" for test in left):
+            left = attempt(left)
+    if new := [
+        test for test in left if attempts[test][-1].bases[-1].status in ("missing", "passed")
+    ]:
+        lending.lend_tests(base, {(settings.root / t.partition("::")[0]).resolve() for t in new})
+        old_ids, pairs.old_ids = pairs.old_ids, {}
+        try:
+            attempt(new, last_resort=True)
+        except InputError as error:  # A conftest that is new may need code that is new too.
+            for test in new:
+                failure = Outcome(test, "failed", str(error))
+                attempts[test].append(Pairing(attempts[test][-1].heads, [failure], True))
+        pairs.old_ids = {
+            test: old for test, old in old_ids.items() if _was_followed(attempts[test])
+        }
+    return attempts
+
+
+def _was_followed(attempts: Sequence[Pairing]) -> bool:
+    return not attempts[-1].last_resort
+
+
+def _lacks_a_comparison(attempts: Sequence[Pairing]) -> bool:
+    head = attempts[-1].heads[0]
+    wanted = [one.name for one in head.measured if one.budget.compares]
+    compared = all(any(is_compared(each, name) for each in attempts) for name in wanted)
+    return head.status == "passed" and not compared
+
+
+def _gone(pairs: Pairs, renames: Renames, collected: Collected, root: Path) -> Iterator[str]:
+    """Name each performance test of the base that the working tree no longer has."""
+    if pairs.base_tests is None and renames.gone:
+        pairs.base.collect_only_the_files_of(list(renames.gone))
+        pairs.check_base()
+    followed = set(pairs.old_ids.values())
+    for test in pairs.base_tests or ():
+        gone = function_of(test) in renames.gone or is_orphan(test, root, collected.tree)
+        if gone and test not in followed:
+            yield f"gone: {test}, a performance test of the base revision"

@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..rules.metrics import Mode
+from ..rules.thresholds import DEFAULTS, Thresholds
+
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field but `root` is an option of the plugin."""
+    """Each field is an option of the plugin, apart from `root`, `in_ci` and `thresholds`."""
 
     root: Path
     """Baselines are stored by a test's path from here, wherever pytest was started."""
     baseline_dir: Path
     artifacts: Path
-    fail_on: tuple[str, ...] = ()
+    fail_on: tuple[str, ...] | None = None
+    """None leaves it to the default, which spares some results that could not be compared."""
     baseline_update: bool = False
     tolerance: float = 0.10
     device: str = "auto"
@@ -24,6 +28,7 @@ class Settings:
     base_python: str | None = None
     accept: tuple[str, ...] = ()
     max_time: float | None = None
+    confirm_time: float | None = None
     run_timeout: float = 900.0
     compile_cache: str | None = None
     keep_compiled: bool = False
@@ -45,3 +50,10 @@ class Settings:
     telemetry: bool = False
     core_mhz: float | None = None
     quiet: bool = False
+    in_ci: bool = False
+    thresholds: Thresholds = DEFAULTS
+
+    @property
+    def mode(self) -> Mode:
+        """The set of instruments that the options name."""
+        return "work" if self.work_only or self.device == "meta" else "timed"

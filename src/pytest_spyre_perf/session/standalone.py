@@ -3,6 +3,7 @@
 import html
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,10 +16,10 @@ from ..model import Run
 from ..rules.metrics import COUNTS, METRICS
 from ..text.errors import InputError
 from ..text.quantities import format_ms, format_value, printable
+from .measurements import Measurements
 from .profile import Comparison, Measurement, SpyreProfile
 from .session import Session
 from .settings import Settings
-from .unjudged import Scripted
 
 T = TypeVar("T")
 _Table = tuple[Sequence[str], Sequence[Sequence[str]]]
@@ -58,20 +59,34 @@ class _Comparison(_Shown, Comparison):
 
 
 class _ScriptProfile(SpyreProfile):
-    def __init__(self, scripted: Scripted) -> None:
-        super().__init__(scripted)
-        self._scripted = scripted
+    """A script has no tests, so each measurement stands alone and a name may come again."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(Measurements(session, ""))
+
+    @contextmanager
+    def _afresh(self) -> Iterator[Measurements]:
+        session = self._measurements.session
+        session.bench.watch.begin_test(keep_compiled=True)
+        with closing(Measurements(session, "")) as self._measurements:
+            yield self._measurements
+
+    def load(self, *args: Any, **kwargs: Any) -> Measurement[None]:
+        with self._afresh():
+            return super().load(*args, **kwargs)
 
     def measure(self, *args: Any, **kwargs: Any) -> Measurement[Any]:
-        found = super().measure(*args, **kwargs)
-        run = self._scripted.measured[-1].reading.run
+        with self._afresh() as measurements:
+            found = super().measure(*args, **kwargs)
+        run = measurements.measured[-1].reading.run
         if run.error:
             raise InputError(run.error)
         return _Measurement(**vars(found), tables=list(_tables(found.name, run)))
 
     def compare(self, *args: Any, **kwargs: Any) -> Comparison:
-        found = super().compare(*args, **kwargs)
-        result = self._scripted.compared[-1]
+        with self._afresh() as measurements:
+            found = super().compare(*args, **kwargs)
+        result = measurements.settled[-1].result
         rows = [("verdict", result.verdict), ("reason", result.reason)]
         times = [
             (side, result.metrics.get(name))
@@ -86,19 +101,15 @@ def standalone(device: str = "auto") -> SpyreProfile:
     if (kind := str(device).lower()) not in _DEVICES:
         raise InputError(f"{device!r} is not a device; choose from {', '.join(_DEVICES)}")
     root = Path.cwd()
-    settings = Settings(root, root, root, device=kind, work_only=kind == "meta")
+    settings = Settings(root, root, root, device=kind)
     scratch = Path(tempfile.gettempdir())
-    return _ScriptProfile(
-        Scripted(Session(settings, devices.select(kind), Store(root), lambda: scratch))
-    )
+    return _ScriptProfile(Session(settings, devices.select(kind), Store(root), lambda: scratch))
 
 
 def _tables(name: str | None, run: Run) -> Iterator[_Table]:
     values = {metric: series.value for metric, series in run.timings.metrics.items()}
     if wall := run.timings.metrics.get("wall"):
-        values |= {"p95": wall.p95} | (
-            {"throughput": run.items / wall.value * 1e3} if run.items else {}
-        )
+        values["p95"] = wall.p95
     values |= {count: run.work.counts[count][1] for count in COUNTS} if run.work else {}
     rows = [(m, format_value(values[m], known.unit)) for m, known in METRICS.items() if m in values]
     yield (name or "per call", f"on {run.environment.device}"), rows

@@ -1,166 +1,120 @@
-"""Measurements that are recorded as baselines, or gated against them."""
+"""A stored baseline as the reference: all that is known of a test, as cases for the judge."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from msgspec.structs import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from ..baselines import keys
-from ..gate.budget import Budget
+from ..baselines.store import Store
 from ..gate.evidence import Evidence
-from ..gate.judge import Case, judge, undecided
-from ..gate.recording import needs_more_processes
-from ..gate.work.difference import difference
-from ..measure.benchmark import warmed_up
-from ..measure.request import Request
-from ..model import Baseline, Environment, Reading, Run, Verdict
-from ..rules.thresholds import THRESHOLDS
+from ..gate.findings import Finding
+from ..gate.judge import Case
+from ..gate.references import against, against_stored
+from ..model import Baseline, Environment
 from ..system.files import NewerFormatError
 from ..text.errors import InputError
-from ..workers.protocol import Measured, Outcome, runs_named
-from .loop import Known, gather
-from .measurements import Finding, Measurements
+from ..workers.protocol import Measured, Outcome, Pairing, runs_named
+from .baseline_code import does_the_same_work
+from .paired import paired_evidence
+from .settings import Settings
 
-Problems = list[tuple[Verdict, str]]
 
+@dataclass
+class Dossier:
+    """It grows as this process measures, and as others confirm."""
 
-class AgainstStored(Measurements):
-    """Measures here, and asks helpers while a verdict is open. Without any, it measures again."""
+    test: str
+    settings: Settings
+    store: Store
+    others: list[Outcome]
+    """How the test ended in other processes of the working tree."""
+    measured: list[Measured] = field(default_factory=list)
+    why_not_passed: str | None = None
+    commits: dict[str | None, str] = field(default_factory=dict)
+    """For each measurement whose baseline's code was found, the commit that has it."""
+    pairings: dict[str, Pairing] = field(default_factory=dict)
+    """By commit, how the test ended in turns with it."""
+    notes: list[str] = field(default_factory=list)
+    _looked_up: dict[str | None, Baseline | Finding | None] = field(default_factory=dict)
 
-    _in_place = False
+    def baseline(self, name: str | None, environment: Environment) -> Baseline | None:
+        """The stored baseline of a measurement, if it has one that can be read."""
+        found = self._look_up(name, environment)
+        return found if isinstance(found, Baseline) else None
 
-    def _measure(self, request: Request, budget: Budget) -> tuple[Any, Reading | None]:
-        session, folder = self.session, self._next_folder()
-        earlier = session.earlier.outcomes(self.test)
-        recording = session.settings.baseline_update
-        with warmed_up(session.instruments, request) as (benchmark,):
-            baseline, _ = self._baseline(budget, benchmark.environment)
-            work, known = benchmark.counting.count(), baseline and baseline.work
-            changed = bool(work and known and difference(known, work))
-            benchmark.counting.price(
-                benchmark.call_ms, wanted=changed or not (known or budget.limits_only)
-            )
-            readings: list[Reading] = []
-
-            def sample(_: Sequence[str]) -> dict[str, Known]:
-                first_s = THRESHOLDS.sampling_s if recording else THRESHOLDS.first_sampling_s
-                seconds = THRESHOLDS.in_place_s if readings else first_s
-                readings.append(benchmark.read(seconds, folder, budget.parts))
-                evidence = _evidence(readings[-1].run, budget.name, earlier, baseline)
-                return {self.test: Known(len(readings), undecided=undecided(evidence, budget))}
-
-            alone = not (session.can_ask_helpers() and session.has_room())
-            looks = THRESHOLDS.in_place_looks if alone else (1,)
-            gather(sample([self.test]), sample, looks, session.instruments.agreed)
-        self._in_place |= len(readings) > 1
-        return benchmark.output(), readings[-1]
-
-    def _findings(self, why_not_passed: str | None) -> list[Finding]:
-        outcomes = self.session.earlier.outcomes(self.test)
-        found = [self._baseline(one.budget, one.reading.run.environment) for one in self.measured]
-        can_ask = self.session.can_ask_helpers() and not self._in_place
-        if can_ask and not why_not_passed and not keys.unstable(self.test):
-            self._ask_helpers(outcomes, [baseline for baseline, _ in found])
-        return [
-            self._judge(one, outcomes, baseline, problems, why_not_passed)
-            for one, (baseline, problems) in zip(self.measured, found, strict=True)
+    def case(self, one: Measured) -> Case:
+        """Everything that is known about one measurement so far."""
+        run, budget = one.reading.run, one.budget
+        records = self.settings.baseline_update and not budget.limits_only
+        live = self._live(one)
+        others = [*runs_named(self.others, one.name), *(live.runs if live else ())]
+        alike = [
+            o for o in others if run.live and not keys.differences(o.environment, run.environment)
         ]
+        evidence = Evidence([run, *alike], live=live, thresholds=self.settings.thresholds)
+        findings, notes = [], list(self.notes)
+        found = None if budget.limits_only else self._look_up(one.name, run.environment)
+        if isinstance(found, Finding):
+            findings.append(found)
+        elif not (records or budget.limits_only):
+            evidence, more = against_stored(evidence, found)
+            findings += more if budget.compares else []
+        for trouble in self._troubles(one, records=records):
+            if trouble.verdict == "error":
+                findings.append(trouble)
+            else:
+                notes.append(trouble.reason)
+        return Case(self.test, budget, evidence, one.reading, records, findings, notes)
 
-    def _ask_helpers(self, outcomes: list[Outcome], baselines: list[Baseline | None]) -> None:
-        session, settings = self.session, self.session.settings
-        usual = THRESHOLDS.recorded if settings.baseline_update else THRESHOLDS.looks
-        looks = (settings.runs,) if settings.runs else usual
+    def confirmed_against(self, one: Measured) -> str | None:
+        """The commit that this measurement took turns with, if that proved to be the right code."""
+        return self.commits[one.name] if self._live(one) else None
 
-        def known() -> dict[str, Known]:
-            found = [
-                (_evidence(one.reading.run, one.name, outcomes, baseline), one.budget)
-                for one, baseline in zip(self.measured, baselines, strict=True)
-                if all(outcome.status == "passed" for outcome in outcomes)
-            ]
-            compared = any(each.repeatable and not budget.limits_only for each, budget in found)
-            still_open = any(undecided(*each) for each in found)
-            rounds = 1 + len(outcomes)
-            if settings.baseline_update and rounds in looks[:-1]:
-                still_open |= any(needs_more_processes(*each) for each in found)
-            return {self.test: Known(rounds, compared, still_open)}
+    def _live(self, one: Measured) -> Evidence | None:
+        pairing = self.pairings.get(self.commits.get(one.name, ""))
+        if pairing is None:
+            return None
+        stored = self.baseline(one.name, one.reading.run.environment)
+        evidence, again = paired_evidence(pairing, one.name, self.settings.thresholds)
+        if not (evidence.runs and stored and again and does_the_same_work(stored, again)):
+            return None
+        evidence, mismatch = against(evidence, again)
+        return None if mismatch else evidence
 
-        def ask(_: Sequence[str]) -> dict[str, Known]:
-            assert session.helpers is not None
-            helpers = session.helpers()
-            with session.alone():
-                session.progress.update(f"confirming in process {len(outcomes) + 2}")
-                outcomes.append(helpers.run(len(outcomes), self.test, has_room=session.has_room()))
-            return known()
+    def _look_up(self, name: str | None, environment: Environment) -> Baseline | Finding | None:
+        """An update replaces a damaged file, but not one of a newer format."""
+        recording = self.settings.baseline_update
+        if name not in self._looked_up:
+            found: Baseline | Finding | None = None
+            try:
+                if unstable := keys.unstable(self.test):
+                    found = Finding(
+                        "error" if recording else "not-compared", unstable, "outside CI"
+                    )
+                else:
+                    found = self.store.find(self.test, name, environment)
+            except InputError as error:
+                if not recording or isinstance(error, NewerFormatError):
+                    found = Finding("error", str(error))
+            self._looked_up[name] = found
+        return self._looked_up[name]
 
-        gather(known(), ask, looks)
-
-    def _judge(
-        self,
-        one: Measured,
-        outcomes: list[Outcome],
-        baseline: Baseline | None,
-        problems: Problems,
-        why_not_passed: str | None,
-    ) -> Finding:
-        settings, reading = self.session.settings, one.reading
-        records = settings.baseline_update and not one.budget.limits_only
-        evidence, notes = _evidence(reading.run, one.name, outcomes, baseline), []
-        for outcome in outcomes if reading.run.live and not why_not_passed else ():
-            trouble = (
+    def _troubles(self, one: Measured, *, records: bool) -> Iterator[Finding]:
+        """What went wrong around the measurement. Only an error among these is a verdict."""
+        if self.why_not_passed:
+            if records:
+                yield Finding("error", f"not recorded: {self.why_not_passed}")
+            return
+        heads = [head for pairing in self.pairings.values() for head in pairing.heads]
+        for outcome in (*self.others, *heads) if one.reading.run.live else ():
+            said = (
                 f"in an extra process the test {outcome.trouble()}; make it independent of other "
                 "tests and processes"
             )
             if outcome.status == "crashed":
-                problems.append(("error", outcome.detail))
+                yield Finding("error", outcome.detail)
             elif outcome.status == "passed" and outcome.named(one.name):
                 continue
             elif records and not keys.unstable(self.test):
-                problems.append(("error", f"not recorded: {trouble}, or use --spyre-runs=1"))
+                yield Finding("error", f"not recorded: {said}, or use --spyre-runs=1")
             else:
-                notes.append(trouble)
-        if records and why_not_passed:
-            problems.append(("error", f"not recorded: {why_not_passed}"))
-        if self._in_place and len(evidence.runs) == 1:
-            why = "no other process could run beside this one"
-            why = "--spyre-runs=1 allows no other process" if settings.runs == 1 else why
-            notes.append(f"measured again in place, as {why}")
-        commit = self.session.commit
-        result = judge(
-            Case(self.test, one.budget, evidence, reading, records, problems, notes, commit)
-        )
-        unconfirmed = why_not_passed and reading.run.live and not self._in_place
-        if unconfirmed and result.verdict in ("regressed", "improved"):
-            reason = f"{result.reason}; not confirmed, because {why_not_passed}"
-            result = replace(result, verdict="inconclusive", reason=reason)
-        if why_not_passed or keys.unstable(self.test):
-            result = replace(result, candidate=None)
-        return Finding(result, reading, evidence)
-
-    def _baseline(
-        self, budget: Budget, environment: Environment
-    ) -> tuple[Baseline | None, Problems]:
-        """An update compares nothing, and replaces a damaged file but not a newer one."""
-        session, recording = self.session, self.session.settings.baseline_update
-        if budget.limits_only:
-            return None, []
-        session.folders_used.add(keys.folder(environment))
-        if unstable := keys.unstable(self.test):
-            return None, [("error" if recording else "not-compared", unstable)]
-        try:
-            found = session.store.find(self.test, budget.name, environment)
-        except InputError as error:
-            repairable = recording and not isinstance(error, NewerFormatError)
-            return None, [] if repairable else [("error", str(error))]
-        if recording or (isinstance(found, str) and not budget.compares):
-            return None, []
-        if isinstance(found, str):
-            return None, [("not-compared", f"{found}; record one with --spyre-baseline-update")]
-        return found, []
-
-
-def _evidence(
-    run: Run, name: str | None, outcomes: list[Outcome], baseline: Baseline | None
-) -> Evidence:
-    others = runs_named(outcomes, name) if run.live else []
-    alike = [other for other in others if not keys.differences(other.environment, run.environment)]
-    return Evidence([run, *alike], baseline)
+                yield Finding("inconclusive", said)

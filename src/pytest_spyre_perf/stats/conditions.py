@@ -6,15 +6,15 @@ whose probes were most alike. What the baseline never met is doubt.
 """
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from ..model import Process
 from ..rules.metrics import CPU, TIMES, TOKEN_TIMES, WALL
-from ..rules.thresholds import THRESHOLDS
+from ..rules.thresholds import DEFAULTS, Thresholds
 from .interval import Estimate, Observation, between
 from .windows import Floats
 
@@ -36,7 +36,10 @@ class Stretches:
 class Response:
     """How a workload's time follows the probes: never against one, and never further than it."""
 
-    def __init__(self, before: Sequence[Stretches], after: Sequence[Stretches]) -> None:
+    def __init__(
+        self, before: Sequence[Stretches], after: Sequence[Stretches], thresholds: Thresholds
+    ) -> None:
+        self._thresholds = thresholds
         # Each side is taken from its own mean, so the change between them is never fitted.
         sides = [_joined(before), _joined(after)]
         self._slopes = _slopes(
@@ -45,7 +48,7 @@ class Response:
         )
         self._say = (self._slopes + _LEAST_SAY) / (self._slopes + _LEAST_SAY).sum()
         slowness = sides[0].probes @ self._say
-        quiet = slowness <= np.quantile(slowness, THRESHOLDS.quiet_share)
+        quiet = slowness <= np.quantile(slowness, thresholds.quiet_share)
         self._quiet = sides[0].probes[quiet].mean(axis=0)
         self._missed_when_quiet = self._missed(sides[0])[quiet].mean()
 
@@ -54,7 +57,7 @@ class Response:
         known = _joined(baseline)
         gaps = process.probes[:, None] - known.probes
         distances = gaps**2 @ self._say
-        likeness = (THRESHOLDS.alike**2 + distances) ** -2.0
+        likeness = (self._thresholds.alike**2 + distances) ** -2.0
         weights = likeness.sum(axis=1) / likeness.sum()
         likeness /= likeness.sum(axis=1, keepdims=True)
 
@@ -66,8 +69,10 @@ class Response:
         # Conditions that the match lacks, and what the bound kept from being corrected.
         gap = (likeness * (gaps @ self._say)).sum(axis=1)
         unmet = float(weights @ (gap + expected - correction))
-        wobble = THRESHOLDS.lasting * float(np.std(self._missed(process)))
-        error = THRESHOLDS.match_error * math.sqrt(weights @ (likeness * distances).sum(axis=1))
+        wobble = self._thresholds.lasting * float(np.std(self._missed(process)))
+        error = self._thresholds.match_error * math.sqrt(
+            weights @ (likeness * distances).sum(axis=1)
+        )
         time = math.exp(weights @ (process.times - correction))
         return Observation(time, error, max(0.0, unmet) + wobble, max(0.0, -unmet))
 
@@ -75,10 +80,12 @@ class Response:
         return stretches.times - stretches.probes @ self._slopes
 
 
-def matched(before: Sequence[Stretches], after: Sequence[Stretches]) -> list[Observation]:
+def matched(
+    before: Sequence[Stretches], after: Sequence[Stretches], thresholds: Thresholds = DEFAULTS
+) -> list[Observation]:
     """Each process of both sides. Those of the baseline are held against each other, so their
     spread is what matching leaves between processes of unchanged code."""
-    response = Response(before, after)
+    response = Response(before, after, thresholds)
     own = [
         response.observe(process, [*before[:i], *before[i + 1 :]] or before)
         for i, process in enumerate(before)
@@ -88,23 +95,33 @@ def matched(before: Sequence[Stretches], after: Sequence[Stretches]) -> list[Obs
 
 
 def stored(
-    before: Sequence[Process], after: Sequence[Process], metric: str, floor: float, *, probed: bool
+    before: Sequence[Process],
+    after: Sequence[Process],
+    metric: str,
+    floor: float,
+    thresholds: Thresholds = DEFAULTS,
+    *,
+    probed: bool,
 ) -> Estimate:
     """Compare processes from different times. `probed`: their probes mean the same."""
     everyone = [*before, *after]
     found = [Observation(process.metrics[metric].value) for process in everyone]
     if probed and (tables := _tables(everyone, metric)):
-        found = matched(tables[: len(before)], tables[len(before) :])
-    # A workload that mostly sleeps or waits for a card does not care how fast the host is.
-    busy = 1.0 if metric == CPU else min(1.0, max(map(_cpu_share, before)))
+        found = matched(tables[: len(before)], tables[len(before) :], thresholds)
+    busy = host_share(before, metric)
     company = float(np.median([process.neighbours for process in before]))
     observations = []
     for process, one in zip(everyone, found, strict=True):
-        crowded = THRESHOLDS.crowding * min(1, max(0, 2 * (process.neighbours - company) - 0.5))
-        slower = busy * max(one.slower, crowded) + process.queued
+        crowded = thresholds.crowding * min(1, max(0, 2 * (process.neighbours - company) - 0.5))
+        slower = busy * max(one.slower, crowded) + process.queueing
         error = math.hypot(busy * one.error, process.metrics[metric].error)
         observations.append(Observation(one.value, error, slower, busy * one.faster))
-    return between(observations[: len(before)], observations[len(before) :], floor)
+    return between(observations[: len(before)], observations[len(before) :], floor, thresholds)
+
+
+def host_share(processes: Sequence[Process], metric: str) -> float:
+    """How far a metric follows the host's speed. A sleep, or a wait for a card, does not."""
+    return 1.0 if metric == CPU else min(1.0, max(map(_cpu_share, processes)))
 
 
 def _tables(processes: Sequence[Process], metric: str) -> list[Stretches]:
@@ -124,14 +141,10 @@ def _joined(processes: Sequence[Stretches]) -> Stretches:
 
 
 def _slopes(probes: Floats, times: Floats) -> Floats:
-    """Least squares with each slope from 0 to 1, by coordinate descent."""
-    gram = (probes.T @ probes + _RIDGE * np.eye(probes.shape[1])).tolist()
-    targets, slopes = (probes.T @ times).tolist(), [0.0] * probes.shape[1]
-    for _ in range(30):
-        for i, row in enumerate(gram):
-            step = (targets[i] - sum(map(operator.mul, row, slopes))) / row[i]
-            slopes[i] = min(1, max(0, slopes[i] + step))
-    return np.array(slopes)
+    """Fit the times by least squares, with each slope from 0 to 1."""
+    count = probes.shape[1]
+    ridged = np.vstack([probes, math.sqrt(_RIDGE) * np.eye(count)])
+    return np.asarray(lsq_linear(ridged, np.pad(times, (0, count)), (0, 1), method="bvls").x)
 
 
 def _cpu_share(process: Process) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ..rules.thresholds import THRESHOLDS
+from ..rules.thresholds import DEFAULTS, Thresholds
 
 _TINY = 1e-9
 
@@ -59,12 +59,19 @@ class Estimate:
         )
 
 
-def between(before: Sequence[Observation], after: Sequence[Observation], floor: float) -> Estimate:
+def between(
+    before: Sequence[Observation],
+    after: Sequence[Observation],
+    floor: float,
+    thresholds: Thresholds = DEFAULTS,
+) -> Estimate:
     """Compare independent processes. `floor` is the least spread assumed between them."""
     if len(before) == len(after) == 1:  # No spread shows, and a file can hold thousands of these.
         (old,), (new,) = before, after
         was, now = max(old.value, _TINY), max(new.value, _TINY)
-        estimate = _estimate(was, now / was, (math.hypot(floor, floor, old.error, new.error), 0), 0)
+        estimate = _estimate(
+            was, now / was, (math.hypot(floor, floor, old.error, new.error), 0), 0, thresholds
+        )
         return estimate.widened(new.slower + old.faster, new.faster + old.slower)
     sides = [_Group(before, floor), _Group(after, floor)]
     own, pooled = _spread(sides[:1]), _spread(sides)
@@ -73,25 +80,31 @@ def between(before: Sequence[Observation], after: Sequence[Observation], floor: 
     old, new = (side.centre(max(floor, each)) for side, each in zip(sides, spreads, strict=True))
     seen = math.hypot(*(s.centre(each).error for s, each in zip(sides, spreads, strict=True)))
     errors = (math.hypot(old.error, new.error), seen)
-    estimate = _estimate(old.value, new.value / old.value, errors, len(before) + len(after) - 2)
+    estimate = _estimate(
+        old.value, new.value / old.value, errors, len(before) + len(after) - 2, thresholds
+    )
     return estimate.widened(new.slower + old.faster, new.faster + old.slower)
 
 
-def paired(before: float, ratios: Sequence[Observation], floor: float) -> Estimate:
+def paired(
+    before: float, ratios: Sequence[Observation], floor: float, thresholds: Thresholds = DEFAULTS
+) -> Estimate:
     """Combine ratios that were each measured side by side."""
     group = _Group(ratios, floor)
     spread = _spread([group])
     ratio = group.centre(max(floor, spread))
     errors = (ratio.error, group.centre(spread).error)
-    estimate = _estimate(before, ratio.value, errors, len(ratios) - 1)
+    estimate = _estimate(before, ratio.value, errors, len(ratios) - 1, thresholds)
     return estimate.widened(ratio.slower, ratio.faster)
 
 
-def _estimate(before: float, ratio: float, errors: tuple[float, float], degrees: int) -> Estimate:
+def _estimate(
+    before: float, ratio: float, errors: tuple[float, float], degrees: int, thresholds: Thresholds
+) -> Estimate:
     """The wider of two intervals: by the floor, which is known, and by the spread that was seen."""
     error, seen = errors
-    quantile = (1 + THRESHOLDS.confidence) / 2
-    t = stdtrit(max(degrees, THRESHOLDS.least_degrees), quantile) if degrees else 0
+    quantile = (1 + thresholds.confidence) / 2
+    t = stdtrit(max(degrees, thresholds.least_degrees), quantile) if degrees else 0
     half = min(20.0, float(max(ndtri(quantile) * error, t * seen)))
     # Rounded, so that equal exact values differ by exactly nothing.
     low, change, high = (round(ratio * math.exp(side * half) - 1, 7) + 0 for side in (-1, 0, 1))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median, pstdev
 
-from ..rules.thresholds import THRESHOLDS
+from ..rules.thresholds import DEFAULTS, Thresholds
 
 _ALIKE = 3
 """Long calls within this ratio of each other are taken to have one cause."""
@@ -25,7 +25,9 @@ class Recurring:
     """The length of the longest call that came too seldom to know how often it comes."""
 
 
-def recurring(excess: Sequence[tuple[int, float]], calls: int) -> Recurring:
+def recurring(
+    excess: Sequence[tuple[int, float]], calls: int, thresholds: Thresholds = DEFAULTS
+) -> Recurring:
     """What long calls add to each of `calls`. `excess` is the place and surplus of each, in order.
 
     One that came only once adds nothing.
@@ -35,7 +37,7 @@ def recurring(excess: Sequence[tuple[int, float]], calls: int) -> Recurring:
         largest = max(size for _, size in excess)
         alike = [each for each in excess if each[1] * _ALIKE >= largest]
         excess = [each for each in excess if each[1] * _ALIKE < largest]
-        if len(alike) < THRESHOLDS.recurs_after:
+        if len(alike) < thresholds.recurs_after:
             undecided = max(undecided, largest)
         if len(alike) > 1:
             cost, error = _spread_over(alike, calls)
@@ -55,18 +57,20 @@ def _spread_over(alike: Sequence[tuple[int, float]], calls: int) -> tuple[float,
     return cost, cost * irregular / math.sqrt(len(gaps))
 
 
-def split(values: Sequence[float]) -> tuple[list[float], Recurring]:
+def split(
+    values: Sequence[float], thresholds: Thresholds = DEFAULTS
+) -> tuple[list[float], Recurring]:
     """For the few calls of a trace: the usual values, and what the long ones add."""
     ordered = sorted(values)
     low, middle = ordered[(len(values) - 1) // 4], ordered[(len(values) - 1) // 2]
     # Where most calls are long, they are still the ones that pay a recurring cost.
-    level = low if middle > THRESHOLDS.long_call * low else middle
+    level = low if middle > thresholds.long_call * low else middle
     usual = [value for value in values if value <= _EXACT * level]
     if len(usual) == len(values):
         return usual, Recurring()
     centre = median(usual)
     excess = [(i, value - centre) for i, value in enumerate(values) if value > _EXACT * level]
-    return usual, recurring(excess, len(values))
+    return usual, recurring(excess, len(values), thresholds)
 
 
 def per_call(values: Sequence[float]) -> float:

@@ -6,23 +6,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..model import Process
-from ..rules.thresholds import THRESHOLDS
+from ..rules.thresholds import DEFAULTS, Thresholds
 from .interval import Estimate, Observation, paired
 from .series import error_of_median
 
 
-def between_pairs(pairs: Sequence[tuple[Process, Process]], metric: str) -> Estimate:
+def between_pairs(
+    pairs: Sequence[tuple[Process, Process]], metric: str, thresholds: Thresholds = DEFAULTS
+) -> Estimate:
     """Each pair of processes gives one ratio."""
     ratios = []
     for before, after in pairs:
         logs = log_ratios(before, after, metric)
         errors = (side.metrics[metric].error for side in (before, after))
         # Random order makes mild queueing noise, not bias. Past half of the time it swamps all.
-        doubt = max(0.0, max(before.queued, after.queued) - math.log(2))
+        doubt = max(0.0, max(before.queueing, after.queueing) - math.log(2))
         error = math.hypot(error_of_median(logs), *errors)
         ratios.append(Observation(math.exp(np.median(logs)), error, doubt, doubt))
     was = float(np.median([before.metrics[metric].value for before, _ in pairs]))
-    return paired(was, ratios, THRESHOLDS.pair_floor)
+    return paired(was, ratios, thresholds.pair_floor, thresholds)
 
 
 def log_ratios(before: Process, after: Process, metric: str) -> list[float]:

@@ -10,15 +10,24 @@ _NINE_IN_TEN = 1.28
 
 
 def decide(estimate: Estimate, tolerance: float) -> Verdict:
-    """Each of `regressed`, `improved` and `ok` is a claim, and needs its evidence."""
+    """Each of `regressed`, `improved` and `ok` is a claim, and needs its evidence.
+
+    Without that evidence, an estimate over the tolerance is `suspect` and any other is
+    `inconclusive`.
+    """
     bar, change = math.log1p(tolerance), _log(estimate.change)
     raw = change if estimate.raw is None else _log(estimate.raw / estimate.before - 1)
     if estimate.change > tolerance:
         sure = min(change - estimate.doubt, raw) > bar and estimate.low > 0
-        return "regressed" if sure else "inconclusive"
+        return "regressed" if sure else "suspect"
     if max(change + estimate.hidden + estimate.doubt, raw) < -bar and estimate.high < 0:
         return "improved"
     return "ok" if estimate.high <= 2 * tolerance else "inconclusive"
+
+
+def clears(estimate: Estimate, margin: float) -> bool:
+    """Whether the whole interval lies further than the log ratio `margin` from no change."""
+    return _log(estimate.low) > margin or _log(estimate.high) < -margin
 
 
 def detectable(estimate: Estimate, tolerance: float) -> float:

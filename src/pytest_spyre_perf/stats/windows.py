@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..model import Process
 from ..rules.metrics import CPU, WALL
-from ..rules.thresholds import THRESHOLDS
+from ..rules.thresholds import DEFAULTS, Thresholds
 from .recurring import Recurring, recurring
 from .series import described
 
@@ -43,26 +43,33 @@ class Window:
 class Samples:
     """One metric over a run of windows."""
 
-    def __init__(self, windows: Sequence[Window], metric: str, *, threaded: bool) -> None:
+    def __init__(
+        self,
+        windows: Sequence[Window],
+        metric: str,
+        thresholds: Thresholds = DEFAULTS,
+        *,
+        threaded: bool,
+    ) -> None:
         lengths = [len(window.samples_ms[metric]) for window in windows]
         self.window = np.repeat(np.arange(len(windows)), lengths)
         """The window of each sample."""
         self.raw: Floats = np.concatenate([window.samples_ms[metric] for window in windows])
         level = _level(self.raw)
         self.unqueued = self.raw.copy()
-        bar = np.full(len(self.raw), THRESHOLDS.long_call)
+        bar = np.full(len(self.raw), thresholds.long_call)
         for window, end, length in zip(windows, np.cumsum(lengths), lengths, strict=True):
             # A thread uses no CPU while it waits for one, but those that wait for it spin.
             if window.queued_ms and (threaded or metric != CPU):
                 longest = end - length + int(self.raw[end - length : end].argmax())
                 least = min(level[longest], self.raw[longest])
                 self.unqueued[longest] = max(least, self.raw[longest] - window.queued_ms)
-            if window.cold or window.waiting > THRESHOLDS.little_queueing:
-                bar[end - length : end] = THRESHOLDS.cold_call
-        self.usual: Floats = np.where(self.raw > THRESHOLDS.long_call * level, level, self.raw)
+            if window.cold or window.waiting > thresholds.little_queueing:
+                bar[end - length : end] = thresholds.cold_call
+        self.usual: Floats = np.where(self.raw > thresholds.long_call * level, level, self.raw)
         places = np.flatnonzero(self.unqueued > bar * level)
         excess = zip(places.tolist(), (self.unqueued - level)[places].tolist(), strict=True)
-        self.added: Recurring = recurring(list(excess), len(self.raw))
+        self.added: Recurring = recurring(list(excess), len(self.raw), thresholds)
 
     @property
     def undecided(self) -> float:
@@ -70,9 +77,11 @@ class Samples:
         return self.added.undecided / max(float(self.usual.sum()), 1e-12)
 
 
-def timings(windows: Sequence[Window], *, threaded: bool) -> Process:
+def timings(
+    windows: Sequence[Window], thresholds: Thresholds = DEFAULTS, *, threaded: bool
+) -> Process:
     """The windows as a few stretches, each with its times and the probes beside them."""
-    stretches = _stretches(windows)
+    stretches = _stretches(windows, thresholds)
     probes = set.intersection(*(set(window.probes_ms) for window in windows))
     # A mean, as for the times: the machine's speed can jump in the middle of a stretch.
     logs = {name: np.log([window.probes_ms[name] for window in windows]) for name in sorted(probes)}
@@ -81,12 +90,12 @@ def timings(windows: Sequence[Window], *, threaded: bool) -> Process:
     quieter = slowness <= np.median(slowness)
     metrics = {}
     for name in windows[0].samples_ms:
-        samples = Samples(windows, name, threaded=threaded)
+        samples = Samples(windows, name, thresholds, threaded=threaded)
         sums, counts = np.bincount(samples.window, samples.usual), np.bincount(samples.window)
         usual = max(float(samples.usual.mean()), 1e-12)
         times = np.array([sums[s].sum() / counts[s].sum() for s in stretches])
         blocks[name] = times * (1 + samples.added.per_call / usual)
-        doubtful = samples.undecided if samples.undecided > THRESHOLDS.worth_waiting else 0.0
+        doubtful = samples.undecided if samples.undecided > thresholds.worth_waiting else 0.0
         error = math.hypot(samples.added.error, doubtful * usual / 2)
         value = float(blocks[name][quieter].mean())
         metrics[name] = described(samples.raw, value, error / (usual + samples.added.per_call))
@@ -98,22 +107,22 @@ def timings(windows: Sequence[Window], *, threaded: bool) -> Process:
     return Process(metrics, blocks=rounded, queueing=round(-math.log(1 - lost), 3) or 0.0)
 
 
-def _stretches(windows: Sequence[Window]) -> list[NDArray[np.intp]]:
+def _stretches(windows: Sequence[Window], thresholds: Thresholds) -> list[NDArray[np.intp]]:
     """The least disturbed windows, by turn or else in equal runs."""
     waiting = np.array([window.waiting for window in windows])
     warm = np.array([not window.cold for window in windows])
 
     def best(among: NDArray[np.intp], enough: int) -> NDArray[np.intp]:
         enough = min(enough, len(among))
-        most = np.sort(waiting[among])[enough - 1] + THRESHOLDS.little_queueing
+        most = np.sort(waiting[among])[enough - 1] + thresholds.little_queueing
         calm = among[waiting[among] <= most]
         return np.asarray(calm[warm[calm]] if warm[calm].sum() >= enough else calm)
 
     if windows[0].turn is not None:
         turns = np.array([window.turn for window in windows])
         return [best(np.flatnonzero(turns == turn), 1) for turn in np.unique(turns)]
-    kept = best(np.arange(len(windows)), max(THRESHOLDS.least_samples, len(windows) // 10))
-    return np.array_split(kept, min(THRESHOLDS.stretches, len(kept)))
+    kept = best(np.arange(len(windows)), max(thresholds.least_samples, len(windows) // 10))
+    return np.array_split(kept, min(thresholds.stretches, len(kept)))
 
 
 def _level(samples: Floats) -> Floats:

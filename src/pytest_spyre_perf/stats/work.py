@@ -1,6 +1,7 @@
 """Combining counts of the same work, from several calls or processes."""
 
 import statistics
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -14,9 +15,14 @@ def identity(op: Op) -> Hashable:
     return op.name, op.inputs, op.outputs, op.flops / (op.calls or 1), op.traffic / (op.calls or 1)
 
 
+def mark(code: str) -> str:
+    """A digest of a line, long enough to tell the lines of a file apart and too short to undo."""
+    return f"{zlib.crc32(code.encode(errors='replace')) & 0xFFFF:04x}"
+
+
 def place(op: Op) -> tuple[str, str, str]:
     """Where an op is called from. A line that merely moved is the same place."""
-    return op.name, op.source.rpartition(":")[0], op.code
+    return op.name, op.source.rpartition(":")[0], op.mark or mark(op.code)
 
 
 def merged(works: Sequence[Work]) -> Work:

@@ -1,5 +1,6 @@
 """Running git, and reading revisions without changing anything in the user's repository."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..text.errors import InputError
-from .paths import lack_of_space
+from ..text.privacy import quotable
+from .paths import lack_of_space, repository_root
 
 
 class Reply(NamedTuple):
@@ -38,7 +40,7 @@ def run(folder: Path, *args: str, given: str = "", env: Mapping[str, str] | None
         )
     except (OSError, ValueError) as error:
         return Reply(None, f"git cannot be run: {getattr(error, 'strerror', error)}")
-    said = " ".join(os.fsdecode(done.stderr).split())[:300]
+    said = quotable(" ".join(os.fsdecode(done.stderr).split()))[:300]
     return Reply(None if done.returncode else done.stdout, said)
 
 
@@ -47,14 +49,41 @@ def commit_of(folder: Path, revision: str = "HEAD") -> str | None:
     return run(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").text
 
 
-def head_commit(folder: Path) -> str | None:
-    """The commit that is checked out, as short as a baseline has it."""
-    return (commit_of(folder) or "")[:12] or None
+def is_dirty(folder: Path, apart_from: Path | None = None) -> bool:
+    """Whether tracked files differ from the commit that is checked out."""
+    inside = apart_from and apart_from.is_relative_to(repository_root(folder) or folder)
+    paths = ["--", ":/", f":(exclude,literal){apart_from}"] if inside else []
+    return bool(run(folder, "--no-optional-locks", "status", "--porcelain", "-uno", *paths).text)
 
 
-def is_dirty(folder: Path) -> bool:
-    """Whether tracked files differ from that commit."""
-    return bool(run(folder, "--no-optional-locks", "status", "--porcelain", "-uno").text)
+def is_shallow(folder: Path) -> bool:
+    """Whether the clone's history is cut off."""
+    return run(folder, "rev-parse", "--is-shallow-repository").text == "true"
+
+
+def listed(folder: Path, *args: str) -> list[str]:
+    """The names that a command prints when it is given -z."""
+    return [name for name in os.fsdecode(run(folder, *args).data or b"").split("\0") if name]
+
+
+def content(folder: Path, commit: str, path: Path) -> bytes | None:
+    """What a file held at a commit, if it was there."""
+    name = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return run(folder, "cat-file", "blob", f"{commit}:./{name}").data
+
+
+@functools.cache
+def may_be_published(file: Path, project: Path) -> bool:
+    """Whether git tracks the file. A project with no repository ignores none of its own files."""
+    if (top := repository_root(project.resolve())) is None:
+        return True
+    return file.resolve() in _tracked(top)
+
+
+@functools.cache
+def _tracked(top: Path) -> frozenset[Path]:
+    names = listed(top, "ls-files", "-z", "--recurse-submodules", "--", "*.py")
+    return frozenset(top / name for name in names)
 
 
 def resolve(folder: Path, revision: str) -> tuple[Path, str]:
@@ -65,7 +94,7 @@ def resolve(folder: Path, revision: str) -> tuple[Path, str]:
         raise InputError(f"{folder} is not in a git repository ({said}); run it from a clone")
     if commit := commit_of(folder, revision):
         return Path(top).resolve(), commit
-    if run(folder, "rev-parse", "--is-shallow-repository").text == "true":
+    if is_shallow(folder):
         raise InputError(
             f"{revision!r} is not in this shallow clone; run git fetch --unshallow, or set "
             "fetch-depth: 0 in actions/checkout"
@@ -76,6 +105,10 @@ def resolve(folder: Path, revision: str) -> tuple[Path, str]:
 def check_out(top: Path, commit: str, target: Path) -> None:
     """Make `target` a repository of its own that borrows the objects of `top`."""
     git_dir = top / _must(top, "rev-parse", "--git-common-dir")
+    if run(top, "config", "--get-regexp", r"\.promisor$|^extensions\.partialclone$").text:
+        # A partial clone fetches the files that it lacks when a diff needs them.
+        nothing = _must(top, "hash-object", "-t", "tree", "--stdin")
+        run(top, "diff", "--shortstat", nothing, commit, env={"GIT_TERMINAL_PROMPT": "0"})
     target.mkdir(parents=True, exist_ok=True)
     _must(target, "init", "--quiet", "--template=", f"--object-format={_hash_of(commit)}")
     (target / ".git/objects/info/alternates").write_text(f"{(git_dir / 'objects').resolve()}\n")
@@ -84,6 +117,13 @@ def check_out(top: Path, commit: str, target: Path) -> None:
     if (git_dir / "lfs").exists():
         _must(target, "config", "lfs.storage", str((git_dir / "lfs").resolve()))
     _must(target, "-c", f"core.hooksPath={os.devnull}", "checkout", "--quiet", "--detach", commit)
+    # git reports success even where it could not write a file.
+    if missing := listed(target, "ls-files", "--deleted", "-z"):
+        remedy = "let this partial clone reach its remote, or clone without --filter"
+        raise InputError(
+            f"{commit[:12]} cannot be checked out whole: {len(missing)} files are missing, such "
+            f"as {missing[0]}; {lack_of_space(target) or remedy}"
+        )
     for line in _must(target, "ls-files", "--stage", "-z").split("\0"):
         if line.startswith("160000 "):
             path = line.partition("\t")[2]

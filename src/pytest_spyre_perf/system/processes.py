@@ -12,12 +12,19 @@ from typing import Any
 
 from ..text.errors import InputError
 
-# A watcher in the child's process group kills the group when our end of a pipe closes, which the
-# kernel does even if we are killed. Ignoring TERM lets it outlast a polite stop.
+# A watcher in the child's process group ends the group when our end of a pipe closes, which the
+# kernel does even if we are killed. It interrupts the child first, so that its fixtures can put
+# back what they moved. Ignoring signals lets the watcher outlast a polite stop.
 # Ignoring TTIN and TTOU makes a prompt on the terminal fail, where it would stop the child.
 _GUARDED = """
 trap '' TTIN TTOU
-(trap '' TERM; read -r _ <"/dev/fd/$0"; kill -KILL 0) >/dev/null 2>&1 &
+(
+  trap '' TERM INT
+  read -r _ <"/dev/fd/$0"
+  kill -INT $$
+  for _ in $(seq 100); do kill -0 $$ && sleep 0.1; done
+  kill -KILL 0
+) >/dev/null 2>&1 &
 exec "$@"
 """
 
@@ -35,8 +42,7 @@ def start(command: Sequence[str], *, pass_fds: Sequence[int] = (), **options: An
         child = Child(
             ["/bin/sh", "-c", _GUARDED, str(theirs), *command],
             pass_fds=(*pass_fds, theirs),
-            # In a session of its own, Linux would give it another share of the CPUs than we have,
-            # which no priority could raise.
+            # In a session of its own, Linux would give it another share of the CPUs than we have.
             process_group=0,
             **options,
         )
@@ -49,14 +55,14 @@ def start(command: Sequence[str], *, pass_fds: Sequence[int] = (), **options: An
     return child
 
 
-def stop(child: Child, grace_s: float = 0) -> None:
+def stop(child: Child, grace_s: float = 0, asking: int = signal.SIGTERM) -> None:
     """End the child's whole group, after asking politely for `grace_s` seconds."""
     if child.lifeline < 0:
         return
     try:
         if grace_s:
             with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(child.pid, signal.SIGTERM)
+                os.killpg(child.pid, asking)
                 child.wait(grace_s)
     finally:
         with suppress(ProcessLookupError, PermissionError):

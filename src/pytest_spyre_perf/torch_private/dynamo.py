@@ -8,6 +8,9 @@ from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
+BUILD_STAGE = "PyCodeCache.load_by_key_path"
+"""The stage of a compile that loads the generated module, and so waits for its binaries."""
+
 
 def generated_modules() -> list[ModuleType]:
     """The Python modules that Inductor wrote."""
@@ -48,14 +51,6 @@ def compile_stages_s() -> dict[str, float]:
     """Seconds in each stage of Dynamo and Inductor so far."""
     utils = _dynamo_utils()
     return {name: sum(s) for name, s in utils.compilation_time_metrics.items()} if utils else {}
-
-
-def compile_cache_use() -> tuple[int, int]:
-    """Hits and misses of Inductor's cache so far."""
-    utils = _dynamo_utils()
-    counts = utils.counters["inductor"] if utils else {}
-    misses = counts.get("fxgraph_cache_miss", 0) + counts.get("fxgraph_cache_bypass", 0)
-    return counts.get("fxgraph_cache_hit", 0), misses
 
 
 def watch_compiles(hook: Callable[[str], None]) -> None:

@@ -6,6 +6,7 @@ It may run in another environment, so it uses only the standard library.
 import gc
 import json
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -128,6 +129,8 @@ def _main() -> int:
     if settings["redirect"]:
         sys.meta_path.insert(0, Redirect(**settings["redirect"]))
     sys.meta_path.insert(0, _SamePlugin())
+    # A parent that runs in the background ignores interrupts, but ours are how fixtures get closed.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     import pytest
 
     status = int(pytest.main())

@@ -1,33 +1,27 @@
-"""The base revision of --spyre-against, made ready to run."""
+"""Another revision of the project, made ready to run."""
 
 import difflib
 import os
 import re
 import site
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..baselines.store import Store
-from ..model import Baseline
-from ..rules.metrics import TIMES
 from ..system import git, processes
 from ..text.errors import InputError
-from ..text.quantities import format_change
-from . import TWINS_VARIABLE, compile_cache_variables
+from ..text.privacy import quotable
+from . import TWINS_VARIABLE
 from .worker import Invocation
 
 _PIN = re.compile(r"""(?<![\w.-])torch["']?\s*(?:===?|~=|=\s*["']=*)\s*(\d[\w.+*]*)""")
 _PINNED_IN = ("requirements*.txt", "requirements/*.txt", "constraints*.txt", "pyproject.toml")
-_LOOSENED = 0.02
 
 
 @dataclass(frozen=True)
-class Base:
+class Checkout:
     """A temporary checkout beside the working tree."""
 
     head: Path
@@ -39,7 +33,7 @@ class Base:
         real = path.resolve()
         return self.folder / real.relative_to(self.head) if real.is_relative_to(self.head) else path
 
-    def invocation(self, head: Invocation, python: str | None, *, own_cache: bool) -> Invocation:
+    def invocation(self, head: Invocation, python: str | None) -> Invocation:
         """`head`, with every path into the working tree led to the base."""
         installed = [*site.getsitepackages(), site.getusersitepackages()]
         prefixes = [Path(p).resolve() for p in (sys.prefix, sys.base_prefix, *installed)]
@@ -55,8 +49,6 @@ class Base:
         inherited = [moved(e) for e in head.env.get("PYTHONPATH", "").split(os.pathsep) if e]
         own = [entry for entry in path if Path(entry).is_relative_to(self.folder)]
         env = {**head.env, "PYTHONPATH": os.pathsep.join(dict.fromkeys(inherited + own))}
-        if own_cache:
-            env |= compile_cache_variables(self.folder.with_name("compile-cache"))
         cwd = self.twin(head.cwd)
         cwd.mkdir(parents=True, exist_ok=True)
         return replace(
@@ -92,7 +84,8 @@ class Base:
         if status:
             said = " / ".join(log.read_text(errors="replace").strip().splitlines()[-5:])
             raise InputError(
-                f"{option} exited with status {status} in {self.commit[:12]}: {said[-600:]}"
+                f"{option} exited with status {status} in {self.commit[:12]}: "
+                f"{quotable(said)[-600:]}"
             )
 
     def refuse_other_torch(self) -> None:
@@ -105,22 +98,6 @@ class Base:
                 "--spyre-base-python=PATH"
             )
 
-    def loosened(self, baseline_dir: Path) -> Iterator[str]:
-        """Baselines that the change made slower, or deleted."""
-        old, new = Store(self.twin(baseline_dir)), Store(baseline_dir)
-        for path in old.files():
-            inner = path.relative_to(old.root)
-            label = f"{baseline_dir.name}/{inner}"
-            if not (new.root / inner).exists():
-                yield f"this change deletes the baseline {label}"
-                continue
-            with suppress(InputError):
-                before, after = old.read(path), new.read(new.root / inner)
-                changes = {m: _change(before, after, m) for m in TIMES}
-                said = [f"{m} {format_change(c)}" for m, c in changes.items() if c > _LOOSENED]
-                if said:
-                    yield f"this change loosened the baseline {label}: {', '.join(said)}"
-
     def _argument(self, arg: str, cwd: Path) -> str:
         """Other relative paths follow the working folder, where the base has them."""
         option, equals, value = arg.partition("=") if arg.startswith("-") else ("", "", arg)
@@ -130,12 +107,12 @@ class Base:
         return arg
 
 
-def prepare(root: Path, revision: str, target: Path) -> Base:
+def prepare(root: Path, revision: str, target: Path) -> Checkout:
     """Check `revision` out under `target`."""
     top, commit = git.resolve(root, revision)
     folder = target.resolve() / top.name
     git.check_out(top, commit, folder)
-    return Base(top, folder, commit)
+    return Checkout(top, folder, commit)
 
 
 def new_lines(old: Path, new: Path) -> Iterator[tuple[int, str]]:
@@ -155,13 +132,3 @@ def _torch_pins(top: Path) -> list[str]:
     files = [file for pattern in _PINNED_IN for file in top.glob(pattern) if file.is_file()]
     texts = (re.sub(r"#.*", "", file.read_text(errors="replace")) for file in files)
     return sorted({pin for text in texts for pin in _PIN.findall(text)})
-
-
-def _change(before: Baseline, after: Baseline, metric: str) -> float:
-    old, new = (
-        statistics.median(
-            [p.metrics[metric].value for p in x.processes if metric in p.metrics] or [0]
-        )
-        for x in (before, after)
-    )
-    return new / old - 1 if old else 0.0

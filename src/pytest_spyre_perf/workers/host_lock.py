@@ -1,62 +1,48 @@
-"""Workers of one host share its CPUs, except while one of them is timing."""
+"""The xdist workers of one host share it, except while one of them needs it alone."""
 
-import fcntl
-import os
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_POLL_S = 0.02
+from filelock import ReadWriteLock, Timeout
 
 
 class HostLock:
-    """A readers-writer lock. Everyone enters through a turnstile, which a writer keeps shut."""
+    """After `patience_s` a worker goes on without it, which beats a deadlock with a test's lock.
 
-    def __init__(self, stem: Path, patience_s: float, on_wait: Callable[[], None]) -> None:
-        self._paths = [stem.with_suffix(suffix) for suffix in (".turnstile", ".room")]
-        flags = os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW
-        self._turnstile, self._room = (os.open(path, flags, 0o600) for path in self._paths)
+    With a patience of -1 it waits for as long as it takes.
+    """
+
+    def __init__(self, path: Path, patience_s: float, on_wait: Callable[[], None]) -> None:
+        self._lock = ReadWriteLock(path, is_singleton=False)
         self._patience_s, self._on_wait = patience_s, on_wait
 
-    @contextmanager
-    def shared(self) -> Iterator[None]:
-        """Around every test."""
-        try:
-            self._take(self._turnstile, fcntl.LOCK_EX)
-            self._take(self._room, fcntl.LOCK_SH)
-            fcntl.flock(self._turnstile, fcntl.LOCK_UN)
-            yield
-        finally:
-            fcntl.flock(self._turnstile, fcntl.LOCK_UN)
-            fcntl.flock(self._room, fcntl.LOCK_UN)
+    def share(self) -> None:
+        """Hold it beside the other workers, until `release`."""
+        self._take(self._lock.acquire_read)
+
+    def release(self) -> None:
+        """It does nothing where the lock is not held."""
+        self._lock.release(force=True)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Inside `shared`: wait until the others are between tests, or are waiting too."""
+        """Wait until no other worker holds it. Afterwards this one does not hold it either."""
+        self.release()
+        self._take(self._lock.acquire_write)
         try:
-            fcntl.flock(self._room, fcntl.LOCK_UN)
-            self._take(self._turnstile, fcntl.LOCK_EX)
-            self._take(self._room, fcntl.LOCK_EX)
             yield
         finally:
-            self._take(self._room, fcntl.LOCK_SH)
-            fcntl.flock(self._turnstile, fcntl.LOCK_UN)
+            self.release()
 
     def close(self) -> None:
-        """Workers that are still running keep the files open."""
-        for path, file in zip(self._paths, (self._turnstile, self._room), strict=True):
-            path.unlink(missing_ok=True)
-            os.close(file)
+        """Its file stays for the workers that are still running."""
+        self._lock.close()
 
-    def _take(self, file: int, mode: int) -> None:
-        # Going on without it beats a deadlock with a lock of the tests' own; the probes still see
-        # what the other workers do.
-        for _ in range(int(self._patience_s / _POLL_S) + 1):
-            try:
-                fcntl.flock(file, mode | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self._on_wait()
-                time.sleep(_POLL_S)
-            else:
-                return
+    def _take(self, acquire: Callable[..., object]) -> None:
+        try:
+            acquire(blocking=False)
+        except Timeout:
+            self._on_wait()
+            with suppress(Timeout):
+                acquire(timeout=self._patience_s)

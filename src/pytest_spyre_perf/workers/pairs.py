@@ -1,184 +1,150 @@
-"""Measuring a base revision and the working tree, in pairs of fresh processes."""
+"""Measuring two revisions, each in its own folder, in pairs of fresh processes."""
 
+import dataclasses
+import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Self
 
 from msgspec.structs import replace
 
-from ..rules.thresholds import THRESHOLDS
-from ..system.clock import CLOCK
+from ..rules.thresholds import Thresholds
+from ..system.clock import CLOCK, REAL_NS
 from ..text.errors import InputError
-from .protocol import EVERY_TEST, Assignment, Collected, Outcome, RunTest, Turn, Waiting
-from .worker import Invocation, Worker, WorkerLostError
+from .on_demand import OnDemand, State
+from .protocol import Outcome, Turn, Waiting
+from .worker import WorkerLostError, WorkerStalledError
 
-Outcomes = dict[str, list[Outcome]]
+Pair = tuple[Outcome, Outcome]
+"""How a test ended in the head, and in the base."""
 
 
 @dataclass
-class _Side:
-    """One revision, and its process in the current pair."""
-
-    invocation: Invocation
-    assignment: Assignment
-    outcomes: Outcomes = field(default_factory=dict)
-    worker: Worker | None = None
-    collected: Collected | None = None
-
-    def start(self) -> None:
-        if self.worker is None or not self.worker.alive:
-            self.stop()
-            self.worker, self.collected = Worker(self.invocation), None
-            self.worker.begin(self.assignment)
-
-    def ready(self) -> Collected:
-        self.start()
-        assert self.worker is not None
-        self.collected = self.collected or self.worker.expect(Collected)
-        return self.collected
-
-    def begin(self, test: str, *, in_turns: bool) -> Waiting | Outcome:
-        try:
-            collected = self.ready()
-        except WorkerLostError as error:
-            return Outcome(test, "crashed", str(error))
-        if why := collected.errors.get(test.partition("::")[0]):
-            return Outcome(test, "failed", f"its file cannot be collected: {why}")
-        return self.step(test, RunTest(test, in_turns))
-
-    def step(self, test: str, order: RunTest | Turn) -> Waiting | Outcome:
-        assert self.worker is not None
-        self.worker.send(order)
-        return self.worker.advance(test)
-
-    def finish(self, test: str, state: Waiting | Outcome) -> None:
-        while isinstance(state, Waiting):
-            state = self.step(test, Turn(granted=False))
-        self.outcomes.setdefault(test, []).append(state)
-
-    def stop(self, *, politely: bool = True) -> None:
-        if self.worker:
-            self.worker.close(politely=politely)
-        self.worker = None
-
-
 class Pairs:
-    """Each side is how to start its pytest, and the root of its project."""
+    """The two take short turns where they can exist together, and else run one after the other."""
 
-    def __init__(
-        self,
-        head: tuple[Invocation, Path],
-        base: tuple[Invocation, Path],
-        progress: Callable[[str], None],
-        max_time_s: float | None,
-        *,
-        shareable: bool = True,
-    ) -> None:
-        self._head, self._base = (
-            _Side(invocation, Assignment(str(root), on_demand=True, keep_traces=True))
-            for invocation, root in (head, base)
-        )
-        self.head, self.base = self._head.outcomes, self._base.outcomes
-        self._progress = progress
-        self._turns_s = max_time_s or THRESHOLDS.patience_s
-        self._random = random.Random()
-        self._shareable = shareable
-        self._finished = 0
+    head: OnDemand
+    base: OnDemand
+    progress: Callable[[str], None]
+    thresholds: Thresholds
+    max_time_s: float | None = None
+    together: bool = True
+    """False once it is known that they would share a card, a lock, a port or too little memory."""
+    old_ids: Mapping[str, str] = field(default_factory=dict)
+    """The id in the base of each test that has moved or been renamed."""
+    also_collected: Sequence[str] = ()
+    """The base collects the files of these tests too."""
+    base_tests: list[str] | None = None
+    """The performance tests that the base had when it was first started."""
+    finished: int = 0
+    _spent_ns: int = 0
 
-    def __enter__(self) -> Self:
-        return self
+    def run(self, tests: Sequence[str]) -> Iterator[tuple[str, Pair]]:
+        """Run one more pair. Raises InputError where the base does not start."""
+        self.finished += 1
+        self.head.collect_only_the_files_of(tests)
+        self.base.collect_only_the_files_of([*map(self._old, tests), *self.also_collected])
+        remaining = list(tests)
+        with self.head, self.base:
+            while remaining and self.together:
+                test = remaining.pop(0)
+                self.progress(f"pair {self.finished}: {test}, and {len(remaining)} more")
+                pair = self._side_by_side(test)
+                if pair is None:
+                    (pair,) = self._one_after_the_other([test])
+                    # What fails by itself as well has not failed because of the other side.
+                    self.together = any(side.status != "passed" for side in pair)
+                yield test, pair
+            yield from zip(remaining, self._one_after_the_other(remaining), strict=True)
+        for side in (self.head, self.base):  # Only the first pair's traces are attached.
+            side.assignment = replace(side.assignment, keep_traces=False)
 
-    def __exit__(self, *_: object) -> None:
+    def check_base(self, *, patient: bool = True) -> None:
+        """Start the base. Raises InputError."""
         try:
-            self._base.stop(politely=False)
-        finally:
-            self._head.stop(politely=False)
-
-    def run(self, tests: Sequence[str] | None) -> Sequence[str]:
-        """One pair for these tests, or for all that the head collects. Return those that ran."""
-        if tests is None:
-            try:
-                collected = self._head.ready()
-            except WorkerLostError as error:
-                self.head[EVERY_TEST] = [Outcome(EVERY_TEST, "crashed", str(error))]
-                return []
-            tests, self._shareable = collected.tests, collected.shareable
-        if not tests:
-            return []
-        files = list(dict.fromkeys(test.partition("::")[0] for test in tests))
-        for side in (self._head, self._base):
-            there = [file for file in files if Path(side.assignment.root, file).exists()]
-            side.assignment = replace(side.assignment, files=there, keep_traces=not self._finished)
-        self._finished += 1
-        label = f"pair {self._finished}"
-        if self._shareable:
-            self._side_by_side(tests, label)
-        else:
-            self._one_after_the_other(tests, label, head_first=self._finished % 2 == 1)
-        return tests
-
-    def _one_after_the_other(self, tests: Sequence[str], label: str, *, head_first: bool) -> None:
-        sides = [("head", self._head), ("base", self._base)]
-        for word, side in sides if head_first else reversed(sides):
-            if side is self._base:
-                self._check_base()
-            for test in tests:
-                self._progress(f"{label}, {word}: {test}")
-                side.finish(test, side.begin(test, in_turns=False))
-            side.stop()
-
-    def _side_by_side(self, tests: Sequence[str], label: str) -> None:
-        head, base = self._head, self._base
-        self._progress(f"{label}: starting")
-        try:
-            head.start()
-        except WorkerLostError:
-            head.stop()  # Its first test tries again, and takes the blame.
-        self._check_base()
-        for test in tests:
-            self._progress(f"{label}: {test}")
-            new = head.begin(test, in_turns=True)
-            if isinstance(new, Waiting) and not new.has_room:
-                head.finish(test, new)
-                head.stop()
-                base.finish(test, base.begin(test, in_turns=False))
-                base.stop()
-                continue
-            old = base.begin(test, in_turns=True)
-            while isinstance(new, Waiting) and isinstance(old, Waiting):
-                if new.name == old.name:
-                    new, old = self._take_turns(test, new, old)
-                else:
-                    new = head.step(test, Turn(granted=False))
-            head.finish(test, new)
-            base.finish(test, old)
-        head.stop()
-        base.stop()
-
-    def _check_base(self) -> None:
-        try:
-            self._base.ready()
+            tests = self.base.ready(patient=patient).tests
         except WorkerLostError as error:
             raise InputError(
                 f"pytest does not start in the base revision: {error}; if it needs building or "
                 "other packages, use --spyre-base-setup or --spyre-base-python"
             ) from None
+        self.base_tests = tests if self.base_tests is None else self.base_tests
 
-    def _take_turns(
-        self, test: str, new: Waiting, old: Waiting
-    ) -> tuple[Waiting | Outcome, Waiting | Outcome]:
-        sides = (self._head, self._base)
-        states: list[Waiting | Outcome] = [new, old]
-        start, cpu = CLOCK.seconds(), new.cpu
-        for number in range(THRESHOLDS.turns):
-            if number >= THRESHOLDS.least_samples and CLOCK.seconds() - start > self._turns_s:
+    @contextmanager
+    def at_most(self, seconds: float | None) -> Iterator[None]:
+        """In here, `run` raises OutOfTimeError once that much time has been spent in all."""
+        start_ns, sides = REAL_NS(), (self.head, self.base)
+        left_ns = math.inf if seconds is None else seconds * 1e9 - self._spent_ns
+        before = [side.invocation for side in sides]
+        for side in sides:
+            side.invocation = dataclasses.replace(side.invocation, deadline_ns=start_ns + left_ns)
+        try:
+            yield
+        finally:
+            self._spent_ns += REAL_NS() - start_ns
+            self.head.invocation, self.base.invocation = before
+
+    def _old(self, test: str) -> str:
+        return self.old_ids.get(test, test)
+
+    def _one_after_the_other(self, tests: Sequence[str]) -> list[Pair]:
+        if not tests:
+            return []
+        self.head.stop()
+        self.base.stop()
+
+        def say(test: str) -> None:
+            self.progress(f"pair {self.finished}, one side at a time: {test}")
+
+        heads = list(self.head.run(tests, say)) if self.finished % 2 else None
+        self.check_base()
+        bases = list(self.base.run([self._old(test) for test in tests], say))
+        return list(zip(heads or self.head.run(tests, say), bases, strict=True))
+
+    def _side_by_side(self, test: str) -> Pair | None:
+        """None where one side may have failed, or waited, only because the other was there."""
+        with suppress(WorkerLostError):  # The test tries again, and takes the blame.
+            self.head.start()
+        try:
+            self.check_base(patient=False)
+        except WorkerStalledError:
+            return None
+        sides, ids = (self.head, self.base), (test, self._old(test))
+        states: list[State] = []
+        try:
+            for side, own in zip(sides, ids, strict=True):
+                states.append(side.begin(own, in_turns=True, patient=False))
+                if isinstance(states[0], Waiting) and not states[0].has_room:
+                    self.head.finish(test, states[0])
+                    return None
+        except WorkerStalledError:
+            if states:
+                self.head.finish(test, states[0])
+            stalled = len(states)
+            sides[1 - stalled].stop()
+            sides[stalled].finish(ids[stalled], sides[stalled].step(ids[stalled], None))
+            return None
+        new, old = states
+        while isinstance(new, Waiting) and isinstance(old, Waiting):
+            if new.name == old.name:
+                new, old = self._take_turns(ids, new, old)
+            else:
+                new = self.head.step(test, Turn(granted=False))
+        pair = self.head.finish(test, new), self.base.finish(ids[1], old)
+        return None if any(side.status == "failed" for side in pair) else pair
+
+    def _take_turns(self, ids: Sequence[str], new: Waiting, old: Waiting) -> tuple[State, State]:
+        sides, thresholds = (self.head, self.base), self.thresholds
+        states: list[State] = [new, old]
+        end_s, cpu = CLOCK.seconds() + (self.max_time_s or thresholds.patience_s), new.cpu
+        for number in range(thresholds.turns):
+            if number >= thresholds.least_samples and CLOCK.seconds() > end_s:
                 break
-            for index in self._random.sample(range(2), 2):
-                state = states[index] = sides[index].step(test, Turn(granted=True, cpu=cpu))
+            for index in random.SystemRandom().sample(range(2), 2):
+                state = states[index] = sides[index].step(ids[index], Turn(granted=True, cpu=cpu))
                 if not isinstance(state, Waiting):
                     return states[0], states[1]
                 cpu = state.cpu
-        first, second = (side.step(test, Turn(granted=False)) for side in sides)
-        return first, second
+        refusal = Turn(granted=False)
+        return self.head.step(ids[0], refusal), self.base.step(ids[1], refusal)

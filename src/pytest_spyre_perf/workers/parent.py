@@ -20,7 +20,6 @@ class Parent:
             raise SystemExit(0)
         self.assignment = assignment
         self.in_turns = False
-        self.before_timing: Callable[[], None] = lambda: None
 
     def alive(self) -> None:
         """Say that this process has not hung."""

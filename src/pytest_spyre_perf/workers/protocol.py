@@ -41,6 +41,10 @@ class Assignment(_Message, frozen=True):
     skip: list[str] = []
     card: int | None = None
     keep_traces: bool = False
+    prices: bool = True
+    """Whether to time each op, which only a new baseline and changed work need."""
+    ignore_skips: bool = False
+    """Whether to run a test although it is marked to be skipped."""
 
 
 class Collected(_Message, frozen=True):
@@ -105,7 +109,7 @@ class Outcome(_Message, frozen=True):
     measured: list[Measured] = []
     in_setup: bool = False
     file_digest: int | None = None
-    """Of the test's file."""
+    """A digest of the code in the test's file, which its comments do not change."""
 
     def named(self, name: str | None) -> Measured | None:
         """Its measurement called `name`."""
@@ -121,6 +125,25 @@ class Outcome(_Message, frozen=True):
         return words.get(self.status, self.status) + (f" ({self.detail})" if self.detail else "")
 
 
+class Pairing(msgspec.Struct, frozen=True):
+    """How a test ended in each pair of processes, in the working tree and in another revision."""
+
+    heads: list[Outcome] = []
+    bases: list[Outcome] = []
+    last_resort: bool = False
+    """Whether the base was given the working tree's test file, as it has no such test."""
+
+    def add(self, pair: tuple[Outcome, Outcome]) -> None:
+        """Note one more pair."""
+        self.heads.append(pair[0])
+        self.bases.append(pair[1])
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether both sides ran the test, so that another pair could tell more."""
+        return self.heads[-1].status == "passed" and bool(self.bases[-1].measured)
+
+
 def runs_named(outcomes: Sequence[Outcome], name: str | None) -> list[Run]:
     """The run of one measurement, from each process that made it."""
     return [one.reading.run for outcome in outcomes if (one := outcome.named(name))]
@@ -130,10 +153,6 @@ class Refusal(_Message, frozen=True):
     """The child cannot measure what was meant, so the run must not go on."""
 
     reason: str
-
-
-class CanFork(_Message, frozen=True):
-    """The tests have run, and another `Assignment` would run them in a new fork."""
 
 
 class Done(_Message, frozen=True):
@@ -151,7 +170,6 @@ Message = (
     | Turn
     | Outcome
     | Refusal
-    | CanFork
     | Done
 )
 _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)

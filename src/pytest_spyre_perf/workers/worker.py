@@ -1,10 +1,12 @@
 """An extra pytest process, seen from the process that started it."""
 
 import json
+import math
 import re
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,28 +15,46 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 import msgspec
+import psutil
 from msgspec.structs import replace
 
 from ..system import processes
+from ..system.clock import REAL_NS
 from ..system.paths import lack_of_space
 from ..text.errors import InputError
+from ..text.privacy import quotable
 from . import CHANNEL_VARIABLE, compile_cache_variables
 from .protocol import Assignment, Channel, Done, Hello, Message, Outcome, Refusal, Started, Waiting
 
 M = TypeVar("M", bound=Message)
 
-_FLAGS: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-"""Such as -O. multiprocessing passes them on in the same way."""
-
+_FLAGS: list[str] = [
+    *subprocess._args_from_interpreter_flags(),  # type: ignore[attr-defined]
+    *(
+        f"-X{name}" if value is True else f"-X{name}={value}"
+        for name, value in sys._xoptions.items()
+    ),
+]
+"""The interpreter's flags, such as -O. The standard library's list has only some -X options."""
+_STALL_S, _STALL_SHARE = 3.0, 0.05
+"""A process that uses less than this share of a CPU for this long is waiting for something."""
 _SLICE_S = 0.2
 _EXIT_S = 10.0
-"""How long a finished child may take to tear down its fixtures and release its card."""
+"""How long a child may take to exit once it has finished, or has been interrupted."""
 
 _NOT_INHERITED = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST", "COV_CORE_", "COVERAGE_PROCESS_")
 
 
 class WorkerLostError(Exception):
     """The process crashed or hung, and has been stopped. The message says which."""
+
+
+class WorkerStalledError(Exception):
+    """The process is idle, perhaps for a lock that another of ours holds. It is still running."""
+
+
+class OutOfTimeError(Exception):
+    """The time that --spyre-confirm-time allows has run out."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +72,15 @@ class Invocation:
     fresh_cache: bool = False
     redirect: Mapping[str, object] = field(default_factory=dict)
     """For a base revision: the arguments of `boot.Redirect`."""
+    deadline_ns: float = math.inf
 
 
 class Worker:
     """Started at once. Every way out of it stops the process and all that it started."""
 
     def __init__(self, invocation: Invocation) -> None:
-        self._timeout_s = invocation.timeout_s
+        self._timeout_s, self._deadline_ns = invocation.timeout_s, invocation.deadline_ns
+        self._done = False
         self._folder = Path(tempfile.mkdtemp(dir=invocation.scratch))
         self._log = self._folder / "output.txt"
         self._started: Started | None = None
@@ -100,9 +122,19 @@ class Worker:
         with suppress(OSError):
             self._channel.send(message)
 
-    def receive(self) -> Message:
-        """Raises WorkerLostError, or InputError where the child refuses to measure."""
-        for _ in range(int(self._timeout_s / _SLICE_S) + 1):
+    def receive(self, *, patient: bool = True) -> Message:
+        """Raises WorkerLostError, or InputError where the child refuses to measure.
+
+        Unless it is `patient`, it raises WorkerStalledError where the child sits idle.
+        """
+        cpu_s = -math.inf
+        for waited in range(int(self._timeout_s / _SLICE_S) + 1):
+            if REAL_NS() > self._deadline_ns:
+                raise OutOfTimeError
+            if not patient and waited % int(_STALL_S / _SLICE_S) == 1:
+                before_s, cpu_s = cpu_s, self._cpu_s()
+                if abs(cpu_s - before_s) < _STALL_SHARE * _STALL_S:
+                    raise WorkerStalledError
             ended = self._process.poll() is not None
             try:
                 message = self._channel.receive(_SLICE_S)
@@ -114,6 +146,7 @@ class Worker:
                 raise InputError(message.reason)
             if isinstance(message, Started | Outcome):
                 self._started = message if isinstance(message, Started) else None
+            self._done |= isinstance(message, Done)
             if message is not None:
                 return message
             if ended:
@@ -125,17 +158,17 @@ class Worker:
             )
         raise self._lost(self._ending())
 
-    def expect(self, kind: type[M]) -> M:
+    def expect(self, kind: type[M], *, patient: bool = True) -> M:
         """The next message, which must be a `kind`."""
-        while not isinstance(message := self.receive(), kind):
+        while not isinstance(message := self.receive(patient=patient), kind):
             if isinstance(message, Done):
                 raise self._lost(self._ending())
         return message
 
-    def advance(self, test: str) -> Waiting | Outcome:
+    def advance(self, test: str, *, patient: bool = True) -> Waiting | Outcome:
         """Until `test` wants a turn or ends. A crash is an outcome too."""
         try:
-            while not isinstance(message := self.receive(), Waiting | Outcome):
+            while not isinstance(message := self.receive(patient=patient), Waiting | Outcome):
                 if isinstance(message, Done):
                     raise self._lost(self._ending())
         except WorkerLostError as error:
@@ -154,15 +187,29 @@ class Worker:
         return self._process.poll() is None
 
     def close(self, *, politely: bool = True) -> None:
-        """How it exits does not matter: some runtimes abort after their work is done."""
+        """Wait for its fixtures to close, or else interrupt it, which closes them too.
+
+        How it exits does not matter, since some runtimes abort after their work is done.
+        """
         try:
             if politely and self.alive:
                 self.send(Done())
-                with suppress(subprocess.TimeoutExpired):
+                with suppress(WorkerLostError, InputError, subprocess.TimeoutExpired):
+                    self._deadline_ns = math.inf
+                    while not self._done:
+                        self.receive()
                     self._process.wait(_EXIT_S)
         finally:
-            processes.stop(self._process)
+            processes.stop(self._process, 0 if self._done else _EXIT_S, signal.SIGINT)
             self._channel.connection.close()
+
+    def _cpu_s(self) -> float:
+        total = 0.0
+        with suppress(psutil.Error):
+            own = psutil.Process(self._process.pid)
+            for each in (own, *own.children(recursive=True)):
+                total += sum(each.cpu_times()[:4])
+        return total
 
     def _ending(self) -> str:
         with suppress(subprocess.TimeoutExpired):
@@ -173,12 +220,12 @@ class Worker:
         return f"exited early with status {code}"
 
     def _lost(self, what: str) -> WorkerLostError:
-        processes.stop(self._process)
+        processes.stop(self._process, _EXIT_S, signal.SIGINT)
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - 20_000))
             lines = [line.strip() for line in log.read().decode(errors="replace").splitlines()]
         errors = [line for line in lines if re.search(r"Error\b|error:|ERROR", line)]
-        said = f"; it said: {errors[-1][:300]}" if errors else ""
+        said = f"; it said: {quotable(errors[-1])[:300]}" if errors else ""
         if full := lack_of_space(self._folder):
             said = f"; {full}"
         return WorkerLostError(f"an extra process {what}{said}")

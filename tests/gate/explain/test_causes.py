@@ -10,7 +10,7 @@ from planted import KINDS
 
 from pytest_spyre_perf.gate.explain.causes import rank
 from pytest_spyre_perf.gate.explain.diagnosis import diagnose
-from pytest_spyre_perf.model import Cause, Entry, Environment, Level, Metric, Process, Profile, Run
+from pytest_spyre_perf.model import Cause, Entry, Environment, Metric, Process, Profile, Run
 
 
 @pytest.mark.parametrize("where", ["eager", "compiled", "card"])
@@ -44,7 +44,7 @@ def test_the_planted_cause_comes_first(project, where):
     ("cpu_ms", "queued", "said"), [(9, 0, ["host-bound"]), (2, 0, ["waiting"]), (2, 0.7, [])]
 )
 def test_python_time_is_told_from_a_wait_and_from_a_busy_machine(cpu_ms, queued, said):
-    timings = Process({}, (Level(0.02, {}, waiting=queued),))
+    timings = Process({}, queueing=queued)
     run = Run(timings, Environment("cpu", {}, {}, {}), "", None)
     metrics = {"wall": Metric(10, "ms", "regressed"), "cpu": Metric(cpu_ms, "ms", "ok")}
     lines = diagnose(run, None, None, metrics, [Cause("python", "python", 5)], ())

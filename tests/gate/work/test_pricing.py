@@ -6,8 +6,8 @@ from pytest import approx
 
 from pytest_spyre_perf.gate.budget import merge, parse_budget
 from pytest_spyre_perf.gate.evidence import Evidence
-from pytest_spyre_perf.gate.judge import Case, judge, undecided
-from pytest_spyre_perf.gate.recording import as_baseline
+from pytest_spyre_perf.gate.judge import Case, is_open, judge
+from pytest_spyre_perf.gate.summary import summarised
 from pytest_spyre_perf.model import Environment, Op, Process, Run, Work
 from pytest_spyre_perf.stats.series import exactly
 
@@ -26,8 +26,9 @@ def run(*ops, machine=1.0, wall_ms=10.0, torch="2"):
 
 
 def gate(*now, before=None, touched=()):
-    evidence = Evidence(now, as_baseline("", None, before or [run(MM, ADD)] * 5, None))
-    return judge(Case("", BUDGET, evidence, touched=dict(touched))), undecided(evidence, BUDGET)
+    evidence = Evidence(now, summarised(before or [run(MM, ADD)] * 5))
+    case = Case("", BUDGET, evidence, touched=dict(touched))
+    return judge(case).result, is_open(case)
 
 
 @pytest.mark.parametrize("machine", [0.6, 1, 1.7])
@@ -91,8 +92,26 @@ def test_a_touched_caller_is_named_in_place_of_its_untouched_helper():
     assert (cause.source, cause.code, cause.calls) == ("main.py:9", "bias(y)", (1, 2))
 
 
-def test_an_upgrade_that_changes_the_ops_is_shown_and_old_baselines_still_gate():
+def test_an_upgrade_that_changes_the_ops_is_shown_and_a_baseline_without_counts_does_not_pass():
     assert "along with torch (2 -> 3)" in gate(run(MM, ADD, CLONE, torch="3"))[0].notes[-1]
     result, _ = gate(run(MM, ADD, CLONE), before=[replace(run(), work=None)] * 5)
-    assert (result.verdict, "work" in result.metrics) == ("ok", False)
-    assert "the baseline has no counts" in result.notes[0]
+    assert (result.verdict, result.reason) == (
+        "not-compared",
+        "the baseline has no counts; record again",
+    )
+
+
+@pytest.mark.parametrize(("flops", "verdict"), [(300, "inconclusive"), (600, "regressed")])
+def test_the_counts_decide_where_the_price_cannot(flops, verdict):
+    def untimed(op):
+        whole = run(op)
+        work = replace(whole.work, counts={"flops": (op.flops, op.flops)})
+        environment = replace(whole.environment, settings={"mode": "work"})
+        return replace(whole, timings=Process({}), environment=environment, work=work)
+
+    wider = replace(MM, inputs="float32[16,8]", flops=flops)
+    assert gate(untimed(wider), before=[untimed(MM)])[0].verdict == verdict
+    assert gate(untimed(replace(wider, ms=11)), before=[untimed(MM)])[0].verdict in (
+        "suspect",
+        "regressed",
+    )

@@ -14,12 +14,12 @@ from pathlib import Path
 from pytest_spyre_perf.devices import Cpu
 from pytest_spyre_perf.measure.benchmark import warmed_up
 from pytest_spyre_perf.measure.collectors.compile import CompileWatch
-from pytest_spyre_perf.measure.instruments import Instruments
+from pytest_spyre_perf.measure.bench import Bench
 from pytest_spyre_perf.measure.request import Request
 from pytest_spyre_perf.measure.workload import Workload
 
-instruments = Instruments(Cpu(), CompileWatch(Path.cwd()), Path.cwd(), lambda _: None)
-with warmed_up(instruments, Request(Workload(lambda: None, (), {}))):
+bench = Bench(Cpu(), CompileWatch(Path.cwd()), Path.cwd(), lambda _: None)
+with warmed_up(bench, Request(Workload(lambda: None, (), {}))):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     tensor = torch.ones(1 << 20)
     faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from ...model import Cause, Entry, Profile
-from ..trimming import trimmed_kinds
 
 _MOST = 8
 _LEAST_SHARE = 0.02
@@ -64,7 +63,7 @@ def rank_gains(before: Profile, after: Profile) -> list[Cause]:
 
 def _changes(before: Profile, after: Profile) -> list[Cause]:
     old, new = ({(e.kind, e.name): e for e in side.entries} for side in (before, after))
-    trimmed = trimmed_kinds(before)
+    trimmed = before.trimmed or ()
     changes = []
     for kind, name in {**new, **old}:
         nothing = Entry(name, kind, 0, 0, 0)

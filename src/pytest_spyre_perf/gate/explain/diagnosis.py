@@ -15,12 +15,11 @@ _COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_co
 def upgrades(before: Environment, after: Environment) -> list[str]:
     """Differences that are shown but allowed."""
     old, new = (side.shown | side.hardware | side.settings for side in (before, after))
-    if before.old_settings is None:  # Release 0.1 stored none of the compiler's defaults.
-        new = {k: v for k, v in new.items() if not k.startswith(("config.", "layout solver"))}
     return [
         f"{name} {old.get(name, 'unset')} -> {new.get(name, 'unset')}"
         for name in {**old, **new}
-        if old.get(name) != new.get(name)
+        # A setting that only one side could read, such as the compiler's, has not changed.
+        if old.get(name) != new.get(name) and (name in old and name in new)
     ]
 
 
@@ -55,9 +54,6 @@ def structural_changes(
         ):
             if abs(count - was_count) >= 0.5:
                 yield f"{what} changed: {count:g} a call, was {was_count:g}"
-    was_mb, now_mb = before.memory_mb or 0, profile.memory_mb or 0
-    if abs(now_mb - was_mb) > max(0.05 * was_mb, 0.01):
-        yield f"peak memory changed: {format_number(now_mb)} MB, was {format_number(was_mb)} MB"
 
 
 def diagnose(
@@ -149,7 +145,7 @@ def _bound(run: Run, metrics: Mapping[str, Metric], causes: Sequence[Cause]) -> 
             + ("graphs, and at Dynamo's guards" if run.compilation else "ops")
         )
     elif run.environment.device == "cpu" and in_python and cpu.value < 0.7 * wall.value:
-        if run.timings.queued > 0.1:
+        if run.timings.queueing > 0.1:
             return  # It queued for a CPU, which is not the workload's doing.
         yield f"waiting: {format_ms(cpu.value)} of CPU {of_wall}; look for a sleep, lock or I/O"
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...model import Cause, Op, Profile, Work
 from ...stats.work import place
-from ..work.comparison import Comparison
+from ..work.comparison import WorkComparison
 
 Touched = Mapping[str, str]
 """The text of each line that the change under review edited, by `file:line`."""
@@ -17,7 +17,7 @@ _WORTH_NAMING = 0.03
 """A line that is new comes first if it has this share: what follows it may only be its effect."""
 
 
-def from_work(compared: Comparison, touched: Touched) -> list[Cause]:
+def from_work(compared: WorkComparison, touched: Touched) -> list[Cause]:
     """The changed ops and Python. With what was removed, they add up to the priced change."""
     price, changes = compared.price, compared.changes
     if price is None:  # Nothing was timed, so FLOPs and bytes say which is the largest.
@@ -64,7 +64,7 @@ def from_work(compared: Comparison, touched: Touched) -> list[Cause]:
 
 
 def located(
-    cause: Cause, work: Work | None, compared: Comparison | None, profile: Profile | None
+    cause: Cause, work: Work | None, compared: WorkComparison | None, profile: Profile | None
 ) -> Cause:
     """A cause from a trace, with the line that it most likely came from."""
     entries = profile.entries if profile and cause.kind == "kernel" else ()
@@ -95,7 +95,7 @@ def located(
     return replace(cause, source=line.source or None, code=line.code or None) if line else cause
 
 
-def _paired(compared: Comparison, cost: Callable[[Op, bool], float]) -> list[tuple[Cause, Op]]:
+def _paired(compared: WorkComparison, cost: Callable[[Op, bool], float]) -> list[tuple[Cause, Op]]:
     """One cause for each op and line. An op that went and came back in another shape is one."""
     came, went = defaultdict(list), defaultdict(list)
     for op in compared.changes.added:
@@ -133,7 +133,7 @@ def _paired(compared: Comparison, cost: Callable[[Op, bool], float]) -> list[tup
 
 
 def _with_python(
-    found: list[tuple[Cause, Op]], compared: Comparison, rest_ms: float
+    found: list[tuple[Cause, Op]], compared: WorkComparison, rest_ms: float
 ) -> list[tuple[Cause, Op]]:
     """The Python that the changed ops do not account for goes to the line that runs more of it."""
     line = _python_line(compared.after, compared) if compared.changes.lines else None
@@ -148,7 +148,7 @@ def _with_python(
     return [*found, (cause, line)]
 
 
-def _python_line(work: Work, compared: Comparison | None) -> Op | None:
+def _python_line(work: Work, compared: WorkComparison | None) -> Op | None:
     """The line whose time grew the most; among those that run more, if any does."""
     before: defaultdict[tuple[str, str, str], float] = defaultdict(float)
     for line in compared.before.lines if compared else ():

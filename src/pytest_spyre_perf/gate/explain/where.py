@@ -6,33 +6,34 @@ from msgspec.structs import replace
 
 from ...model import Cause, Metric
 from ...rules.metrics import DEVICE, WALL, WORK
-from ...rules.thresholds import THRESHOLDS
 from ..evidence import Evidence
 from .causes import rank
 from .lines import Touched, from_work, located
+
+_SLOWER = ("regressed", "suspect")
 
 
 def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touched) -> list[Cause]:
     """The changed work where it explains the slowdown, since it is exact. Otherwise the trace."""
     baseline, profile, compared = evidence.baseline, evidence.profile, evidence.compared_work
     wall, device, work = (metrics.get(name) for name in (WALL, DEVICE, WORK))
-    on_device = device is not None and device.verdict == "regressed"
+    on_device = device is not None and device.verdict in _SLOWER
     traced = []
-    if baseline and baseline.profile and profile:
-        only_device = on_device and not (wall and wall.verdict == "regressed")
+    if baseline and baseline.profile and profile and not evidence.other_machine:
+        only_device = on_device and not (wall and wall.verdict in _SLOWER)
         traced = rank(baseline.profile, profile, device_first=only_device)
-    timed = [m for m in (wall, device) if m and m.verdict == "regressed" and m.baseline]
+    timed = [m for m in (wall, device) if m and m.verdict in _SLOWER and m.baseline]
     slower_ms = max((m.value - (m.baseline or 0) for m in timed), default=0.0)
     priced_ms = work.value - (work.baseline or 0) if work else 0.0
     kernels_lead = bool(traced) and traced[0].kind == "kernel" and (on_device or priced_ms > 0)
-    explained = not slower_ms or priced_ms >= THRESHOLDS.explains * slower_ms or not traced
+    explained = not slower_ms or priced_ms >= evidence.thresholds.explains * slower_ms or not traced
     if compared and wall and (total_ms := compared.after.total_ms):
         # A price is too low where little was left unchanged, so the new ops' share counts too.
         added = sum(op.ms for op in compared.changes.added) / total_ms
-        explained |= added * wall.value >= THRESHOLDS.explains * slower_ms
+        explained |= added * wall.value >= evidence.thresholds.explains * slower_ms
     if compared and compared.changes and explained and not kernels_lead:
         places = [cause for cause in traced if cause.kind in ("module", "span")]
-        places = [cause for cause in places if (cause.share or 1) >= THRESHOLDS.explains]
+        places = [cause for cause in places if (cause.share or 1) >= evidence.thresholds.explains]
         if changed := from_work(compared, touched):
             return changed + _within(places, priced_ms)
     whole = max((m.value - m.baseline for m in (wall, device) if m and m.baseline), default=0.0)

@@ -1,34 +1,33 @@
 """The work of a measurement beside its baseline's."""
 
+import statistics
 from functools import cached_property
 
-from ...model import Baseline, Environment, Profile, Run, Work
+from ...model import Baseline, Environment, Profile
+from ...rules.metrics import WALL
+from ...rules.thresholds import Thresholds
 from . import pricing
 from .difference import Difference, difference
 from .pricing import Price
 
+_MOSTLY = 0.5
 
-class Comparison:
-    """Both sides have counts."""
+
+class WorkComparison:
+    """Both sides have counts. Unless `priceable`, their times may not be held together."""
 
     def __init__(
-        self,
-        baseline: Baseline,
-        run: Run,
-        work: Work,
-        profile: Profile | None,
-        wall_ms: float | None = None,
+        self, baseline: Baseline, now: Baseline, thresholds: Thresholds, priceable: bool
     ) -> None:
-        """`wall_ms` is the baseline's wall time as the stopwatch reports it."""
-        self._wall_ms = wall_ms
-        assert baseline.work is not None
-        self.before, self.after = baseline.work, work
-        self._baseline, self._run, self._profile = baseline, run, profile
+        assert baseline.work is not None and now.work is not None
+        self.before, self.after = baseline.work, now.work
+        self._baseline, self._now = baseline, now
+        self._thresholds, self._priceable = thresholds, priceable
 
     @cached_property
     def same_python(self) -> bool:
         """Whether the libraries' own Python can be expected to be the same."""
-        return _libraries(self._baseline.environment) == _libraries(self._run.environment)
+        return _libraries(self._baseline.environment) == _libraries(self._now.environment)
 
     @cached_property
     def changes(self) -> Difference:
@@ -38,30 +37,41 @@ class Comparison:
     @cached_property
     def on_card(self) -> bool:
         """Whether traced kernels are most of the call, so that they decide its price."""
-        kernels = _kernel_ms(self._baseline.profile), _kernel_ms(self._profile)
+        kernels = _kernel_ms(self._baseline.profile), _kernel_ms(self._now.profile)
         return min(kernels) > 0 and max(kernels) > self.call_ms / 2
 
     @cached_property
     def price(self) -> Price | None:
-        """None where the work changed and cannot be priced."""
-        before, after, old, new = self.before, self.after, self._baseline.profile, self._profile
+        """What the change costs, where that can be told."""
+        before, after, old, new = self.before, self.after, self._baseline.profile, self._now.profile
+        if self.changes.varying_share > _MOSTLY or self._now.environment.device == "meta":
+            return None
         if not self.changes:
             return pricing.identical(self.call_ms)
+        if not self._priceable:
+            return None
         if self.on_card:
             was_ms = _kernel_ms(old)
-            return pricing.of_kernels(was_ms, _kernel_ms(new), max(was_ms, self.call_ms))
-        there, here = (_machine(side.environment) for side in (self._baseline, self._run))
+            return pricing.of_kernels(
+                was_ms, _kernel_ms(new), max(was_ms, self.call_ms), self._thresholds
+            )
+        there, here = (_machine(side.environment) for side in (self._baseline, self._now))
         if not (before.compiled or after.compiled):
-            return pricing.of_ops(before, after, self.changes, same_machine=there == here)
+            return pricing.of_ops(
+                before, after, self.changes, self._thresholds, same_machine=there == here
+            )
         if not old or not new:
             return None
         reshaped = any(before.counts.get(n) != after.counts.get(n) for n in ("flops", "traffic"))
-        return pricing.of_compiled(old, new, reshaped=reshaped, same_machine=there == here)
+        return pricing.of_compiled(
+            old, new, self._thresholds, reshaped=reshaped, same_machine=there == here
+        )
 
     @property
     def call_ms(self) -> float:
         """The baseline's call, which a priced change is shown as a part of."""
-        return self._wall_ms or self.before.total_ms or 0.0
+        walls = [p.metrics[WALL].value for p in self._baseline.processes if WALL in p.metrics]
+        return statistics.median(walls) if walls else self.before.total_ms or 0.0
 
 
 def _kernel_ms(profile: Profile | None) -> float:

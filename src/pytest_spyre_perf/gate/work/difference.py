@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ...model import Op, Work
+from ...model import Baseline, Op, Run, Work
 from ...stats.work import identity, place
 
 
@@ -95,8 +95,9 @@ def _surplus(more: Sequence[Op], fewer: Sequence[Op]) -> list[Op]:
         matched = min(int(op.calls), spare[place(op)])
         spare[place(op)] -= matched
         left.append(op.calls - matched)
-    for (_, _, code), count in (+spare).items():
-        likeness = {i: _likeness(code, op.code) for i, op in enumerate(more) if left[i]}
+    code_at = {place(op): op.code for op in fewer}
+    for gone, count in (+spare).items():
+        likeness = {i: _likeness(code_at[gone], op.code) for i, op in enumerate(more) if left[i]}
         for index in sorted(likeness, key=lambda i: -likeness[i]):
             matched = min(count, int(left[index]))
             left[index], count = left[index] - matched, count - matched
@@ -105,3 +106,8 @@ def _surplus(more: Sequence[Op], fewer: Sequence[Op]) -> list[Op]:
 
 def _likeness(one: str, other: str) -> float:
     return difflib.SequenceMatcher(None, one.split(), other.split()).quick_ratio()
+
+
+def does_other_work(baseline: Baseline, run: Run) -> bool:
+    """Whether there is a change that would need a price."""
+    return not (baseline.work and run.work) or bool(difference(baseline.work, run.work))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model import Entry, Op, Profile, Work
-from ...rules.thresholds import THRESHOLDS
+from ...rules.thresholds import Thresholds
 from ...stats.interval import Estimate
 from .difference import Difference
 
@@ -33,7 +33,9 @@ def identical(total_ms: float) -> Price:
     return Price(Estimate(total_ms, total_ms, 0.0, 0.0, 0.0))
 
 
-def of_ops(before: Work, after: Work, changes: Difference, *, same_machine: bool) -> Price | None:
+def of_ops(
+    before: Work, after: Work, changes: Difference, thresholds: Thresholds, *, same_machine: bool
+) -> Price | None:
     """For eager code that the host's time decides. None where a side was not timed."""
     if not before.total_ms or not after.total_ms:
         return None
@@ -41,18 +43,22 @@ def of_ops(before: Work, after: Work, changes: Difference, *, same_machine: bool
     scale, control = _scale(old, new), sum(old) / before.total_ms
     gaps = [(was.gap_ms, now.gap_ms) for was, now in changes.unchanged if was.gap_ms and now.gap_ms]
     # Neighbours slow the interpreter more than arithmetic, so Python has a control of its own.
-    many = len(gaps) >= THRESHOLDS.least_samples
+    many = len(gaps) >= thresholds.least_samples
     python_scale = _middle_ratio(gaps) if many else scale
     was_ms, now_ms = ((w.total_ms or 0) - sum(op.ms for op in w.ops) for w in (before, after))
     python_ms = now_ms / python_scale - was_ms
-    python_error = was_ms * (THRESHOLDS.python_error if many else THRESHOLDS.uncontrolled_error)
+    python_error = was_ms * (thresholds.python_error if many else thresholds.uncontrolled_error)
     added, removed = (sum(op.ms for op in ops) for ops in (changes.added, changes.removed))
     added, removed = added / scale + max(python_ms, 0), removed + max(-python_ms, 0)
-    estimate = _estimate(before.total_ms, added, removed, control * same_machine, python_error)
+    estimate = _estimate(
+        before.total_ms, added, removed, control * same_machine, python_error, thresholds
+    )
     return Price(estimate, scale, python_ms)
 
 
-def of_compiled(before: Profile, after: Profile, *, reshaped: bool, same_machine: bool) -> Price:
+def of_compiled(
+    before: Profile, after: Profile, thresholds: Thresholds, *, reshaped: bool, same_machine: bool
+) -> Price:
     """By what the compiled code really ran. `reshaped`: the program's FLOPs or bytes changed."""
     old, new = ({e.name: e for e in side.entries if e.kind == "op"} for side in (before, after))
     both = old.keys() & new.keys()
@@ -68,13 +74,13 @@ def of_compiled(before: Profile, after: Profile, *, reshaped: bool, same_machine
         for side in (new, old)
     )
     share = sum(control) / total_ms * same_machine
-    return Price(_estimate(total_ms, added / scale, removed, share, 0.0), scale)
+    return Price(_estimate(total_ms, added / scale, removed, share, 0.0, thresholds), scale)
 
 
-def of_kernels(before_ms: float, after_ms: float, call_ms: float) -> Price:
+def of_kernels(before_ms: float, after_ms: float, call_ms: float, thresholds: Thresholds) -> Price:
     """For a call that waits for a card, whose kernel times need no control."""
     change = (after_ms - before_ms) / call_ms
-    half = THRESHOLDS.kernel_price_error * max(before_ms, after_ms) / call_ms
+    half = thresholds.kernel_price_error * max(before_ms, after_ms) / call_ms
     return Price(Estimate(call_ms, call_ms * (1 + change), change, change - half, change + half))
 
 
@@ -99,11 +105,16 @@ def _middle_ratio(pairs: Sequence[tuple[float, float]]) -> float:
 
 
 def _estimate(
-    total_ms: float, added_ms: float, removed_ms: float, control: float, other_error_ms: float
+    total_ms: float,
+    added_ms: float,
+    removed_ms: float,
+    control: float,
+    other_error_ms: float,
+    thresholds: Thresholds,
 ) -> Estimate:
     """`control` is the share of the call that did not change."""
-    unsure = max(0.0, 1 - control / THRESHOLDS.enough_control)
-    spread = THRESHOLDS.price_error + unsure * THRESHOLDS.uncontrolled_error
+    unsure = max(0.0, 1 - control / thresholds.enough_control)
+    spread = thresholds.price_error + unsure * thresholds.uncontrolled_error
     # What was removed was timed in the same calls as the total, so it errs less.
     below, above = (
         math.hypot(

@@ -1,49 +1,47 @@
-"""Holding the counts and the priced change against their tolerances."""
+"""The rule for the priced change in the work."""
 
 from collections.abc import Iterator
 
 from ...model import Metric, Verdict, Work
-from ...rules.metrics import COUNTS, METRICS, WORK
+from ...rules.metrics import COUNTS, WALL, WORK
 from ...stats.interval import Estimate
 from ...stats.verdict import decide
-from ...text.quantities import format_change, format_value
+from ...text.quantities import format_change
 from ..budget import Budget
-from .comparison import Comparison
-
-_NEXT_TO_NOTHING = 1e-9
-_MOSTLY = 0.5
-
-
-def counts(work: Work, compared: Comparison | None, budget: Budget) -> Iterator[tuple[str, Metric]]:
-    """Each count. One that varies regresses only by more than it varies."""
-    for name in (name for name in COUNTS if name in work.counts):
-        (least, most), unit = work.counts[name], METRICS[name].unit
-        tolerance = budget.tolerances.get(name)
-        if compared is None or name not in compared.before.counts:
-            yield name, Metric(most, unit, "ok", tolerance=None if compared else tolerance)
-            continue
-        was_least, was = compared.before.counts[name]
-        slack = max(most - least, was - was_least) + _NEXT_TO_NOTHING * was
-        verdict: Verdict = "ok"
-        if tolerance is not None and (name != "python_calls" or compared.same_python):
-            if least > was * (1 + tolerance) + slack:
-                verdict = "regressed"
-            elif most * (1 + tolerance) + slack < was_least:
-                verdict = "improved"
-        # The baseline's figures are rounded when they are stored.
-        change = round(most / was - 1, 9) if was else None if most else 0.0
-        yield name, Metric(most, unit, verdict, was, change, tolerance=tolerance)
+from ..evidence import Evidence
+from ..findings import Assessment
+from .comparison import WorkComparison
 
 
-def priced(compared: Comparison, budget: Budget, wall: Metric | None) -> Metric | None:
-    """None where the work changed and has no price."""
-    if compared.price is None or compared.changes.varying_share > _MOSTLY:
-        return None
-    estimate, tolerance = compared.price.estimate, budget.tolerances.get(WORK)
+def assess_work(
+    evidence: Evidence, budget: Budget, found: Assessment
+) -> tuple[Metric | None, bool]:
+    """The price, where there is one, and whether it decided. If it did not, the counts do."""
+    compared, tolerance = evidence.compared_work, budget.tolerances.get(WORK)
+    if evidence.work:
+        found.notes += _remarks(evidence.work, compared)
+    if compared is None or compared.price is None:
+        return None, compared is None and evidence.runs[0].environment.device != "meta"
+    estimate, wall = compared.price.estimate, found.metrics.get(WALL)
     verdict = "ok" if tolerance is None else _verdict(estimate, tolerance, wall)
-    was, interval = compared.call_ms, (estimate.low, estimate.high)
-    now = was * (1 + estimate.change)
-    return Metric(now, "ms", verdict, was, estimate.change, interval, tolerance)
+    was = wall.baseline if wall and wall.baseline else compared.call_ms
+    interval = (estimate.low, estimate.high)
+    metric = Metric(
+        was * (1 + estimate.change), "ms", verdict, was, estimate.change, interval, tolerance
+    )
+    found.add(verdict, _describe(metric))
+    # Changed ops are exact, so no other process is needed to confirm them.
+    found.decided |= verdict == "regressed" and compared.changes.ops_changed
+    # Other processes time the ops again, and their stopwatch may vouch for the call.
+    found.in_doubt |= verdict in ("suspect", "regressed") and len(evidence.runs) == 1
+    if verdict == "ok" and compared.changes.added and estimate.change > 0:
+        top = max(compared.changes.added, key=lambda op: op.ms)
+        before, after = (w.counts.get("ops", (0, 0))[1] for w in (compared.before, compared.after))
+        found.notes.append(
+            f"work grew by {format_change(estimate.change)}: {after:.0f} ops, was {before:.0f}; "
+            f"most by {top.name} at {top.source}: {top.code}"
+        )
+    return metric, verdict not in ("suspect", "inconclusive")
 
 
 def _verdict(estimate: Estimate, tolerance: float, wall: Metric | None) -> Verdict:
@@ -52,29 +50,22 @@ def _verdict(estimate: Estimate, tolerance: float, wall: Metric | None) -> Verdi
         return verdict
     # A gain is the stopwatch's to confirm, and so is a price that is open at its own tolerance.
     vouched = wall.verdict in ("ok", "improved") and (wall.tolerance or 1e9) <= tolerance
-    if verdict == "improved" or (verdict == "inconclusive" and vouched):
+    if verdict == "improved" or (verdict != "regressed" and vouched):
         return "ok"
     return "ok" if wall.interval[1] < tolerance else verdict
 
 
-def describe(name: str, metric: Metric) -> str:
-    """The reason for a verdict other than `ok`."""
+def _describe(metric: Metric) -> str:
+    low, high = map(format_change, metric.interval or (0, 0))
     allowed = f"allowed +{(metric.tolerance or 0) * 100:g}%"
-    change = "new" if metric.change is None else format_change(metric.change)
-    if metric.interval is None:
-        now, was = (
-            format_value(value or 0, metric.unit) for value in (metric.value, metric.baseline)
-        )
-        return f"{METRICS[name].word} {now}, was {was} ({change}; {allowed})"
-    low, high = map(format_change, metric.interval)
-    text = f"work {change} (interval {low} to {high}; {allowed})"
-    return text + ", and the ops changed too much to price exactly" * (
-        metric.verdict == "inconclusive"
-    )
+    text = f"work {format_change(metric.change or 0)} (interval {low} to {high}; {allowed})"
+    if metric.verdict in ("suspect", "inconclusive"):
+        return f"{text}, but too little of the call stayed the same to price the change exactly"
+    return text
 
 
-def remarks(work: Work, compared: Comparison | None, metric: Metric | None) -> Iterator[str]:
-    """What the counts cannot say, and growth that fails nothing."""
+def _remarks(work: Work, compared: WorkComparison | None) -> Iterator[str]:
+    """What the counts cannot say."""
     if work.unknown:
         yield f"FLOPs leave out {', '.join(work.unknown[:5])}, for which there is no formula"
     sides = [work, *([compared.before] if compared else [])]
@@ -83,13 +74,4 @@ def remarks(work: Work, compared: Comparison | None, metric: Metric | None) -> I
         yield (
             f"{', '.join(varying)} var{'y' if len(varying) > 1 else 'ies'} between calls or "
             "processes, so only growth beyond that counts; seed the inputs to gate exactly"
-        )
-    if compared is None or not compared.changes:
-        return
-    if metric and metric.verdict == "ok" and compared.changes.added and (metric.change or 0) > 0:
-        top = max(compared.changes.added, key=lambda op: op.ms)
-        before, after = (side.counts.get("ops", (0, 0))[1] for side in (compared.before, work))
-        yield (
-            f"work grew by {format_change(metric.change or 0)}: {after:.0f} ops, was {before:.0f}; "
-            f"most by {top.name} at {top.source}: {top.code}"
         )

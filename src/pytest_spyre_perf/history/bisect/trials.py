@@ -9,14 +9,17 @@ import msgspec
 from msgspec import structs
 
 from ...gate.budget import Budget, merge
+from ...gate.judge import judge
 from ...model import Result
-from ...session.against import judge_pair
+from ...rules.metrics import TIMES, TOKEN_TIMES, WORK
+from ...rules.thresholds import DEFAULTS
+from ...session.paired import revision_case
 from ...session.progress import Progress
 from ...session.revisions import compare_revisions, touched_lines
 from ...system.files import write_atomically
 from ...system.paths import lack_of_space
 from ...text.errors import InputError
-from ...workers.helpers import Helpers
+from ...workers.on_demand import OnDemand
 from ...workers.pairs import Pairs
 from ...workers.protocol import Assignment, Outcome
 from ..ancestry import short
@@ -91,35 +94,35 @@ class Trials:
 
     def _in_pairs(self, old: str, new: str, tests: list[str]) -> dict[str, list[Result]]:
         base, head = map(self._checkouts.side, (old, new))
-        pairs = Pairs(head, base, self._progress.update, None, shareable=self._checkouts.shareable)
+        sides = (OnDemand(invocation, Assignment(str(root))) for invocation, root in (head, base))
+        pairs = Pairs(next(sides), next(sides), self._progress.update, DEFAULTS)
+        pairs.together = self._checkouts.shareable
         try:
-            found = compare_revisions(pairs, self._checkouts.looks, tests, self._budget)
+            found = compare_revisions(pairs, tests, self._checkouts.runs, self._budget)
         except InputError as error:
             # Only a commit that has not run before can be at fault.
             ran = {c for pair, each in self._notes.compared.items() if each for c in pair.split()}
             said = str(error).replace("--spyre-base-setup", "--setup")
             self._give_up(new if old in ran else old, tests, said)
             return {}
-        touched, results = touched_lines(found, head[1], base[1]), {}
+        touched, results = touched_lines((p.heads for p in found.values()), head[1], base[1]), {}
         for test in tests:
-            heads, bases = found.head[test], found.base[test]
+            heads, bases = found[test].heads, found[test].bases
             if all([self._ran(old, bases[0]), self._ran(new, heads[0])]):
                 ones = [
                     structs.replace(m, budget=self._budget(m.budget)) for m in heads[0].measured
                 ]
-                judged = (judge_pair(test, one, heads, bases, touched).result for one in ones)
+                cases = (revision_case(test, one, [found[test]], touched, DEFAULTS) for one in ones)
+                judged = (judge(case).result for case in cases)
                 results[test] = [structs.replace(r, candidate=None, charts=None) for r in judged]
         return results
 
     def _counted(self, commit: str) -> dict[str, list[tuple[str | None, Counts]]]:
         invocation, root = self._checkouts.side(commit)
-        files = list(dict.fromkeys(test.partition("::")[0] for test in self.tests))
         untimed = replace(invocation, args=["--spyre-work-only", *invocation.args])
-        helpers = Helpers(untimed, Assignment(str(root), on_demand=True, files=files))
-        try:
-            outcomes = [helpers.run(0, test, has_room=True) for test in self.tests]
-        finally:
-            helpers.close(politely=False)
+        process = OnDemand(untimed, Assignment(str(root), prices=False))
+        process.collect_only_the_files_of(self.tests)
+        outcomes = list(process.run(self.tests, self._progress.update))
         return {
             outcome.test: [
                 (one.name, {name: most for name, (_, most) in work.counts.items()})
@@ -132,7 +135,8 @@ class Trials:
     def _budget(self, own: Budget) -> Budget:
         """The search's tolerance for times, the test's own for the rest, and no limit."""
         usual = merge((), own.name, self._tolerance)
-        return replace(usual, tolerances=own.tolerances | usual.tolerances)
+        times = {name: usual.tolerances[name] for name in (*TIMES, *TOKEN_TIMES, WORK)}
+        return replace(usual, tolerances=own.tolerances | times, named=own.named)
 
     def _ran(self, commit: str, outcome: Outcome) -> bool:
         faults = [one.reading.run.error for one in outcome.measured if one.reading.run.error]

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...model import Compilation
 from ...system.paths import portable
+from ...text.privacy import first_line
 from ...text.quantities import without_addresses
 from ...torch_private import dynamo
 from .op_compiles import OP_COMPILES
@@ -36,7 +37,6 @@ class CompileWatch:
         self._breaks_before = 0
         self._stages_before: dict[str, float] = {}
         self._passes_before: Counter[str] = Counter()
-        self._cache_before = (0, 0)
         self._op_seconds = 0.0
         self.previous: Compilation | None = None
         """The latest compilation whose code is still in use."""
@@ -89,10 +89,6 @@ class CompileWatch:
         self.poll()
         if not self._frames:
             return None
-        hits, misses = (
-            now - before
-            for now, before in zip(dynamo.compile_cache_use(), self._cache_before, strict=True)
-        )
         stages = {
             name: s - self._stages_before.get(name, 0)
             for name, s in dynamo.compile_stages_s().items()
@@ -100,7 +96,8 @@ class CompileWatch:
         slowest = sorted(stages.items(), key=lambda stage: -stage[1])[:_STAGES_KEPT]
         self.previous = Compilation(
             seconds=sum(frame.duration_us or 0 for frame in self._frames) / 1e6,
-            cached=hits > 0 and misses == 0,
+            cached=False,
+            build_s=stages.get(dynamo.BUILD_STAGE, 0.0),
             stages_s={name: round(seconds, 3) for name, seconds in slowest if seconds >= 1e-3},
             graph_breaks=self._graph_breaks(),
             recompiles=tuple(
@@ -151,10 +148,7 @@ class CompileWatch:
     def _mark(self) -> None:
         OP_COMPILES.listen()
         self._frames, self._passes_before = [], _passes_s()
-        self._stages_before, self._cache_before = (
-            dynamo.compile_stages_s(),
-            dynamo.compile_cache_use(),
-        )
+        self._stages_before = dynamo.compile_stages_s()
         self._breaks_before = len(dynamo.graph_breaks())
         dynamo.keep_compile_records(_FRAMES_KEPT)
 
@@ -188,7 +182,8 @@ class CompileWatch:
         return f"{place}, guard {self._line(guard).partition(': ')[2] or guard}" if guard else place
 
     def _line(self, text: object) -> str:
-        line = without_addresses(str(text).strip().split("\n")[0].split("  #")[0])
+        line = without_addresses(first_line(text, 1000).split("  #")[0])
+        line = re.sub(r"""== (['"]).*\1""", "== '...'", line)  # A guard may be on a secret.
         return re.sub(r"(?<![\w/])/[\w./-]+", lambda m: portable(m[0], self._root), line)[:160]
 
 

@@ -73,10 +73,10 @@ def other_threads() -> Iterator[list[object]]:
     seen += [True] * (abs(python_threads_ns() - before) > _IDLE_SHARE * (REAL_NS() - start))
 
 
-def thread_ids(process: int | str = "self") -> list[int]:
-    """On Linux. Empty for a process that has ended."""
+def thread_ids() -> list[int]:
+    """The threads of this process. Only Linux lists them."""
     try:
-        return sorted(map(int, os.listdir(f"/proc/{process}/task")))
+        return sorted(map(int, os.listdir("/proc/self/task")))
     except OSError:
         return []
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from .load import thread_cpu_ns, thread_ids
-from .priority import Priority
 
 _MOST_THREADS = 128
 
@@ -22,7 +21,6 @@ class Scheduler:
         self._pinned = False
         self._own_masks: set[int] = set()
         """Threads whose CPUs the user chose."""
-        self.priority = Priority()
         self.refresh()
 
     @property
@@ -41,7 +39,6 @@ class Scheduler:
     def close(self) -> None:
         """Leave the threads as they were found."""
         self._release()
-        self.priority.restore()
 
     def _release(self) -> None:
         """Close the files, and undo `spread`, also for threads that inherited it."""

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
+from ....stats.work import mark
+from ....system.git import may_be_published
 from ....system.paths import portable
+from ....text.privacy import without_credentials
 
 Line = tuple[str, int]
 NOWHERE: Line = ("", 0)
@@ -42,7 +45,14 @@ class UserFiles(dict[str, bool]):
         """`file:line`, from the project's root."""
         return f"{portable(line[0], self._root)}:{line[1]}" if line[0] else ""
 
-    @staticmethod
-    def code(line: Line) -> str:
-        """The text of that line."""
-        return linecache.getline(*line).strip()[:_LONGEST]
+    def code(self, line: Line) -> str:
+        """The text of that line, unless it may be a secret because git does not track its file."""
+        return _text(line) if may_be_published(Path(line[0]), self._root) else ""
+
+    def mark(self, line: Line) -> str:
+        """What stands for the text of a line whose `code` is left out."""
+        return mark(_text(line)) if line[0] and not self.code(line) else ""
+
+
+def _text(line: Line) -> str:
+    return without_credentials(linecache.getline(*line).strip())[:_LONGEST]

@@ -108,6 +108,7 @@ class OpCounter:
                 row.cost.syncs,
                 tuple(sorted(row.cost.inner - {name})),
                 tuple(sorted(map(files.source, row.callers))),
+                mark=files.mark(line),
             )
             for (name, line, inputs, outputs), row in self._rows.items()
         )

@@ -57,7 +57,14 @@ def count_python(
         sys.settrace(before)
     spent_ns[line] += REAL_NS() - since
     rows = tuple(
-        Op("python", files.source(each), files.code(each), calls=count, ms=spent_ns[each] / 1e6)
+        Op(
+            "python",
+            files.source(each),
+            files.code(each),
+            calls=count,
+            ms=spent_ns[each] / 1e6,
+            mark=files.mark(each),
+        )
         for each, count in sorted(steps.most_common(_MOST_LINES))
     )
     return calls, rows

@@ -1,25 +1,28 @@
-"""A recorded file as runs."""
+"""A recorded file as a run, so that it is judged as a measurement is."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean, median
 
 from ..importers.peers import Benchmark
 from ..importers.results import few_samples
 from ..model import Environment, Process, Reading, Run
 from ..rules.metrics import DEVICE, WALL
 from ..stats.series import exactly, summarise
-from ..traces.events import Between
 from ..traces.parts import part_series
-from ..traces.recording import load_profile
+from ..traces.recording import Recording
 
 
-def load(path: Path, between: Between, parts: Sequence[str], machine: str | None) -> Reading:
+def from_recording(
+    recording: Recording, path: Path, parts: Sequence[str] = (), machine: str | None = None
+) -> Reading:
     """Device time per call; for a trace of the CPU alone, host time as `wall`."""
-    recording = load_profile(path, between)
     profile, on_cpu = recording.profile, recording.device == "cpu"
     samples = recording.host_samples_ms if on_cpu else profile.device_samples_ms
     metrics = part_series(profile, parts)
     if samples and not profile.loss:
+        # Where most calls launch nothing, only the mean says what a call costs.
+        samples = samples if median(samples) else (fmean(samples),)
         metrics[WALL if on_cpu else DEVICE] = summarise(samples)
     if profile.memory_mb is not None:
         metrics["memory"] = exactly(profile.memory_mb)
@@ -38,7 +41,7 @@ def load(path: Path, between: Between, parts: Sequence[str], machine: str | None
     return Reading(run, files=(str(path),), timeline=recording.timeline)
 
 
-def imported(benchmark: Benchmark, tool: str, machine: str | None) -> Reading:
+def from_import(benchmark: Benchmark, tool: str, machine: str | None) -> Reading:
     """One benchmark of another tool's results."""
     run = Run(
         Process(benchmark.metrics),

@@ -1,9 +1,8 @@
-"""One process's instruments."""
+"""What all measurements of one process share."""
 
 import functools
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,22 +11,20 @@ import torch
 from ..devices import Device
 from ..devices.environment import describe, untimed
 from ..model import DeviceSource, Environment
+from ..rules.metrics import MODES, Mode
+from ..rules.thresholds import DEFAULTS, Thresholds
 from .collectors.compile import CompileWatch
 from .collectors.profiler import Profiler
 from .host.probes import Probes
 from .interference import (
-    inner_profiler_refused,
-    logs_quietened,
-    refuse_outer_profiler,
-    tracers_paused,
     unpausable,
 )
 from .ranks import Ranks
 
 
 @dataclass
-class Instruments:
-    """What all measurements of a process share. The device is opened on first use."""
+class Bench:
+    """The device is opened on first use."""
 
     device: Device
     watch: CompileWatch
@@ -39,13 +36,22 @@ class Instruments:
     max_time_s: float | None = None
     stacks: bool = False
     telemetry: bool = False
-    work_only: bool = False
+    mode: Mode = "timed"
     own_cache: bool = False
     """Whether no other process shares this one's compile cache."""
     core_mhz: float | None = None
     ranks: Ranks | None = None
     alone: Callable[[], AbstractContextManager[None]] = nullcontext
     """Keeps other workers off this host's CPUs."""
+
+    thresholds: Thresholds = DEFAULTS
+    measured: int = 0
+    """How many measurements this process has begun."""
+
+    @property
+    def timed(self) -> bool:
+        """Whether the stopwatch is among the instruments."""
+        return "stopwatch" in MODES[self.mode]
 
     @functools.cached_property
     def probes(self) -> Probes:
@@ -65,7 +71,7 @@ class Instruments:
     @functools.cached_property
     def device_source(self) -> DeviceSource | None:
         """How device time is obtained here."""
-        if self.device.activity is None or self.work_only:
+        if self.device.activity is None or not self.timed:
             return None
         with self.watch.looking_away():
             return "traced" if self.profiler.can_trace() else "estimated"
@@ -76,7 +82,7 @@ class Instruments:
 
     def unfit(self) -> str | None:
         """Why timings here may neither be recorded nor compared, if so."""
-        return None if self.work_only else self.device.unfit() or unpausable()
+        return (self.device.unfit() or unpausable()) if self.timed else None
 
     def environment(self) -> Environment:
         """As it is now: a test may set its own thread count or compiler settings."""
@@ -87,23 +93,4 @@ class Instruments:
             variables=self.variables,
             ranks=self.ranks.size if self.ranks else 1,
         )
-        return untimed(described) if self.work_only else described
-
-
-@contextmanager
-def undisturbed(*, grad: bool) -> Iterator[None]:
-    """The conditions of every timed call."""
-    refuse_outer_profiler()
-    with tracers_paused(), torch.set_grad_enabled(grad), logs_quietened(repeated=False):
-        yield
-
-
-@contextmanager
-def repeating() -> Iterator[None]:
-    """Around the calls after the first, which has already shown its warnings and logs."""
-    with (
-        warnings.catch_warnings(action="ignore"),
-        inner_profiler_refused(),
-        logs_quietened(repeated=True),
-    ):
-        yield
+        return described if self.timed else untimed(described, self.mode)

@@ -1,0 +1,39 @@
+"""Reading one metric out of a baseline, wherever the metric table says that it is kept."""
+
+import statistics
+from collections.abc import Sequence
+
+from ..model import Baseline, Process, Series
+from ..rules.metrics import definition
+
+Span = tuple[float, float]
+"""The least and the most that was seen of a figure."""
+
+
+def series_of(processes: Sequence[Process], metric: str) -> list[Series]:
+    """The metric in each process that has it."""
+    return [process.metrics[metric] for process in processes if metric in process.metrics]
+
+
+def span_of(side: Baseline | None, metric: str) -> Span | None:
+    """What one side saw of a figure."""
+    values = _values(side, metric) if side else []
+    return (min(values), max(values)) if values else None
+
+
+def value_of(side: Baseline | None, metric: str) -> float | None:
+    """The middle one of what a side's processes saw."""
+    values = _values(side, metric) if side else []
+    return statistics.median_low(values) if values else None
+
+
+def _values(side: Baseline, metric: str) -> Sequence[float]:
+    if field := definition(metric).field:
+        found: object = side
+        for name in field.split("."):
+            found = getattr(found, name, None)
+        if isinstance(found, float | int):
+            return [found]
+    if side.work and metric in side.work.counts:
+        return side.work.counts[metric]
+    return [series.value for series in series_of(side.processes, metric)]

@@ -1,0 +1,49 @@
+"""Whether a reference describes the same thing as a measurement, and how far it compares."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..baselines import keys, legacy
+from ..model import Baseline, Run
+from .evidence import Evidence
+from .findings import Finding
+
+_RECORD = "record one with --spyre-baseline-update"
+
+
+def against_stored(
+    evidence: Evidence, baseline: Baseline | None
+) -> tuple[Evidence, Sequence[Finding]]:
+    """Add a stored baseline to the evidence, as far as it applies, and say where it does not."""
+    run = evidence.runs[0]
+    if baseline is None:
+        return evidence, [Finding("not-compared", f"no baseline; {_RECORD}", "outside CI")]
+    if why := legacy.outdated(baseline):
+        return evidence, [Finding("not-compared", why)]
+    baseline, findings = legacy.comparable_part(baseline), []
+    if unlike := keys.differences(baseline.environment, run.environment):
+        why = f"no baseline for this machine and configuration: {'; '.join(unlike)}; {_RECORD}"
+        findings = [Finding("not-compared", why, "outside CI")]
+        if not (run.live and keys.differ_only_in_speed(baseline.environment, run.environment)):
+            return evidence, findings
+    evidence = replace(evidence, stored=True, other_machine=bool(unlike))
+    evidence, more = against(evidence, baseline)
+    return evidence, [*more, *findings]
+
+
+def against(evidence: Evidence, baseline: Baseline) -> tuple[Evidence, Sequence[Finding]]:
+    """Add any reference to the evidence, unless it describes another workload."""
+    run = evidence.runs[0]
+    if why := _mismatch(run, baseline, other_machine=evidence.other_machine):
+        return replace(evidence, opposite=()), [Finding("not-compared", why, acceptable=True)]
+    return evidence if run.unfit else replace(evidence, baseline=baseline), []
+
+
+def _mismatch(run: Run, baseline: Baseline, *, other_machine: bool) -> str | None:
+    if baseline.inputs != run.inputs:
+        now, before = (inputs or "no tensors" for inputs in (run.inputs, baseline.inputs))
+        return f"workload changed: the inputs are {now}, were {before}"
+    if baseline.device_source != run.device_source and not other_machine:
+        now, before = (source or "absent" for source in (run.device_source, baseline.device_source))
+        return f"device time is {now} now, but {before} in the baseline"
+    return None

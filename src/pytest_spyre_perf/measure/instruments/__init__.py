@@ -1,0 +1,13 @@
+"""The instruments. Each adds its own record to a reading, and knows nothing of the others."""
+
+from ...rules.metrics import InstrumentName
+from .base import Instrument
+from .counts import Counts
+from .stopwatch import Stopwatch
+from .trace import Trace
+
+INSTRUMENTS: dict[InstrumentName, type[Instrument]] = {
+    "counts": Counts,
+    "stopwatch": Stopwatch,
+    "trace": Trace,
+}

@@ -1,0 +1,54 @@
+"""What every instrument does."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ...model import Reading, Run, Series
+from ..sampling import TurnTaking
+from ..subject import Subject
+
+
+@dataclass(frozen=True)
+class Order:
+    """What is wanted of one reading."""
+
+    seconds: float
+    """How long to sample."""
+    folder: Path
+    """Where traces and other files go."""
+    parts: Sequence[str] = ()
+    turns: TurnTaking | None = None
+    needs_price: Callable[[Run], bool] = lambda _: True
+    """Whether to time each step of this work. Only a new baseline and changed work need that."""
+
+
+class Instrument:
+    """One is made for each workload."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject, self.bench = subject, subject.bench
+
+    def while_compiling(self) -> AbstractContextManager[object]:
+        """This is entered around the first call and the warm-up."""
+        return nullcontext()
+
+    def read(self, reading: Reading, order: Order) -> Reading:
+        """Add this instrument's record. A verdict that is open may ask for another reading."""
+        raise NotImplementedError
+
+
+def added(
+    reading: Reading,
+    figures: Mapping[str, Series] | None = None,
+    notes: Iterable[str] = (),
+    **fields: Any,
+) -> Reading:
+    """The reading with more figures among its timings, more notes, and these fields of its run."""
+    run = replace(reading.run, **fields)
+    timings = replace(run.timings, metrics={**run.timings.metrics, **(figures or {})})
+    return replace(reading, run=replace(run, timings=timings, notes=(*run.notes, *notes)))

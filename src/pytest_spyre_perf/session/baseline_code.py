@@ -1,0 +1,74 @@
+"""Noting which code a baseline was recorded from, and finding that code again."""
+
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ..baselines import keys
+from ..model import Baseline
+from ..rules.metrics import COUNTS
+from ..system import git
+from ..text.errors import InputError
+
+
+def sources_digest(baseline: Baseline, root: Path) -> str:
+    """A digest of the test's file and of the project's files that its call ran, under `root`."""
+    rows = (*baseline.work.ops, *baseline.work.lines) if baseline.work else ()
+    files = {baseline.test.partition("::")[0], *(row.source.rpartition(":")[0] for row in rows)}
+    digest = 0
+    for file in sorted(files):
+        with suppress(OSError):
+            digest = zlib.crc32((root / file).read_bytes().replace(b"\r\n", b"\n"), digest)
+    return f"{digest:08x}"
+
+
+def candidate_commits(
+    baseline: Baseline, file: Path, root: Path, packages: Mapping[str, str]
+) -> list[str]:
+    """The commits that may hold the code of the baseline in `file`, the likeliest first.
+
+    It raises InputError, with the reason, where measuring that code could settle nothing.
+    """
+    if baseline.code is None:
+        raise InputError("the baseline does not say which packages it ran with; record again")
+    for name, was in baseline.code.packages.items():
+        if packages.get(name, was) != was:
+            raise InputError(
+                f"{name} changed from {was} to {packages[name]}, which would slow both sides alike"
+            )
+    recorded = baseline.commit and not baseline.code.dirty and git.commit_of(root, baseline.commit)
+    commits = [commit for commit in (recorded, _last_to_change(file, root)) if commit]
+    if not commits:
+        raise InputError(
+            "the baseline's code is not in this repository; commit the baseline, and fetch the "
+            "whole history (fetch-depth: 0 in actions/checkout)"
+        )
+    return list(dict.fromkeys(commits))
+
+
+def does_the_same_work(stored: Baseline, again: Baseline) -> bool:
+    """Whether code that was measured again is, by all that is exact, the code of a baseline."""
+    if stored.inputs != again.inputs or keys.differences(stored.environment, again.environment):
+        return False
+    if not (stored.work and again.work):
+        return stored.work is again.work
+    # The Python calls depend on what ran before, and the digest of the sources covers them.
+    spans = [
+        (stored.work.counts[name], again.work.counts[name])
+        for name in COUNTS
+        if name != "python_calls" and name in stored.work.counts and name in again.work.counts
+    ]
+    return all(old[0] <= new[1] and new[0] <= old[1] for old, new in spans)
+
+
+def _last_to_change(file: Path, root: Path) -> str | None:
+    """After a squash or a dirty recording, this commit brought the baseline with its code."""
+    log = ("--literal-pathspecs", "log", "-1", "--format=%H %P", "--", str(file.resolve()))
+    commit, *parents = (git.run(root, *log).text or "").split() or [""]
+    # Where a shallow clone's history is cut off, every file seems to have been added.
+    cut_off = not parents and git.is_shallow(root)
+    if not commit or cut_off:
+        return None
+    unchanged = git.run(root, "--literal-pathspecs", "diff", "--quiet", commit, "--", str(file))
+    return None if unchanged.data is None else commit
