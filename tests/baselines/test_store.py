@@ -13,9 +13,9 @@ from pytest_spyre_perf.baselines.store import Store
 from pytest_spyre_perf.gate.budget import merge
 from pytest_spyre_perf.gate.evidence import Evidence
 from pytest_spyre_perf.gate.judge import Case, judge
+from pytest_spyre_perf.importers.results import read_results
 from pytest_spyre_perf.model import Run
 from pytest_spyre_perf.report import markdown, text
-from pytest_spyre_perf.report.output import read_results
 from pytest_spyre_perf.text.errors import InputError
 
 FORMATS = Path(__file__).parent.parent / "formats"

@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 
 from pytest_spyre_perf.cli import main
+from pytest_spyre_perf.importers.results import read_results
 from pytest_spyre_perf.model import Metric, Result, Results
-from pytest_spyre_perf.report.output import read_results
 
 WALL = {"wall": Metric(10.0, "ms", "ok")}
 FINE = Result("test_a.py::test_fine", None, "ok", "wall 10 ms", WALL, (), (), (), failed=False)
@@ -140,3 +140,18 @@ def test_an_ascii_locale_shows_any_name(project):
     project.set(PYTHONIOENCODING="ascii")
     run = project.command("report", "results.json")
     assert (run.code, "test_\\xe9" in run.text) == (1, True), run.text
+
+
+@pytest.mark.parametrize("option", ["--json", "--markdown", "--html"])
+def test_an_option_that_lacks_its_path_never_overwrites_a_shard(option, capsys):
+    first, second = shard("shard1.json", SLOW), shard("shard2.json", FINE)
+    assert main(["report", option, first, second]) == 2
+    assert read_results(Path(first)).results == (SLOW,)
+    assert "shard1.json holds saved results" in capsys.readouterr().err
+
+
+def test_merged_results_can_be_made_again_and_code_is_never_overwritten():
+    merged(shard("one.json", SLOW))
+    assert merged(shard("two.json", FINE)).results == (FINE,)
+    assert main(["report", "two.json", "--json", write("test_a.py", b"code")]) == 2
+    assert Path("test_a.py").read_bytes() == b"code"

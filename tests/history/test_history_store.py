@@ -142,3 +142,29 @@ def test_pytest_adds_its_run_and_a_failure_shows_the_trend(cli, one_test):
     merged = one_test.command("report", "before.json", after).text
     for report in (run.report, red.report):
         assert f"at {report['commit'][:12]}, {report['date'][:10]}" in merged
+
+
+def test_a_branch_that_holds_code_is_refused_and_no_hook_runs(cli, project, remote):
+    project.git("push", "-q", "origin", "HEAD:refs/heads/code")
+    hook = project.write("#!/bin/sh\nexit 1\n", ".git/hooks/pre-push")
+    hook.chmod(0o755)
+    before = project.git("ls-remote", "origin", "code")
+    refused = cli("add", cli.table({"a": [1]}), "--store", "git:code")
+    assert (refused.code, "is no history" in refused.err) == (2, True)
+    assert project.git("ls-remote", "origin", "code") == before
+    cli.add({"a": [1]}, "--store", "git:history")
+
+
+def test_a_token_in_the_remote_is_never_printed(cli, project, remote):
+    project.git("remote", "set-url", "origin", f"file://s3cret@{project.outside}/none.git")
+    failed = cli("add", cli.table({"a": [1]}), "--store", "git:history")
+    assert failed.code == 2
+    assert "s3cret" not in failed.err
+
+
+def test_the_page_is_written_through_a_link(cli, project):
+    cli.add({"a": [1]})
+    (project.path / "link.html").symlink_to("page.html")
+    assert cli("show", "--html", "link.html").code == 0
+    assert (project.path / "link.html").is_symlink()
+    assert "<html" in (project.path / "page.html").read_text()

@@ -79,6 +79,7 @@ def test_an_iterator_that_the_calls_use_up_is_an_error(project):
         from torch.utils.data import DataLoader
         pytestmark = perf_budget(tolerance=None, wall_ms=10)
         def evaluate(batches):
+            work(0.01)
             for _ in batches:
                 work(500)
         MAKERS = {

@@ -114,7 +114,7 @@ def _prune(args: argparse.Namespace) -> int:
 
 def _accept(args: argparse.Namespace) -> int:
     from ..baselines import changes
-    from ..report.output import read_results
+    from ..importers.results import read_results
     from ..report.text import label
 
     results = [result for path in args.results for result in read_results(path).results]

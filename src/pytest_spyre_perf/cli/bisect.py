@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     """Exit 1 where it found a culprit."""
     from ..history.bisect.culprits import bisect
     from ..session.progress import Progress
-    from ..system.files import write_atomically
+    from ..system.output import write_output
 
     progress = Progress()
     if not variable_is_on("BENCH_QUIET"):
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         found = bisect(revisions, args.pytest_args, args.setup, tolerance_of(args), progress)
         print(*_sections(found), sep="\n\n")
         if args.json:
-            write_atomically(args.json, as_json(_as_data(found)).encode())
+            write_output(args.json, as_json(_as_data(found)).encode())
     except KeyboardInterrupt:
         print("spyre-perf: interrupted; the same command goes on from here", file=sys.stderr)
         return _INTERRUPTED

@@ -30,8 +30,8 @@ def run(args: argparse.Namespace) -> int:
     """The verdicts are exported too, and do not decide the exit status."""
     from msgspec.structs import replace
 
+    from ..importers.results import read_results
     from ..report.exports import dashboards, pytest_benchmark, spyre
-    from ..report.output import read_results
 
     results, versions = read_results(args.results), _checked(args.version_info)
     if not any(result.metrics for result in results.results):

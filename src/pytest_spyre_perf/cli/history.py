@@ -74,15 +74,12 @@ def _show(args: argparse.Namespace) -> int:
     """show each series with its noise"""
     from ..history.changes import analyse
     from ..report import dashboard, series
-    from ..system.files import write_atomically
+    from ..system.output import write_output
 
     tolerance, (store, history) = tolerance_of(args), _open(args)
     analyses = analyse(history, tolerance)
     if args.html:
-        try:
-            write_atomically(args.html, dashboard.render(history, analyses, store).encode())
-        except OSError as error:
-            raise InputError(f"{args.html} could not be written: {error.strerror}") from None
+        write_output(args.html, dashboard.render(history, analyses, store).encode())
     if args.json:
         print(series.as_json(history, analyses, store.damaged))
     else:

@@ -28,11 +28,15 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(args: argparse.Namespace) -> int:
     """Nothing is judged again: a result fails here exactly if it failed in its run."""
+    from ..importers.results import read_results
     from ..report import markdown, output, sweeps, text
     from ..report.quiet import public
 
     start = Path.cwd()
-    merged = _merge([(path, output.read_results(path)) for path in args.results], start)
+    shards = [(path, read_results(path)) for path in args.results]
+    merged = _merge(shards, start)
+    if args.json:
+        _refuse_to_replace_a_shard(args.json, shards)
     # Reports come first, so that a closed pipe cannot cost them.
     targets, quiet = (
         output.Targets(args.json, args.markdown, args.html),
@@ -50,6 +54,19 @@ def run(args: argparse.Namespace) -> int:
     for problem in problems:
         print("spyre-perf:", printable(problem), file=sys.stderr)
     return 2 if problems else int(merged.exit_code not in (0, markdown.NO_TESTS))
+
+
+def _refuse_to_replace_a_shard(target: Path, shards: Sequence[tuple[Path, "Results"]]) -> None:
+    """In `report --json shard*.json`, the shell makes the first shard the output."""
+    from ..importers.results import read_results
+    from ..system.output import holds_results, slip
+
+    if not os.access(target, os.R_OK) or not holds_results(target):
+        return
+    if any(target.samefile(path) for path, _ in shards):
+        return  # All that it holds is among the merged results.
+    if not read_results(target).merged or any(shard.merged for _, shard in shards):
+        raise slip(target, "saved results")
 
 
 def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
@@ -92,6 +109,7 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
         None if several else max((shard.date or "" for _, shard in shards), default="") or None,
         any(shard.dirty for _, shard in shards),
         tuple(dict.fromkeys(line for _, shard in shards for line in shard.baseline_changes)),
+        merged=True,
     )
 
 

@@ -17,11 +17,10 @@ from pathlib import Path
 
 import msgspec
 
+from ..importers.results import read_results
 from ..model import Result
-from ..report.output import read_results
-from ..system.files import write_atomically
+from ..system.output import write_output
 from ..system.processes import scratch_folder
-from ..text.errors import InputError
 from ..text.privacy import without_credentials, without_folders
 from ..text.quantities import printable
 
@@ -97,10 +96,7 @@ def run(device: str, target: Path) -> int:
         "results": msgspec.to_builtins(runs.results),
         "logs": {label: log[-20_000:] for label, log in runs.logs.items()},
     }
-    try:
-        write_atomically(target, json.dumps(_anonymous(report), indent=1).encode())
-    except OSError as error:
-        raise InputError(f"{target} could not be written: {error.strerror}; use --output") from None
+    write_output(target, json.dumps(_anonymous(report), indent=1).encode())
     print(f"\nAttach {target} to a bug report. It holds no host or user name.")
     return int(any(held is False for _, held, _ in checks))
 

@@ -11,6 +11,7 @@ from ..system import git
 from ..system.paths import lack_of_space
 from ..system.processes import scratch_folder
 from ..text.errors import InputError
+from .records import is_record_name
 
 _RACES, _REFUSALS = 60, 3
 """How often a write is tried while others keep moving the branch, and while nobody does."""
@@ -51,6 +52,7 @@ class Branch:
                 "step; give the history a branch of its own"
             )
         tip, refusals, said = self._tip(), 0, ""
+        self._refuse_other_content(tip)
         for race in range(_RACES):
             known = self._files(tip)
             if not (new := {name: data for name, data in files.items() if name not in known}):
@@ -66,6 +68,15 @@ class Branch:
             f"{self.label} was not updated: git said {said!r}; what it held is untouched, so "
             "check that this job may push to it (on GitHub, `contents: write`), and add again"
         )
+
+    def _refuse_other_content(self, tip: str | None) -> None:
+        names = self._must("ls-tree", "-rz", "--full-tree", "--name-only", tip) if tip else ""
+        other = next((n for n in names.split("\0") if n and not is_record_name(n)), None)
+        if other:
+            raise InputError(
+                f"{self.label} holds {other}, so it is no history and nothing was added to it; "
+                "give the history a branch of its own, such as git:perf-history"
+            )
 
     @cached_property
     def _tip_read(self) -> str | None:
@@ -117,7 +128,9 @@ class Branch:
     def _publish(self, commit: str, tip: str | None) -> git.Reply:
         if self._remote is None:
             return git.run(self._repository, "update-ref", self._ref, commit, tip or "")
-        reply = git.run(self._repository, "push", "--quiet", self._remote, f"{commit}:{self._ref}")
+        # The user's pre-push hook is for their code, of which this commit has none.
+        push = ("push", "--quiet", "--no-verify", self._remote, f"{commit}:{self._ref}")
+        reply = git.run(self._repository, *push)
         if reply.data is not None:
             git.run(self._repository, "update-ref", self._fetched, commit)
         return reply

@@ -61,6 +61,11 @@ class Acceptance(Record, frozen=True):
     """The latest commit then. A drift that goes on after it is open again."""
 
 
+def is_record_name(name: str) -> bool:
+    """Whether `file_name` could have given it."""
+    return name.startswith((f"{RUNS}/", f"{ACCEPTED}/")) and name.endswith(".json")
+
+
 def file_name(folder: str, identity: Record) -> str:
     """Named by content, so that writers never meet and a second add changes nothing."""
     digest = hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ..inputs.source import read_content
 from ..model import Metric, Result, Results
 from ..rules.metrics import definition
 from ..system.files import decode_versioned
@@ -51,10 +52,15 @@ def as_peers(content: bytes | bytearray, path: Path) -> PeerResults | None:
     return found and replace(found, benchmarks=[each.as_text() for each in found.benchmarks])
 
 
+def read_results(path: Path) -> Results:
+    """Read what --spyre-json wrote."""
+    return _decoded(read_content(path, LIMIT_MB), path)
+
+
 def as_results(content: bytes | bytearray, path: Path) -> Results | None:
     """Ours as they are, and a peer's with no verdict to speak of. None where it is neither."""
     if _is_ours(content):
-        return decode_versioned(bytes(content), Results, path, "use it as --spyre-json wrote it")
+        return _decoded(content, path)
     if not (found := as_peers(content, path)):
         return None
     results = tuple(_result(benchmark, found.tool) for benchmark in found.benchmarks)
@@ -69,6 +75,10 @@ def few_samples(benchmark: peers.Benchmark) -> tuple[str, ...]:
         "the file has one sample, which proves little: its noise is unknown, so a usual one is "
         "assumed; repeat the benchmark (--benchmark_repetitions, --append-result) to measure it",
     )
+
+
+def _decoded(content: bytes | bytearray, path: Path) -> Results:
+    return decode_versioned(content, Results, path, "give a file written by --spyre-json")
 
 
 def _may_be_results(content: bytes | bytearray) -> bool:

@@ -32,10 +32,8 @@ def read_content(path: Path, limit_mb: int | None = None) -> bytearray:
         raise InputError(f"{path} is a damaged gzip file ({error}); copy it again") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}; check the path") from None
-    if content.startswith(b"\xef\xbb\xbf"):
-        del content[:3]
-    elif content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        content = bytearray(to_utf8(bytes(content)))
+    if (converted := to_utf8(content)) is not content:
+        content = bytearray(converted)
     if not content or content.isspace():
         raise InputError(f"{path} is empty; the profiler may have been stopped before it wrote")
     for magic, description in _OTHER_FORMATS.items():

@@ -156,3 +156,5 @@ class Results(Record, frozen=True):
     """Whether tracked files differed from the commit."""
     baseline_changes: tuple[str, ...] = ()
     """What the change under review does to the stored baselines, a line for each."""
+    merged: bool = False
+    """Whether `spyre-perf report` made it from other files, so that it can be made again."""

@@ -57,6 +57,8 @@ class Engine:
             known_commit=sent.get("commit"),
             modules_of_pytest=startup.modules_of_pytest,
         )
+        if settings.baseline_update and not startup.is_extra:
+            _ = self.session.checked_out  # An open fixture may have moved a tracked file aside.
 
     def begin(self, item: pytest.Item) -> Measurements:
         """Call this before the test's fixtures are set up."""

@@ -1,4 +1,4 @@
-"""Reading a results file, and writing the reports."""
+"""Writing the reports of a run."""
 
 import os
 from collections.abc import Callable
@@ -9,12 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ..model import Results
-from ..system.files import decode_versioned, read_bytes, write_atomically
+from ..system.output import write_output
+from ..text.errors import InputError
 from .markdown import NO_TESTS
 from .markdown import render as as_markdown
 from .quiet import public
-
-_LIMIT_MB = 256
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,6 @@ class Targets:
     markdown: Path | None = None
     html: Path | None = None
     pytest_benchmark: Path | None = None
-
-
-def read_results(path: Path) -> Results:
-    """Read what --spyre-json wrote."""
-    data = read_bytes(path, _LIMIT_MB)
-    return decode_versioned(data, Results, path, "give a file written by --spyre-json")
 
 
 def write_reports(results: Results, targets: Targets, start: Path, *, quiet: bool) -> list[str]:
@@ -46,7 +39,7 @@ def write_reports(results: Results, targets: Targets, start: Path, *, quiet: boo
         (targets.pytest_benchmark, _as_pytest_benchmark),
     ]
     jobs = [(path, render) for path, render in renderers if path]
-    tried = [(job, _attempt(*job, results, _write)) for job in jobs]
+    tried = [(job, _attempt(*job, results, write_output)) for job in jobs]
     if problems := [problem for _, problem in tried if problem]:
         # The run now fails, and the reports that were written must say so too.
         notes = (*results.notes, *(f"error: {problem}" for problem in problems))
@@ -54,7 +47,7 @@ def write_reports(results: Results, targets: Targets, start: Path, *, quiet: boo
         results = replace(results, exit_code=code, notes=notes)
         for job, problem in tried:
             if not problem and job[0].is_file():
-                _attempt(*job, results, _write)
+                _attempt(*job, results, write_output)
     if results.results and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         told = public(results, quiet=quiet)
         problems += filter(None, [_attempt(Path(summary), as_markdown, told, _append)])
@@ -69,11 +62,10 @@ def _attempt(
 ) -> str | None:
     try:
         write(path, render(results).encode())
+    except InputError as error:
+        return f"the report {error}"
     except OSError as error:
-        return (
-            f"the report {path} could not be written: {error.strerror}; "
-            "choose a writable path with free space"
-        )
+        return f"the job's summary {path} could not be written: {error.strerror}"
     except Exception as error:  # A fault in one renderer must not cost the verdicts.
         return f"the report {path} could not be made: {error!r}"
     return None
@@ -93,13 +85,6 @@ def _as_pytest_benchmark(results: Results) -> str:
     from .exports.pytest_benchmark import saved_run
 
     return saved_run(results)
-
-
-def _write(path: Path, data: bytes) -> None:
-    if path.exists() and not path.is_file():  # Replacing /dev/stdout would break it.
-        path.write_bytes(data)
-    else:
-        write_atomically(path.resolve(), data)
 
 
 def _append(path: Path, data: bytes) -> None:

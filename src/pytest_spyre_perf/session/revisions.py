@@ -168,8 +168,10 @@ def _gone(pairs: Pairs, renames: Renames, collected: Collected, root: Path) -> I
     if pairs.base_tests is None and renames.gone:
         pairs.base.collect_only_the_files_of(list(renames.gone))
         pairs.check_base()
-    followed = set(pairs.old_ids.values())
+    followed, selected = set(pairs.old_ids.values()), set(map(function_of, collected.tests))
     for test in pairs.base_tests or ():
         gone = function_of(test) in renames.gone or is_orphan(test, root, collected.tree)
-        if gone and test not in followed:
+        old = function_of(test)
+        unselected = any(old == was and new not in selected for new, was in renames.followed.items())
+        if gone and test not in followed and not unselected:
             yield f"gone: {test}, a performance test of the base revision"

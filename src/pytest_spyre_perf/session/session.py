@@ -101,12 +101,13 @@ class Session:
 
     def with_its_code(self, baseline: Baseline) -> Baseline:
         """Add to a new baseline what it takes to find its code again."""
-        commit, dirty = self._checked_out
+        commit, dirty = self.checked_out
         code = BaselineCode(dirty, sources_digest(baseline, self.settings.root), self.packages())
         return replace(baseline, commit=commit, code=code)
 
     @cached_property
-    def _checked_out(self) -> tuple[str | None, bool]:
+    def checked_out(self) -> tuple[str | None, bool]:
+        """The commit, and whether tracked files differed from it when this was first asked."""
         root = self.settings.root
         if self.known_commit:
             return self.known_commit, True

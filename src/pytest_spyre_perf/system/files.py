@@ -1,6 +1,6 @@
 """Reading files as people save them, and writing them whole or not at all."""
 
-import codecs
+import json
 import os
 import re
 import stat
@@ -31,11 +31,10 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def to_utf8(data: bytes) -> bytes:
+def to_utf8(data: bytes | bytearray) -> bytes | bytearray:
     """Drop a byte-order mark, and convert the UTF-16 that PowerShell and spreadsheets save."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
+    encoding = json.detect_encoding(data)
+    return data if encoding == "utf-8" else data.decode(encoding, "replace").encode()
 
 
 def checked_size(path: Path, limit_mb: int, remedy: str = "is it the right file?") -> int:
@@ -58,7 +57,7 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
 
 
 def decode_versioned(
-    data: bytes, kind: type[T], source: object, remedy: str, newest: int = FORMAT
+    data: bytes | bytearray, kind: type[T], source: object, remedy: str, newest: int = FORMAT
 ) -> T:
     """Decode a baseline, results or a record of history. `source` names it in errors."""
     data = to_utf8(data)
@@ -84,7 +83,7 @@ def decode_versioned(
     raise InputError(f"{source} {' '.join(cause.split())}; {remedy}")
 
 
-def _check_text(data: bytes) -> None:
+def _check_text(data: bytes | bytearray) -> None:
     if not data.strip():
         raise InputError("is empty")
     if _CONFLICT.search(data):

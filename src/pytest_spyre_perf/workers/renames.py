@@ -5,6 +5,7 @@ import difflib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from ..system import git
@@ -19,29 +20,33 @@ class Renames:
 
     def __init__(self, checkout: Checkout, root: Path) -> None:
         changed = ("diff", "-z", "--name-only", "--no-renames", checkout.commit, "--", "*.py")
-        self._root, self._old_root = root, checkout.twin(root)
+        untracked = ("ls-files", "-z", "--others", "--exclude-standard", "--", "*.py")
         self.gone: dict[str, str] = {}
         """The text of each test function that is no longer where it was, by its old id."""
-        for name in git.listed(checkout.head, *changed):
+        self._new: dict[str, str] = {}
+        """The same for each new one, selected or not, so that the selection changes no match."""
+        for name in (*git.listed(checkout.head, *changed), *git.listed(checkout.head, *untracked)):
             file = Path(os.path.relpath(checkout.head / name, root.resolve())).as_posix()
-            now = _functions(root, file)
-            old = _functions(self._old_root, file)
+            now, old = _functions(root, file), _functions(checkout.twin(root), file)
             self.gone |= {test: text for test, text in old.items() if test not in now}
+            self._new |= {test: text for test, text in now.items() if test not in old}
 
     def old_ids(self, tests: Sequence[str]) -> dict[str, str]:
         """The id that each test had, where that was another one."""
-        files = {test.partition("::")[0] for test in tests} if self.gone else set()
-        new = {
-            test: text
-            for file in sorted(files)
-            for old in [_functions(self._old_root, file)]
-            for test, text in _functions(self._root, file).items()
-            if test not in old
+        followed = self.followed
+        return {
+            test: followed[function] + test.removeprefix(function)
+            for test in tests
+            if (function := function_of(test)) in followed
         }
+
+    @cached_property
+    def followed(self) -> dict[str, str]:
+        """For each new test function that is an old one in another place, its old id."""
         scored = sorted(
             (
                 (self._likeness(test, text, old), test, old)
-                for test, text in new.items()
+                for test, text in self._new.items()
                 for old in self.gone
             ),
             reverse=True,
@@ -50,11 +55,7 @@ class Renames:
         for likeness, test, old in scored:
             if likeness >= _ALIKE and test not in followed and old not in followed.values():
                 followed[test] = old
-        return {
-            test: followed[function] + test.removeprefix(function)
-            for test in tests
-            if (function := function_of(test)) in followed
-        }
+        return followed
 
     def _likeness(self, test: str, text: str, old: str) -> float:
         """The same name in another place counts for more than any likeness of the text."""

@@ -35,7 +35,7 @@ def read_telemetry(data: bytes, source: str) -> tuple[Telemetry, ...]:
     """One record for each row, timed in the local zone as aiu-smi prints it. Raises InputError."""
     if len(data) > MAX_MB << 20:
         raise InputError(f"{source} is over the limit of {MAX_MB} MiB; sample less often")
-    data = to_utf8(data).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = bytes(to_utf8(data)).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     data = _COLOUR.sub(b"", data).replace("\N{NO-BREAK SPACE}".encode(), b" ")
     is_text = bool(_TEXT_HEADER.search(data))
     if is_text:
