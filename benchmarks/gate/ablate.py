@@ -1,6 +1,6 @@
 """What each probe and correction is worth: recorded processes, replayed with some switched off.
 
-    python -m benchmarks.gate.ablate record FOLDER    # about half an hour
+    python -m benchmarks.gate.ablate record FOLDER    # about 15 minutes
     python -m benchmarks.gate.ablate replay FOLDER
 
 A replay follows the whole procedure, live confirmation included. It plants a slowdown of 20% by
@@ -26,12 +26,13 @@ from pytest_spyre_perf.model import Process
 from pytest_spyre_perf.rules.thresholds import DEFAULTS, Thresholds
 from pytest_spyre_perf.workers.on_demand import OnDemand
 from pytest_spyre_perf.workers.pairs import Pairs
-from pytest_spyre_perf.workers.protocol import Assignment, Outcome
+from pytest_spyre_perf.workers.protocol import Assignment
 from pytest_spyre_perf.workers.worker import Invocation
 
 from ..harness import neighbour
 from .run import Bench
 from .simulate import FAILING, Trial
+from .workloads import SETS
 
 Recorded = dict[str, dict[str, list[list[Process]]]]
 """By kind of round, such as `pairs-busy`, and by test: each round's one process or two."""
@@ -44,28 +45,49 @@ ROWS: dict[str, tuple[Collection[str], dict[str, float]]] = {
     "the error of a match": ((), {"match_error": 0}),
 }
 """What each row switches off: probes, and thresholds with the values that disable them."""
+BARE = """
+import os
+if os.environ["ARM"] == "bare":
+    from pytest_spyre_perf.measure.host import heap, scheduler
+    import numpy as np
+    scheduler.Scheduler.move = scheduler.Scheduler.spread = lambda *_: None
+    class InOrder:
+        permutation = staticmethod(np.arange)
+    class Shim:
+        ctypeslib = np.ctypeslib
+        class random:
+            default_rng = InOrder
+    heap.np = Shim
+"""
+ROUNDS = ("single-quiet",) * 3 + ("single-busy", "pairs-quiet", "pairs-busy")
 
 
-def record(folder: Path, rounds: int = 12) -> None:
+def record(folder: Path, rounds: int = 3) -> None:
     """Single processes and pairs of unchanged code, quiet and busy, from the tuning set."""
     project = Bench(folder / "project", "tuning").folder
-    env = os.environ | {"REPEATS": "1", "SET": "tuning"}
-    invocation = Invocation(sys.executable, [], project, env, None, folder, 900)
-    head, base = (OnDemand(invocation, Assignment(str(project), prices=False)) for _ in range(2))
-    with head:
-        tests = [test for test in head.ready().tests if "test_gate" in test]
-    found: Recorded = defaultdict(lambda: defaultdict(list))
+    (project / "conftest.py").write_text(BARE)
+    names = [kind.__name__ for kind in SETS["tuning"]]
+    threaded = ("matmul", "encoder", "convolution", "lookup", "stream")
+    tests = [
+        f"test_suite.py::test_gate[{n}-{'default' if n in threaded else 'one'}-0]" for n in names
+    ]
+    found: dict[str, Recorded] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    import time
 
-    def note(kind: str, test: str, *outcomes: Outcome) -> None:
-        found[kind][test].append([each.measured[0].reading.run.timings for each in outcomes])
-
-    for number, load in itertools.product(range(rounds), ("quiet", "busy")):
-        with neighbour(busy=load == "busy"):
-            for outcome in head.run(tests, print):
-                note(f"single-{load}", outcome.test, outcome)
-            for test, pair in Pairs(head, base, print, DEFAULTS).run(tests) if number % 2 else ():
-                note(f"pairs-{load}", test, *pair)
-    (folder / "recorded.json").write_bytes(msgspec.json.encode(found))
+    for _, kind, arm in itertools.product(range(rounds), ROUNDS, ("whole", "bare")):
+        env = os.environ | {"REPEATS": "1", "SET": "tuning", "ARM": arm}
+        invocation = Invocation(sys.executable, [], project, env, None, folder, 900)
+        head, base = (OnDemand(invocation, Assignment(str(project), prices=False)) for _ in "ab")
+        t = time.time()
+        with neighbour(busy=kind.endswith("busy")):
+            if kind.startswith("single"):
+                ran = [(each.test, [each]) for each in head.run(tests, lambda _: None)]
+            else:
+                ran = list(Pairs(head, base, lambda _: None, DEFAULTS).run(tests))
+        print(kind, arm, round(time.time() - t), flush=True)
+        for test, outcomes in ran:
+            found[arm][kind][test].append([o.measured[0].reading.run.timings for o in outcomes])
+        (folder / "recorded.json").write_bytes(msgspec.json.encode(found))
 
 
 def replay(found: Recorded, probes: Collection[str], thresholds: Thresholds) -> list[str]:
@@ -86,14 +108,16 @@ def replay(found: Recorded, probes: Collection[str], thresholds: Thresholds) -> 
             for start in range(len(quiet)):
                 # The gate's processes come from the half of the recording that the baseline lacks.
                 rotated = [each[0] for each in (*quiet[start:], *quiet[:start])]
-                half = len(rotated) // 2
-                baseline = Trial(map(played, rotated[:half]), thresholds=thresholds).record()
+                half = 2 * len(rotated) // 3
+                baseline = Trial(
+                    map(played, itertools.cycle(rotated[:half])), thresholds=thresholds
+                ).record()
                 singles = (
                     rotated[half:]
                     if load == "quiet"
                     else [r[0] for r in found["single-busy"][test]]
                 )
-                for first in order.sample(singles, 3):
+                for first in order.sample(singles, 2):
                     pairs = order.sample(
                         found[f"pairs-{load}"][test], len(found[f"pairs-{load}"][test])
                     )

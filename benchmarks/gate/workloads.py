@@ -58,6 +58,12 @@ def lookup() -> Workload:
     return lambda: table.index_select(0, rows).sum(0)
 
 
+def gating() -> Workload:
+    """Pointwise ops on tensors of exactly 1 MiB, which can collide in a cache."""
+    a, b = torch.randn(2, 512, 512)
+    return lambda: (a * b + a).abs() * b
+
+
 def gru() -> Workload:
     """A small recurrent layer."""
     layer, x = nn.GRU(64, 96), torch.randn(24, 4, 64)
@@ -146,6 +152,7 @@ SETS = {
         lookup,
         gru,
         descent,
+        gating,
     ),
     "published": (embedding, attention, training, minilm, pointwise, residual, sampler),
 }

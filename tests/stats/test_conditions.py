@@ -114,8 +114,8 @@ def test_a_limit_is_held_against_the_raw_time():
 
 @pytest.mark.parametrize(
     ("trouble", "explained"),
-    [({"machine": 1.5}, 1.4), ({"queueing": 0.5}, 1.6), ({"neighbours": 0.9}, 1.25)],
-    ids=["slow memory", "queueing", "busy neighbours"],
+    [({"machine": 1.5}, 1.4), ({"queueing": 0.5}, 1.6)],
+    ids=["slow memory", "queueing"],
 )
 def test_unseen_conditions_excuse_a_little_and_never_a_lot(trouble, explained):
     def verdict(code, **conditions):

@@ -9,7 +9,7 @@ AGAINST = ("--spyre-against=HEAD", "--spyre-runs=1")
 def test_moved_renamed_new_skipped_and_untracked_tests_are_all_compared(project):
     files = {
         "test_moved.py": "def test_moved(spyre_profile): spyre_profile(work, {own})",
-        "test_renamed.py": "def test_{name}(spyre_profile):\n a = b = 1\n spyre_profile(work, {own})",
+        "test_renamed.py": "def test_{name}(spyre_profile):\n a = 1\n spyre_profile(work, {own})",
         "test_weights.py": """
             def test_weights(spyre_profile):
                 spyre_profile(work, model.ms() * len(open("data/weights.bin").read()))

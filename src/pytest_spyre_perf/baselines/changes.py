@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..model import Baseline
-from ..rules.metrics import CPU, METRICS, WALL
+from ..rules.metrics import COMPILE_CALLS, CPU, METRICS, WALL
 from ..system import git
 from ..system.paths import repository_root
 from ..text.errors import InputError
@@ -27,7 +27,8 @@ def describe(old: Baseline, new: Baseline) -> str:
         was, now = value_of(old, name), value_of(new, name)
         if was is None or now is None or known.rule not in _NOTICEABLE:
             continue
-        if max(was, now) <= min(was, now) * (1 + _NOTICEABLE[known.rule]):
+        least = _NOTICEABLE["sampled" if name == COMPILE_CALLS else known.rule]
+        if max(was, now) <= min(was, now) * (1 + least):
             continue
         if (name == CPU and WALL in moved) or (
             known.rule == "once" and abs(now - was) < known.least_growth
@@ -40,7 +41,11 @@ def describe(old: Baseline, new: Baseline) -> str:
         loosened |= now > was
     if old.inputs != new.inputs:
         moved["inputs"] = f"inputs {old.inputs or 'none'} -> {new.inputs or 'none'}"
-    word = "loosened" if loosened else "changed" if "inputs" in moved else "tightened"
+    before, after = (side.work.plan if side.work else None for side in (old, new))
+    if before and after and before.digest != after.digest and not moved:
+        moved["plan"] = f"plan {before.digest} -> {after.digest}"
+    word = "changed" if moved.keys() & {"inputs", "plan"} else "tightened"
+    word = "loosened" if loosened else word
     return f"{word}: {', '.join(moved.values())}" if moved else ""
 
 

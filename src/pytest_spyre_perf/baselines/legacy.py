@@ -20,7 +20,10 @@ def comparable_part(baseline: Baseline) -> Baseline:
     if baseline.code is None:
         # Up to release 0.2 a cached compile skipped the front end, which now always runs.
         processes = tuple(_without_compile(p) if p.compile_cached else p for p in processes)
-    return replace(baseline, profile=profile, processes=processes)
+    # Up to release 0.2 compiled code was counted in an eager call, which says nothing of a plan.
+    stood_in = baseline.work and baseline.work.compiled and baseline.environment.device != "meta"
+    work = None if stood_in else baseline.work
+    return replace(baseline, profile=profile, processes=processes, work=work)
 
 
 def outdated(baseline: Baseline) -> str | None:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from ..text.errors import InputError
 from ..text.quantities import variable_is_on, without_figures
-from . import baselines, bisect, diff, doctor, export, history, report, trace
+from . import baselines, bisect, changed, diff, doctor, export, history, report, trace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=version("pytest-spyre-perf"))
     parser.set_defaults(prints_data=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (trace, diff, baselines, report, export, history, bisect, doctor):
+    for command in (trace, diff, baselines, changed, report, export, history, bisect, doctor):
         command.add_parser(commands)
     words = list(sys.argv[1:] if argv is None else argv)
     end = words.index("--") if words[:1] == ["bisect"] and "--" in words else len(words)

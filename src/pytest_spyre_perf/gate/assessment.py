@@ -11,8 +11,8 @@ from .figures import compare_figures, describe_change
 from .findings import Assessment
 from .limits import assess_limit
 from .omissions import account_for_absent, unseen
+from .priced import assess_work
 from .times import assess_time
-from .work.verdicts import assess_work
 
 
 def assess(evidence: Evidence, budget: Budget) -> Assessment:

@@ -1,8 +1,8 @@
 """The rule for figures that need no statistics, such as counts and peak memory."""
 
 from ..baselines.figures import span_of
-from ..model import Metric, Verdict
-from ..rules.metrics import definition
+from ..model import Environment, Metric, Verdict
+from ..rules.metrics import COMPILE_CALLS, definition
 from .budget import Budget
 from .evidence import Evidence
 from .figures import describe_change
@@ -35,13 +35,25 @@ def assess_exact(
     compared = evidence.compared_work
     # After an upgrade the libraries' own Python differs, which says nothing about the code.
     comparable = name != "python_calls" or (compared is not None and compared.same_python)
+    if name == COMPILE_CALLS and reference and tolerance is not None:
+        old, new = (_python(side.environment) for side in (reference, evidence.now))
+        if old != new:
+            comparable = False
+            why = f"Python {new} counts calls differently from the baseline's {old}"
+            found.add("not-compared", f"{why}; record again, or use that Python", "outside CI")
     verdict: Verdict = "ok"
     if tolerance is not None and comparable:
         if least > was * (1 + tolerance) + slack and least - was >= floor:
             verdict = "regressed"
         elif most * (1 + tolerance) + slack < was_least and was_least - most >= floor:
-            verdict = "improved"
+            # A plan that moves fewer bytes can still be slower, so that alone is no gain.
+            unpriced = known.stands_in_for_price and name not in budget.named
+            verdict = "ok" if unpriced and compared and compared.plan_changed else "improved"
     change = 0.0 if abs(most - was) <= rounding else round(most / was - 1, 9) if was else None
     metric = Metric(most, known.unit, verdict, was, change, tolerance=tolerance)
     found.add(verdict, describe_change(known.word, metric))
     return metric
+
+
+def _python(environment: Environment) -> str:
+    return environment.shown.get("python", "").rpartition(".")[0]

@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from ..model import SLOW, Baseline, Charts, Metric, Reading, Result, Run, Verdict
+from ..model import SLOW, Baseline, Charts, Metric, PlanResult, Reading, Result, Run, Verdict
 from ..rules.metrics import DEVICE, WALL
 from ..text.quantities import format_ms, format_value
 from . import recording
@@ -15,6 +15,7 @@ from .budget import Budget
 from .evidence import Evidence
 from .explain.diagnosis import diagnose, structural_changes, upgrades
 from .explain.rates import rates
+from .explain.steps import plan_change
 from .explain.where import find_causes
 from .findings import Assessment, Excuse, Finding, worst
 from .summary import for_storing, summarised
@@ -89,6 +90,8 @@ def judge(case: Case) -> Judgement:
         *structural_changes(baseline, run, profile),
         *_remarks(case, verdict),
     ]
+    plan, compared = evidence.work.plan if evidence.work else None, evidence.compared_work
+    plan_changed = compared is not None and compared.plan_changed
     result = Result(
         case.test,
         case.budget.name,
@@ -122,6 +125,9 @@ def judge(case: Case) -> Judgement:
             reading.timeline,
         ),
         candidate=_candidate(case) if verdict != "error" else None,
+        plan=PlanResult(plan.digest, plan_changed) if plan else None,
+        plan_change=plan_change(compared, metrics) if compared and plan_changed else None,
+        same_work=compared is not None and not (plan_changed or compared.changes),
     )
     excuses = [each.excuse for each in deciding]
     excuse = min(excuses, key=get_args(Excuse).index) if excuses else "never"

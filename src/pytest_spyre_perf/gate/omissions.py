@@ -2,7 +2,7 @@
 
 from ..baselines.figures import value_of
 from ..model import Metric
-from ..rules.metrics import COUNTS, DEVICE, PART, TOKEN_TIMES, WORK, definition
+from ..rules.metrics import COMPILE_CALLS, COUNTS, DEVICE, PART, TOKEN_TIMES, WORK, definition
 from ..traces.parts import no_match
 from .budget import Budget
 from .evidence import Evidence
@@ -31,11 +31,17 @@ def account_for_absent(name: str, evidence: Evidence, budget: Budget, found: Ass
     loss = profile.loss if profile else untraced
     if run.error:
         return
-    if known.instrument not in run.environment.instruments:
+    untimed = "stopwatch" not in run.environment.instruments
+    if known.instrument not in run.environment.instruments or (name == "kernels" and untimed):
         if asked:
             found.notes.append(f"the {name} budget is not applicable where nothing is timed")
     elif name == WORK or name in COUNTS:
         _work_absent(name, evidence, budget, found)
+    elif name == COMPILE_CALLS or known.of_plan:
+        if asked and (expected or run.unread_plan):
+            found.add("not-compared", f"there are no {word} to check: the call has no plan")
+        elif asked:
+            found.notes.append(f"the {name} budget is not applicable: nothing was compiled")
     elif run.environment.device == "imported":
         if budget.limits.get(name) is not None or expected:
             found.add("not-compared", f"there is no {word} to check in the file")
@@ -53,7 +59,8 @@ def account_for_absent(name: str, evidence: Evidence, budget: Budget, found: Ass
             found.add("error", no_match(profile, name.removeprefix(PART)))
     elif name in (DEVICE, "kernels") and run.environment.device == "cpu":
         if asked:
-            found.notes.append(f"the {name} budget is not applicable on the CPU")
+            eager = " for eager code" if name == "kernels" else ""
+            found.notes.append(f"the {name} budget is not applicable{eager} on the CPU")
     elif name == "compile":
         if asked and expected:
             found.add("not-compared", f"there is no {word} to check: nothing was compiled")
@@ -74,7 +81,8 @@ def _work_absent(name: str, evidence: Evidence, budget: Budget, found: Assessmen
     run, baseline = evidence.runs[0], evidence.baseline
     if evidence.work is None:
         untimed = "stopwatch" not in run.environment.instruments
-        if budget.asks_for(name) or untimed or (baseline and baseline.work):
+        lost = baseline and baseline.work and not run.unread_plan
+        if budget.asks_for(name) or untimed or lost:
             why = "its work could not be counted"
             found.add("not-compared", f"{definition(name).word} cannot be gated: {why}")
     elif baseline and not baseline.work and name == WORK:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from ..model import Baseline, Entry, Kind, Profile, Run
+from ..model import Baseline, Entry, Kind, Profile, Run, Work
 from ..stats.work import merged
 from ..system.files import FORMAT
 
+_MOST_PARTS = 2000
 _KEPT: dict[Kind, int] = {"kernel": 300, "transfer": 8, "op": 300, "module": 100, "span": 20}
 
 
@@ -31,6 +32,7 @@ def summarised(runs: Sequence[Run]) -> Baseline:
         fallbacks=first.fallbacks,
         profile=best_profile(runs),
         work=merged(works) if works else None,
+        compile_cost=first.compile_cost,
     )
 
 
@@ -46,6 +48,7 @@ def as_runs(side: Baseline) -> list[Run]:
             side.compilation,
             work=side.work,
             fallbacks=side.fallbacks,
+            compile_cost=side.compile_cost,
         )
         for timings in side.processes
     ]
@@ -59,12 +62,23 @@ def best_profile(runs: Sequence[Run]) -> Profile | None:
 
 def for_storing(whole: Baseline) -> Baseline:
     """Leave out what only a failure's explanation needs, and the cheap end of the op table."""
-    work = whole.work
+    cost = whole.compile_cost
     return replace(
         whole,
         profile=whole.profile and _trimmed(whole.profile),
-        work=work and replace(work, ops=tuple(replace(op, callers=()) for op in work.ops)),
+        work=whole.work and _with_fewer_details(whole.work),
+        compile_cost=cost and replace(cost, lines={}),
     )
+
+
+def _with_fewer_details(work: Work) -> Work:
+    """Only the kernels that move the most keep their parts, so that a large plan fits its file."""
+    room, detailed = _MOST_PARTS, set()
+    for op in sorted(work.ops, key=lambda op: -op.traffic):
+        if (room := room - sum(1 + len(part.inner) // 8 for part in op.parts)) >= 0:
+            detailed.add(id(op))
+    ops = (replace(op, callers=(), parts=op.parts if id(op) in detailed else ()) for op in work.ops)
+    return replace(work, ops=tuple(ops))
 
 
 def _trimmed(profile: Profile) -> Profile:

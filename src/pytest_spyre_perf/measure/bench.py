@@ -37,8 +37,6 @@ class Bench:
     stacks: bool = False
     telemetry: bool = False
     mode: Mode = "timed"
-    own_cache: bool = False
-    """Whether no other process shares this one's compile cache."""
     core_mhz: float | None = None
     ranks: Ranks | None = None
     alone: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -52,6 +50,11 @@ class Bench:
     def timed(self) -> bool:
         """Whether the stopwatch is among the instruments."""
         return "stopwatch" in MODES[self.mode]
+
+    @property
+    def computes(self) -> bool:
+        """Whether ops really run, so that each can be timed."""
+        return self.mode != "compile" and self.device.kind != "meta"
 
     @functools.cached_property
     def probes(self) -> Probes:

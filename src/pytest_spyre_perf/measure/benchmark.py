@@ -94,15 +94,12 @@ def warmed_up(bench: Bench, *requests: Request) -> Iterator[list[Benchmark]]:
         scheduler = stack.enter_context(closing(Scheduler()))
         stack.enter_context(undisturbed(grad=requests[0].grad))
         benchmarks = [Benchmark(bench, request, scheduler) for request in requests]
-        with ExitStack() as compiling:
-            for benchmark in benchmarks:
-                for instrument in benchmark.instruments.values():
-                    compiling.enter_context(instrument.while_compiling())
-                benchmark.subject.first_call()
-            stack.enter_context(_used_up_iterator_explained())
-            stack.enter_context(bench.alone())
-            for benchmark in benchmarks:
-                benchmark.subject.warm_up()
+        for benchmark in benchmarks:
+            benchmark.subject.first_call()
+        stack.enter_context(_used_up_iterator_explained())
+        stack.enter_context(bench.alone())
+        for benchmark in benchmarks:
+            benchmark.subject.warm_up()
         yield benchmarks
 
 
@@ -115,4 +112,4 @@ def _used_up_iterator_explained() -> Iterator[None]:
 
 
 def _is_compiled(run: Run) -> bool:
-    return bool(run.work and run.work.compiled)
+    return bool(run.work and (run.work.plan or run.work.compiled))

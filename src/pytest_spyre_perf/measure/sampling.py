@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
-from msgspec import structs
 
 from ..model import Process
 from ..rules.metrics import WALL
@@ -150,15 +149,14 @@ class Sampler:
     def timings(self) -> tuple[Process, float]:
         """The summary so far, and how many CPUs the workload's children kept busy."""
         assert self._load is not None
-        neighbours, children = self._load.shares()
+        children = self._load.shares()[1]
         windows = self.windows
         # What the workload's own threads or children do to the machine is the workload's cost.
         if children > self._thresholds.own_load:
             windows = [replace(window, queued_ms=0.0) for window in windows]
         if children > self._thresholds.own_load or self.leaves_thread_running:
-            windows, neighbours = [replace(window, probes_ms={}) for window in windows], 0.0
-        process = timings(windows, self._thresholds, threaded=self._timer.parallel)
-        return structs.replace(process, neighbours=round(neighbours, 2)), children
+            windows = [replace(window, probes_ms={}) for window in windows]
+        return timings(windows, self._thresholds, threaded=self._timer.parallel), children
 
     @property
     def leaves_thread_running(self) -> bool:

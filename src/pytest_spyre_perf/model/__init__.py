@@ -5,7 +5,20 @@ default, never renamed or removed.
 """
 
 from .record import Record
-from .results import SLOW, VERDICTS, Cause, Charts, Metric, Peaks, Rate, Result, Results, Verdict
+from .results import (
+    SLOW,
+    VERDICTS,
+    Cause,
+    Charts,
+    Metric,
+    Peaks,
+    PlanChange,
+    PlanResult,
+    Rate,
+    Result,
+    Results,
+    Verdict,
+)
 from .run import (
     SPEED_SETTINGS,
     Baseline,
@@ -18,7 +31,7 @@ from .run import (
 )
 from .timings import Process, Series
 from .trace import Bar, Entry, Kind, Profile, Telemetry
-from .work import Op, Work
+from .work import CompileCost, Op, Plan, StepKind, Work
 
 __all__ = [
     "SLOW",
@@ -30,6 +43,7 @@ __all__ = [
     "Cause",
     "Charts",
     "Compilation",
+    "CompileCost",
     "DeviceSource",
     "Entry",
     "Environment",
@@ -37,6 +51,9 @@ __all__ = [
     "Metric",
     "Op",
     "Peaks",
+    "Plan",
+    "PlanChange",
+    "PlanResult",
     "Process",
     "Profile",
     "Rate",
@@ -46,6 +63,7 @@ __all__ = [
     "Results",
     "Run",
     "Series",
+    "StepKind",
     "Telemetry",
     "Verdict",
     "Work",

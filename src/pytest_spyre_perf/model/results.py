@@ -50,7 +50,7 @@ class Cause(Record, frozen=True):
     """Where time was added, per call."""
 
     name: str
-    kind: Literal["op", "kernel", "python", "module", "span"]
+    kind: Literal["op", "kernel", "python", "module", "span", "step", "compiler"]
     change_ms: float
     share: float | None = None
     """Of all the time that the trace gained."""
@@ -60,6 +60,28 @@ class Cause(Record, frozen=True):
     source: str | None = None
     """`file:line` of the innermost calling line in the user's project."""
     code: str | None = None
+    detail: str = ""
+    """For a step of a plan or a function of the compiler, how it changed."""
+
+
+class PlanResult(Record, frozen=True):
+    """The plan of a call that runs compiled code."""
+
+    digest: str
+    changed: bool
+    """Whether it differs from its reference's. Without a reference this is false."""
+
+
+class PlanChange(Record, frozen=True):
+    """How a plan differs from its reference's."""
+
+    direction: Literal["better", "worse", "neither"]
+    size: float
+    """The relative change of its price or, where it has none, of the count that moved most."""
+    measure: str
+    """The metric that `size` is of."""
+    summary: str
+    """The kinds of step that came and went, worded alike for every test that shares the change."""
 
 
 class Rate(Record, frozen=True):
@@ -138,6 +160,10 @@ class Result(Record, frozen=True):
     """For an update, how the new baseline differs from the one that it replaced."""
     confirmed_against: str | None = None
     """The commit of the baseline's own code, where the test was measured in turns with it."""
+    plan: PlanResult | None = None
+    plan_change: PlanChange | None = None
+    same_work: bool = False
+    """Whether its plan and its ops were compared, and are exactly those of the reference."""
 
 
 class Results(Record, frozen=True):

@@ -9,7 +9,7 @@ from ..rules.metrics import MODES, WALL, InstrumentName
 from .record import Amount, Record
 from .timings import Process
 from .trace import Bar, Profile, Telemetry
-from .work import Work
+from .work import CompileCost, Work
 
 DeviceSource = Literal["traced", "estimated"]
 
@@ -92,6 +92,9 @@ class Run(Record, frozen=True):
     unfit: str | None = None
     """Why the timings may neither be recorded nor compared, such as a debugger."""
     notes: tuple[str, ...] = ()
+    unread_plan: bool = False
+    """Whether it ran compiled code whose steps could not be seen, so that it has no counts."""
+    compile_cost: CompileCost | None = None
 
     @property
     def live(self) -> bool:
@@ -113,6 +116,8 @@ class Reading(Record, frozen=True):
     """The path of the traced pass's export."""
     files: tuple[str, ...] = ()
     """Other files worth attaching to a failure."""
+    generated_code: tuple[str, ...] = ()
+    """The path of each compiled graph's code."""
     timeline: tuple[Bar, ...] = ()
     telemetry: tuple[Telemetry, ...] = ()
 
@@ -146,6 +151,7 @@ class Baseline(Record, frozen=True):
     profile: Profile | None = None
     work: Work | None = None
     code: BaselineCode | None = None
+    compile_cost: CompileCost | None = None
 
     @property
     def graph_breaks(self) -> int | None:

@@ -44,13 +44,13 @@ class Process(Record, frozen=True):
     blocks: dict[str, tuple[Amount, ...]] = {}
     """For each stretch of samples, its host metrics and the time of each probe beside them."""
     neighbours: Amount = 0.0
-    """Of the CPU time that this process left free, the share that others used."""
+    """Written up to release 0.2 only: the share of the free CPU time that others used."""
     stream_mb: Annotated[int, Meta(ge=0, le=1024)] = 0
     """Written by release 0.1 only: the size of a probe that is no longer run."""
     queueing: Amount = 0.0
     """The log of how many times faster its samples could have been without waiting for a CPU."""
     own_plan: bool = False
-    """Whether it had a compile cache of its own, with a planner whose plans vary."""
+    """Whether it compiled for itself, with a planner whose plans vary."""
 
     build_s: Amount = 0.0
     """The part of compiling that went to building binaries, which a cache may or may not save."""

@@ -1,6 +1,12 @@
 """What the counts record."""
 
+from typing import Literal
+
 from .record import Amount, Count, Record
+
+StepKind = Literal["kernel", "library", "fallback", "fx"]
+"""A kernel that the compiler generated, a call of a library that it chose, an op that it left to
+eager code, or an op of the graph of a backend other than Inductor."""
 
 
 class Op(Record, frozen=True):
@@ -29,6 +35,37 @@ class Op(Record, frozen=True):
     """Whether it differed between calls or processes."""
     mark: str = ""
     """Where git does not track the file, `code` is empty and this short digest stands for it."""
+    step: StepKind | None = None
+    """What it is in a compiled graph. An op that runs outside any graph has none."""
+    body: str = ""
+    """A digest of what else decides its cost, such as a kernel's loops or a call's strides."""
+    text: str = ""
+    """A digest of a kernel's generated code, which differs with the plan's `target`."""
+    parts: tuple["Op", ...] = ()
+    """For a kernel, what each of the user's lines put into it."""
+    relayouts: Amount = 0
+
+
+class Plan(Record, frozen=True):
+    """What identifies the compiled graphs of one call. Their steps are among its ops."""
+
+    digest: str
+    """It ignores names, addresses, paths, line numbers and the machine."""
+    text: str
+    """A digest of the generated code itself, which only compares on an equal `target`."""
+    target: str
+    """The vector instructions and the number of threads that the code was generated for."""
+    graphs: int
+
+
+class CompileCost(Record, frozen=True):
+    """The calls that Python made while it compiled one measurement."""
+
+    calls: int
+    functions: dict[str, int]
+    """The calls beneath each of the costliest functions, by `file:function`."""
+    lines: dict[str, int] = {}
+    """Where each of those functions begins. A baseline leaves them out."""
 
 
 class Work(Record, frozen=True):
@@ -41,8 +78,9 @@ class Work(Record, frozen=True):
     total_ms: Amount | None = None
     """The whole call, on the scale of its ops' times. None where they were not timed."""
     compiled: bool = False
-    """Then the ops are those of the eager program, and the Python that of the compiled one."""
+    """Whether these are the ops of an eager call that stood in for compiled code."""
     size: int = 0
     """How many ops did the work, as a measure of how large a trace would be."""
     unknown: tuple[str, ...] = ()
     """Ops that have no formula for their FLOPs."""
+    plan: Plan | None = None

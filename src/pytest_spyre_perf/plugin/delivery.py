@@ -59,6 +59,21 @@ class Delivery:
             self._report([crash], None)
             pytest.skip(crash.result.reason)
 
+    def only_notes(self, failure: BaseException) -> bool:
+        """Where nothing is computed, an assertion after the measurement has no values to check."""
+        measurements = self.measurements
+        all_measured = measurements.names and len(measurements.measured) == len(measurements.names)
+        if not (
+            self._settings.compile_only and isinstance(failure, AssertionError) and all_measured
+        ):
+            return False
+        said = first_line(quotable(str(failure), hidden_values(self._item)), 80)
+        measurements.notes.append(
+            f"the test ended at an assertion ({said}), which does not count where outputs have no "
+            "values; any measurement after it was not made"
+        )
+        return True
+
     def conclude(self, failure: BaseException | None) -> bool:
         """Call this after the test's own assertions, which may have raised `failure`.
 
@@ -157,7 +172,7 @@ class Delivery:
             result = describe(result)
         if result.verdict in SLOW and (trends := self._startup.trends):
             result = trends.added(result)
-        slow = result.failed or result.verdict in SLOW
+        slow = result.failed or result.verdict in SLOW or result.plan_change is not None
         if judgement.case and (traces == "all" or (traces == "failed" and slow)):
             result = self._attach(result, judgement.case, files)
         return publishable(result, self._settings.root)
@@ -185,8 +200,8 @@ class Delivery:
             folder, result, reading, case.evidence, base, rank, self._settings.root
         )
         if remote:
-            shipped |= {str(inner / path.name): path.read_bytes() for path in paths}
-            paths = [remote / inner / path.name for path in paths]
+            shipped |= {str(inner / p.relative_to(folder)): p.read_bytes() for p in paths}
+            paths = [remote / inner / path.relative_to(folder) for path in paths]
         elif rank is not None:
             others = artifacts.traces_of_ranks(folder, startup.world_size)
             paths = list(dict.fromkeys([*others, *paths])) if reading.trace and paths else paths
@@ -216,7 +231,7 @@ class Delivery:
             for value in getattr(given, f"spyre_{name}") or ()
         ] + [
             f"--spyre-{name.replace('_', '-')}"
-            for name in ("work_only", "benchmark")
+            for name in ("work_only", "compile_only", "benchmark")
             if getattr(given, f"spyre_{name}")
         ]
 

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ..session.earlier import Earlier
 from ..session.measurements import Measurements
 from ..session.session import Session
 from ..session.stored import Dossier
+from ..torch_private.hollow import nothing_computed
 from ..workers.host_lock import HostLock
 from . import marker
 from .collection import Collection
@@ -29,6 +30,7 @@ class Engine:
     def __init__(self, startup: Startup, collection: Collection) -> None:
         self._startup, self._collection = startup, collection
         self._item: pytest.Item | None = None
+        self._began = False
         settings, sent = startup.settings, startup.workerinput
         self._card = startup.parent.assignment.card if startup.parent else None
         device = devices.select(settings.device, self._card)
@@ -36,7 +38,9 @@ class Engine:
             self._card = startup.slot.card(device.kind, device.label, device.count())
         elif startup.rank is not None and device.shareable and device.count() > 1:
             self._card = int(os.environ.get("LOCAL_RANK", 0)) % device.count()
-        startup.choose_compile_cache()
+        if device.kind == "spyre":
+            # Its binaries are built by IBM's tools, whose version is no part of their names.
+            startup.patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(startup.scratch / "cache"))
         self.device = devices.select(device.kind, self._card)
         timed_on_host = device.kind == "cpu" and settings.mode == "timed"
         self._cpus = self._host_lock("cpus", settings.run_timeout) if timed_on_host else None
@@ -44,7 +48,7 @@ class Engine:
         if self._fixtures:
             self._fixtures.share()
         self.session = Session(
-            replace(settings, compile_cache=startup.compile_cache),
+            settings,
             self.device,
             Store(settings.baseline_dir, sent.get("baselines")),
             lambda: startup.scratch,
@@ -62,20 +66,25 @@ class Engine:
 
     def begin(self, item: pytest.Item) -> Measurements:
         """Call this before the test's fixtures are set up."""
-        self._item = item
-        self.session.bench.watch.begin_test(keep_compiled=self.session.settings.keep_compiled)
+        # What was compiled before the first test may have come from a cache.
+        keep = self.session.settings.keep_compiled and self._began
+        self._item, self._began = item, True
+        self.session.bench.watch.begin_test(keep_compiled=keep)
         return Measurements(self.session, self._collection.identify(item), marker.budgets(item))
 
     @contextmanager
-    def beside_other_workers(self) -> Iterator[None]:
-        """This goes around every test, so that a worker which is timing can keep the others out."""
-        if self._cpus:
-            self._cpus.share()
-        try:
+    def around_test(self) -> Iterator[None]:
+        """This goes around every test with its fixtures, whether it measures anything or not."""
+        settings = self.session.settings
+        with ExitStack() as stack:
+            if self._cpus:  # A worker that is timing can then keep the others out.
+                self._cpus.share()
+                stack.callback(self._cpus.release)
+            if settings.compile_only:
+                stack.enter_context(nothing_computed())
+            if not settings.keep_compiled:
+                stack.callback(self.session.bench.watch.end_test)
             yield
-        finally:
-            if self._cpus:
-                self._cpus.release()
 
     def confirm(self, dossiers: Sequence[Dossier]) -> None:
         """Call this once every fixture is closed. It waits until those of other workers are too."""

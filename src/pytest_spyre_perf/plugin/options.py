@@ -102,10 +102,10 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
     "max_time": ("S", parse_limit, "cap on sampling, for each measurement"),
     "confirm_time": ("S", _seconds, "cap on settling open verdicts, for the whole run"),
     "run_timeout": ("S", parse_limit, "cap on one test in an extra process; default 900"),
-    "compile_cache": ("MODE", _one_of("shared", "private", "fresh"), "shared, private or fresh"),
     "keep_compiled": (None, _switch, "do not reset Dynamo between tests"),
     "with_stack": (None, _switch, "record Python stacks in the attached trace"),
     "work_only": (None, _switch, "record and gate counts and their price, with no stopwatch"),
+    "compile_only": (None, _switch, "gate what the compiler produced, and run no kernel"),
     "peaks": ("RATES", parse_peaks, "the device's limits for a roofline: 300 TFLOP/s, 200 GB/s"),
     "fail_on": ("LIST", _verdicts, "verdicts that fail a test, or none"),
     "only": (None, _switch, "run only performance tests"),
@@ -156,6 +156,8 @@ def read(config: pytest.Config, given: Namespace) -> Settings:
     values.setdefault("artifacts", start / "spyre-artifacts")
     values["in_ci"] = variable_is_on("CI")
     values["quiet"] = values.get("quiet") or variable_is_on("BENCH_QUIET")
+    # Other tests could not pass where nothing is computed.
+    values["only"] = values.get("only") or values.get("compile_only", False)
     settings = Settings(root, **values)
     _check(settings, given)
     return settings
@@ -207,6 +209,11 @@ def _check(settings: Settings, given: Namespace) -> None:
     for one, other in pairs:
         if getattr(settings, one) and getattr(settings, other):
             raise pytest.UsageError(f"{_flag(one)} and {_flag(other)} exclude each other; drop one")
+    if settings.compile_only and settings.device == "meta":
+        raise pytest.UsageError(
+            "the compiler generates nothing for the meta device; with --spyre-compile-only name "
+            "the device to compile for, such as --spyre-device=cpu, whose weights stay unfilled"
+        )
     if getattr(given, "spyre_base_python", None) and not settings.against:
         raise pytest.UsageError("--spyre-base-python applies to a base; add --spyre-against=REF")
     if os.path.isfile(settings.baseline_dir):

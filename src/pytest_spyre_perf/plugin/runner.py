@@ -77,7 +77,7 @@ class Runner:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         with ExitStack() as stack:
             if self.started:
-                stack.enter_context(self.started.beside_other_workers())
+                stack.enter_context(self.started.around_test())
             # A test can ask for the fixture on the fly, so in a project with a gate any may.
             settings = self._startup.settings
             gated = self.started or settings.baseline_update or settings.baseline_dir.is_dir()
@@ -137,11 +137,11 @@ class Runner:
         try:
             yield
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
-            if (delivery := self._running.get(item)) and not isinstance(
-                error, pytest.exit.Exception
-            ):
-                delivery.conclude(error)
-            raise
+            delivery = self._running.get(item)
+            if not (delivery and delivery.only_notes(error)):
+                if delivery and not isinstance(error, pytest.exit.Exception):
+                    delivery.conclude(error)
+                raise
         if delivery := self._running.get(item):
             failure = unittest_failure(item)
             if delivery.conclude(failure) and self._current:

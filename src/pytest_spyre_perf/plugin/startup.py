@@ -14,7 +14,7 @@ import pytest
 from ..session.progress import Progress
 from ..system import clock, import_environment  # The clock is bound before a test can freeze time.
 from ..text.errors import InputError
-from ..workers import CHANNEL_VARIABLE, compile_cache_variables
+from ..workers import CHANNEL_VARIABLE
 from . import options, xdist
 
 if TYPE_CHECKING:
@@ -52,7 +52,6 @@ class Startup:
         self.cleanup.callback(self.progress.close)
         self.began_s = clock.REAL_NS() / 1e9
         self._given = given
-        self._cache_chosen = self.is_extra
         if self.is_extra:
             from ..workers import parent
             from ..workers.protocol import Hello
@@ -108,8 +107,6 @@ class Startup:
         idle = settings.disable or any(getattr(given, name, None) for name in _RUNS_NO_TEST)
         if idle or self.is_extra or xdist.in_worker():
             return
-        if settings.compile_cache:
-            self.choose_compile_cache()
         alone = self.rank is not None or xdist.any_remote(getattr(given, "tx", ()))
         if alone and settings.against:
             raise pytest.UsageError(
@@ -124,7 +121,6 @@ class Startup:
             return
 
         self._open_progress()
-        self.choose_compile_cache()
         try:
             invocation, progress = self.invocation(), self.progress
             if settings.against:
@@ -146,7 +142,6 @@ class Startup:
         """A worker takes over what its controller settled."""
         if sent := self.workerinput:
             self.is_extra, self.skip = sent["is_extra"], sent["skip"]
-            self._cache_chosen |= sent["cache_chosen"]
             self.settings = replace(
                 self.settings,
                 tolerance=sent["tolerance"],
@@ -165,7 +160,6 @@ class Startup:
         return {
             "is_extra": self.is_extra,
             "skip": self.skip,
-            "cache_chosen": self._cache_chosen and self.compile_cache == "private",
             "tolerance": self.settings.tolerance,
             "in_ci": self.settings.in_ci,
             "quiet": self.settings.quiet,
@@ -173,35 +167,10 @@ class Startup:
         }
 
     @cached_property
-    def compile_cache(self) -> str:
-        """A stale hit would replay the kernels of an older compiler, or of the other revision."""
-        settings = self.settings
-        if settings.compile_cache:
-            return settings.compile_cache
-        if self._plans_vary:  # A shared plan would hide how much plans differ.
-            return "fresh"
-        return "private" if self._on_spyre else "shared"
-
-    @cached_property
-    def _on_spyre(self) -> bool:
-        from .installed_spyre import is_installed
-
-        return self.settings.device in ("auto", "spyre") and is_installed()
-
-    @cached_property
     def _plans_vary(self) -> bool:
-        from .installed_spyre import plans_vary
+        from .installed_spyre import is_installed, plans_vary
 
-        return self._on_spyre and plans_vary()
-
-    def choose_compile_cache(self) -> None:
-        """For this process and those that it starts."""
-        if not self._cache_chosen and self.compile_cache != "shared":
-            variables = compile_cache_variables(self.scratch / "cache")
-            self._env |= variables
-            for name, value in variables.items():
-                self.patch.setenv(name, value)
-        self._cache_chosen = True
+        return self.settings.device in ("auto", "spyre") and is_installed() and plans_vary()
 
     def invocation(self) -> "Invocation":
         """How to start this run again."""
@@ -215,7 +184,6 @@ class Startup:
             self._path,
             self.scratch,
             self.settings.run_timeout,
-            fresh_cache=self.compile_cache == "fresh",
         )
 
     def _open_progress(self) -> None:

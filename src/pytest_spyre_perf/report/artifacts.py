@@ -18,7 +18,8 @@ from ..system.files import write_atomically
 from ..text.errors import InputError
 from ..text.privacy import without_credentials, without_folders
 from ..traces.read.repair import repaired
-from .text import op_table, stage_table, work_table
+from .plans import plan_diff, plan_table
+from .text import GENERATED_CODE, op_table, stage_table, work_table
 
 if TYPE_CHECKING:
     from ..gate.evidence import Evidence
@@ -85,7 +86,14 @@ def _contents(
         yield "base.pt.trace.json", repaired(Path(base.trace).read_bytes())
     if evidence.profile:
         yield "ops.txt", op_table(evidence.profile).encode()
-    if evidence.work and evidence.work.ops:
+    if (compared := evidence.compared_work) and compared.plan_changed:
+        yield "plan.diff", plan_diff(compared).encode()
+    for prefix, side in (("", reading), ("base_", base)):
+        for file in map(Path, side.generated_code if side else ()):
+            yield f"{GENERATED_CODE}/{prefix}{file.name}", file.read_bytes()
+    if evidence.work and evidence.work.plan:
+        yield "plan.txt", plan_table(evidence.work).encode()
+    elif evidence.work and evidence.work.ops:
         yield "work.txt", work_table(evidence.work).encode()
     compiled, metric = [run.compilation for run in evidence.runs], result.metrics.get("compile")
     if metric and (metric.verdict in SLOW or any(each and each.passes_s for each in compiled)):

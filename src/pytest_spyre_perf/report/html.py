@@ -17,6 +17,7 @@ from ..text import quantities
 from ..text.quantities import printable
 from . import markdown, sweeps, text
 from .artifacts import link
+from .plan_overview import plan_overview
 
 CHARTED = 24
 """How many results get charts, worst first. Each costs about 0.1 s and up to 100 KB."""
@@ -101,7 +102,12 @@ def render(results: Results, *, page: Path, start: Path) -> str:
     )
     return environment.get_template("report.html").render(
         run=results,
-        notes=[*results.notes, *sweeps.remarks(ordered)],
+        notes=[
+            *plan_overview(ordered),
+            *results.notes,
+            *text.baseline_changes(results),
+            *sweeps.remarks(ordered),
+        ],
         sweeps=swept,
         outcome=markdown.outcome(results),
         counts={verdict: found[verdict] for verdict in VERDICTS if found[verdict]},

@@ -10,6 +10,7 @@ from ..model import VERDICTS, Cause, Metric, Result, Results
 from ..rules.metrics import WALL, definition
 from ..text.quantities import format_change, format_value, printable
 from . import sweeps, text
+from .plan_overview import plan_overview
 
 MARKER = "<!-- pytest-spyre-perf -->"
 """The first line, by which a workflow finds the comment to update."""
@@ -66,7 +67,12 @@ def render(results: Results) -> str:
     quiet = [(title, r) for title, r in named if not r.failed and r.verdict in QUIET]
 
     notes, repeats = (
-        (*results.notes, *text.baseline_changes(results), *sweeps.remarks(ordered)),
+        (
+            *plan_overview(ordered),
+            *results.notes,
+            *text.baseline_changes(results),
+            *sweeps.remarks(ordered),
+        ),
         sweeps.repeats(ordered),
     )
     blocks = [_heading(results), _bullets(map(_prose, notes), _NOTES_ROOM, "notes")]

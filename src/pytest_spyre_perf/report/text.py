@@ -7,10 +7,15 @@ from collections.abc import Iterator, Sequence
 from tabulate import tabulate
 
 from ..model import SLOW, VERDICTS, Cause, Compilation, Metric, Profile, Rate, Result, Results, Work
-from ..rules.metrics import DEVICE, METRICS, TIMES, TOKEN_TIMES, WALL, definition
+from ..rules.metrics import COMPILE_CALLS, DEVICE, METRICS, TIMES, TOKEN_TIMES, WALL, definition
 from ..text.quantities import format_change, format_ms, format_number, format_value, printable
 from . import sweeps
+from .plan_overview import plan_overview
 
+GENERATED_CODE = "output_code"
+"""Among a result's artifacts, the folder with the code of each compiled graph."""
+_MANY = 100_000
+"""The change of a count this large says more as a percentage."""
 _CAUSES_SHOWN = 3
 _MOST_BASELINES = 20
 _QUIET = ("ok", "recorded")
@@ -62,17 +67,19 @@ def describe_cause(cause: Cause) -> str:
 
 def _effect(cause: Cause) -> str:
     """`aten::clone   new, 24 calls   +390 us (83% of the change)`."""
-    name = {"python": "python (outside any op)", "op": cause.name}.get(cause.kind)
+    name = "python (outside any op)" if cause.kind == "python" else cause.name
+    if cause.kind in ("kernel", "module", "span"):
+        name = f"{cause.kind} {name}"
     cost = f"{'+' * (cause.change_ms > 0)}{format_ms(cause.change_ms)}" if cause.change_ms else ""
     share = "" if cause.share is None else f" ({cause.share:.0%} of the change)"
-    parts = (name or f"{cause.kind} {cause.name}", what_changed(cause), (cost + share).strip())
+    parts = (name, what_changed(cause), (cost + share).strip())
     return "   ".join(filter(None, parts))
 
 
 def what_changed(cause: Cause) -> str:
     """`new, 2 calls`, `3 -> 6 calls` or `float32 -> float64`."""
     if not cause.calls or cause.kind == "python":
-        return ""
+        return cause.detail
     before, after = (round(calls, 1) for calls in cause.calls)
     calls = f"{after:g} call{'' if after == 1 else 's'}"
     if not before or not after:
@@ -121,6 +128,8 @@ def _where(causes: Sequence[Cause]) -> Iterator[str]:
 def _shown_in_a_failure(name: str, metric: Metric) -> bool:
     """The times and the price are always shown, and the rest where they are limited or moved."""
     rule = definition(name).rule
+    if rule == "priced" and not metric.baseline:
+        return False  # Nothing was timed.
     if metric.limit is not None or metric.verdict in SLOW or rule in ("sampled", "priced"):
         return True
     if rule == "exact":
@@ -148,11 +157,7 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     details += [("changed", line) for line in result.changed]
     details += [("trend", result.trend)] * bool(result.trend)
     details += [("note", line) for line in result.notes]
-    for path in result.artifacts:
-        is_trace = path.endswith(".pt.trace.json")
-        details.append(
-            ("trace", f"{path} (open at ui.perfetto.dev)") if is_trace else ("file", path)
-        )
+    details += dict.fromkeys(map(_attachment, result.artifacts))
     if result.command:
         records = result.verdict == "not-compared" and "--spyre-accept" not in result.command
         verb = "record" if records else "accept"
@@ -168,6 +173,15 @@ def failure(result: Result, accept_from: str | None = None) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
+def _attachment(path: str) -> tuple[str, str]:
+    folder, _, name = path.rpartition("/")
+    if folder.endswith(f"/{GENERATED_CODE}"):
+        return "code", f"{folder}/"
+    if name.endswith(".pt.trace.json"):
+        return "trace", f"{path} (open at ui.perfetto.dev)"
+    return "plan" if name.startswith("plan.") else "file", path
+
+
 def summary(
     results: Sequence[Result], notes: Sequence[str] = (), titles: Sequence[str] = ()
 ) -> list[str]:
@@ -179,7 +193,9 @@ def summary(
     ordered = worst_first(results)
     columns = [n for n in (*TIMES, *TOKEN_TIMES) if any(n in r.metrics for r in results)]
     if any(result.metrics.keys() >= {"ops"} and WALL not in result.metrics for result in results):
-        columns += ["ops", "flops", "traffic"]
+        planned = all(result.plan for result in results)
+        columns += ["kernels", "flops", "plan_bytes"] if planned else ["ops", "flops", "traffic"]
+        columns += [COMPILE_CALLS] if any(COMPILE_CALLS in r.metrics for r in results) else []
     rows = [
         (
             printable(named[id(result)]),
@@ -207,7 +223,7 @@ def summary(
         lines.append(printable(f"{named[id(about[0])]}{more}: {remark}"))
     return [
         *lines,
-        *map(printable, (*sweeps.remarks(ordered), *notes)),
+        *map(printable, (*plan_overview(ordered), *sweeps.remarks(ordered), *notes)),
         f"spyre-perf: {counts(results)}",
     ]
 
@@ -282,7 +298,7 @@ def stage_table(now: Compilation, before: Compilation | None) -> str:
 
 
 def _change(metric: Metric) -> str:
-    if metric.unit == "count" and metric.baseline is not None:
+    if metric.unit == "count" and metric.baseline is not None and metric.baseline < _MANY:
         return f"{round(metric.value - metric.baseline, 2):+.12g}"
     return "" if metric.change is None else format_change(metric.change)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 WALL, CPU, DEVICE, WORK = "wall", "cpu", "device", "work"
+COMPILE_CALLS = "compile_calls"
 FIRST_TOKEN, PER_TOKEN = TOKEN_TIMES = ("first_token", "per_token")
 TIMES = (WALL, CPU, DEVICE)
 """The times of a whole call."""
@@ -12,11 +13,12 @@ PART = "part:"
 """The prefix of a `parts` pattern among the metrics."""
 MIB = 1 << 20
 
-InstrumentName = Literal["counts", "stopwatch", "trace"]
-Mode = Literal["timed", "work"]
+InstrumentName = Literal["counts", "stopwatch", "trace", "compile cost"]
+Mode = Literal["timed", "work", "compile"]
 MODES: dict[Mode, tuple[InstrumentName, ...]] = {
-    "timed": ("counts", "stopwatch", "trace"),
-    "work": ("counts",),
+    "timed": ("counts", "stopwatch", "trace", "compile cost"),
+    "work": ("counts", "compile cost"),
+    "compile": ("counts", "compile cost"),
 }
 """A mode is only a name for a set of instruments. They are read in this order."""
 
@@ -61,6 +63,8 @@ class Definition:
     """Whether it takes the tolerance of `work` where a price cannot decide."""
     same_on_any_machine: bool = False
     """Whether a baseline from other hardware can gate it."""
+    of_plan: bool = False
+    """Whether only a call that runs compiled code has it."""
     higher_is_better: bool = False
     tracked: bool = True
     """Whether it belongs in a history. Some depend on the baseline, or on what ran before."""
@@ -87,6 +91,12 @@ METRICS = {
     "allocated": _exact("allocation", "MB", "counts"),
     "python_calls": _exact("Python calls", "count", "counts"),
     "syncs": _exact("host syncs", "count", "counts", limit="syncs"),
+    "kernels": _exact("kernels", "count", "counts", limit="kernels", field="kernel_count"),
+    "plan_bytes": _exact("plan bytes", "MB", "counts", stands_in_for_price=True, of_plan=True),
+    "relayouts": _exact("relayouts", "count", "counts", limit="relayouts", of_plan=True),
+    COMPILE_CALLS: _exact(
+        "compile calls", "count", "compile cost", default="run", field="compile_cost.calls"
+    ),
     "memory": _exact(
         "peak memory", "MB", "trace", default="run", least_growth=1, limit="memory_mb"
     ),
@@ -107,7 +117,6 @@ METRICS = {
         "throughput", "items/s", limit="min_throughput", higher_is_better=True
     ),
     "op_compile": Definition("compile time of eager ops", "s", tracked=False),
-    "kernels": Definition("kernels", "count", "trace", limit="kernels", field="kernel_count"),
     "self_cpu": Definition(
         "time in ops", "ms", "trace", field="profile.self_cpu_ms", tracked=False
     ),
@@ -122,6 +131,7 @@ COUNTS = tuple(
     name
     for name, metric in METRICS.items()
     if (metric.instrument, metric.rule, metric.field) == ("counts", "exact", None)
+    and not metric.of_plan
 )
 """The figures that follow from the ops and the Python of a call."""
 

@@ -69,14 +69,8 @@ class Thresholds:
     """Waiting for a CPU for less than this share of the time is the same as not waiting."""
     alike: float = 0.05
     """Stretches whose probes are within this log ratio met the same machine."""
-    match_error: float = 0.25
-    """Of the distance to the likest stretches, the share by which a time can be out."""
-    lasting: float = 0.5
-    """Of the wobble between stretches that no probe explains, the share that can outlast a run."""
     quiet_share: float = 0.15
     """Both sides are brought to the quietest this share of the baseline's stretches."""
-    crowding: float = 0.2
-    """The log slowdown that a busy neighbour can cause in shared caches, unseen by any probe."""
     own_load: float = 0.1
     """Probes are void if the workload's threads or children use this share of a CPU meanwhile."""
     negligible: float = 0.02

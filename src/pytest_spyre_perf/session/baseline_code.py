@@ -53,6 +53,8 @@ def does_the_same_work(stored: Baseline, again: Baseline) -> bool:
         return False
     if not (stored.work and again.work):
         return stored.work is again.work
+    if len({side.work.plan and side.work.plan.digest for side in (stored, again) if side.work}) > 1:
+        return False
     # The Python calls depend on what ran before, and the digest of the sources covers them.
     spans = [
         (stored.work.counts[name], again.work.counts[name])

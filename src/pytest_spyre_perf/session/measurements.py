@@ -25,6 +25,7 @@ from ..measure.instruments.base import Order
 from ..measure.interleaved import interleave
 from ..measure.request import Request
 from ..model import Peaks, Reading, Result, Run
+from ..rules.metrics import COMPILE_CALLS
 from ..stats.interval import Estimate
 from ..system.clock import REAL_NS
 from ..text.errors import InputError
@@ -47,6 +48,8 @@ class Measurements:
         self.dossier = Dossier(test, session.settings, session.store, self._earlier.outcomes(test))
         self.measured = self.dossier.measured
         self.names: list[str | None] = []
+        self.notes: list[str] = []
+        """These go on each of the test's results."""
         self.concluded = False
         self.can_wait = True
         """Whether the verdicts can be put off until other processes have confirmed them."""
@@ -174,6 +177,8 @@ class Measurements:
             budget.parts,
             session.parent.turns(name, session.has_room) if session.parent else None,
             lambda run: self._needs_price(run, budget),
+            budget.asks_for(COMPILE_CALLS)
+            or (self._settings.compile_only and budget.tolerances[COMPILE_CALLS] is not None),
         )
         readings = [benchmark.read(order)]
         if not session.judges or (self.can_wait and session.others_can_measure()):
@@ -227,7 +232,7 @@ class Measurements:
         else:
             case = dossier.case(one)
             session.folders_used.add(keys.folder(environment))
-        judgement = judge(case)
+        judgement = judge(replace(case, notes=(*case.notes, *self.notes)))
         result, given = judgement.result, self._settings.peaks
         unfit = dossier.why_not_passed or keys.unstable(self.test)
         result = structs.replace(

@@ -172,6 +172,8 @@ def _gone(pairs: Pairs, renames: Renames, collected: Collected, root: Path) -> I
     for test in pairs.base_tests or ():
         gone = function_of(test) in renames.gone or is_orphan(test, root, collected.tree)
         old = function_of(test)
-        unselected = any(old == was and new not in selected for new, was in renames.followed.items())
+        unselected = any(
+            old == was and new not in selected for new, was in renames.followed.items()
+        )
         if gone and test not in followed and not unselected:
             yield f"gone: {test}, a performance test of the base revision"

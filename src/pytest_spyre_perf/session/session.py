@@ -70,7 +70,6 @@ class Session:
             stacks=settings.with_stack,
             telemetry=settings.telemetry and (self.judges or bool(settings.against)),
             mode=settings.mode,
-            own_cache=settings.compile_cache == "fresh",
             core_mhz=settings.core_mhz,
             ranks=self.ranks,
             alone=self.alone,

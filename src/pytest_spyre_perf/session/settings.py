@@ -30,10 +30,10 @@ class Settings:
     max_time: float | None = None
     confirm_time: float | None = None
     run_timeout: float = 900.0
-    compile_cache: str | None = None
     keep_compiled: bool = False
     with_stack: bool = False
     work_only: bool = False
+    compile_only: bool = False
     peaks: tuple[float, float] | None = None
     """GFLOP/s and GB/s."""
     only: bool = False
@@ -56,4 +56,6 @@ class Settings:
     @property
     def mode(self) -> Mode:
         """The set of instruments that the options name."""
+        if self.compile_only:
+            return "compile"
         return "work" if self.work_only or self.device == "meta" else "timed"

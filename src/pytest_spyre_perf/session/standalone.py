@@ -68,8 +68,11 @@ class _ScriptProfile(SpyreProfile):
     def _afresh(self) -> Iterator[Measurements]:
         session = self._measurements.session
         session.bench.watch.begin_test(keep_compiled=True)
-        with closing(Measurements(session, "")) as self._measurements:
-            yield self._measurements
+        try:
+            with closing(Measurements(session, "")) as self._measurements:
+                yield self._measurements
+        finally:
+            session.bench.watch.end_test()
 
     def load(self, *args: Any, **kwargs: Any) -> Measurement[None]:
         with self._afresh():

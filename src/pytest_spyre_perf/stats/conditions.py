@@ -69,12 +69,8 @@ class Response:
         # Conditions that the match lacks, and what the bound kept from being corrected.
         gap = (likeness * (gaps @ self._say)).sum(axis=1)
         unmet = float(weights @ (gap + expected - correction))
-        wobble = self._thresholds.lasting * float(np.std(self._missed(process)))
-        error = self._thresholds.match_error * math.sqrt(
-            weights @ (likeness * distances).sum(axis=1)
-        )
         time = math.exp(weights @ (process.times - correction))
-        return Observation(time, error, max(0.0, unmet) + wobble, max(0.0, -unmet))
+        return Observation(time, 0.0, max(0.0, unmet), max(0.0, -unmet))
 
     def _missed(self, stretches: Stretches) -> Floats:
         return stretches.times - stretches.probes @ self._slopes
@@ -90,7 +86,7 @@ def matched(
         response.observe(process, [*before[:i], *before[i + 1 :]] or before)
         for i, process in enumerate(before)
     ]
-    undoubted = [Observation(one.value, one.error) for one in own]
+    undoubted = [Observation(one.value) for one in own]
     return undoubted + [response.observe(process, before) for process in after]
 
 
@@ -109,12 +105,9 @@ def stored(
     if probed and (tables := _tables(everyone, metric)):
         found = matched(tables[: len(before)], tables[len(before) :], thresholds)
     busy = host_share(before, metric)
-    company = float(np.median([process.neighbours for process in before]))
     observations = []
     for process, one in zip(everyone, found, strict=True):
-        crowded = thresholds.crowding * min(1, max(0, 2 * (process.neighbours - company) - 0.5))
-        slower = busy * max(one.slower, crowded) + process.queueing
-        error = math.hypot(busy * one.error, process.metrics[metric].error)
+        error, slower = process.metrics[metric].error, busy * one.slower + process.queueing
         observations.append(Observation(one.value, error, slower, busy * one.faster))
     return between(observations[: len(before)], observations[len(before) :], floor, thresholds)
 

@@ -94,8 +94,7 @@ def paired(
     spread = _spread([group])
     ratio = group.centre(max(floor, spread))
     errors = (ratio.error, group.centre(spread).error)
-    estimate = _estimate(before, ratio.value, errors, len(ratios) - 1, thresholds)
-    return estimate.widened(ratio.slower, ratio.faster)
+    return _estimate(before, ratio.value, errors, len(ratios) - 1, thresholds)
 
 
 def _estimate(

@@ -19,10 +19,8 @@ def between_pairs(
     for before, after in pairs:
         logs = log_ratios(before, after, metric)
         errors = (side.metrics[metric].error for side in (before, after))
-        # Random order makes mild queueing noise, not bias. Past half of the time it swamps all.
-        doubt = max(0.0, max(before.queueing, after.queueing) - math.log(2))
         error = math.hypot(error_of_median(logs), *errors)
-        ratios.append(Observation(math.exp(np.median(logs)), error, doubt, doubt))
+        ratios.append(Observation(math.exp(np.median(logs)), error))
     was = float(np.median([before.metrics[metric].value for before, _ in pairs]))
     return paired(was, ratios, thresholds.pair_floor, thresholds)
 

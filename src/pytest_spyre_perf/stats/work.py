@@ -1,5 +1,6 @@
 """Combining counts of the same work, from several calls or processes."""
 
+import hashlib
 import statistics
 import zlib
 from collections import Counter, defaultdict
@@ -11,8 +12,15 @@ from ..model import Op, Work
 
 
 def identity(op: Op) -> Hashable:
-    """What an op does, wherever it is called from."""
-    return op.name, op.inputs, op.outputs, op.flops / (op.calls or 1), op.traffic / (op.calls or 1)
+    """What an op does, wherever it is called from. A kernel's name says nothing of that."""
+    each_call = op.flops / (op.calls or 1), op.traffic / (op.calls or 1)
+    named = () if op.step == "kernel" else (op.name, op.inputs, op.outputs)
+    return *named, op.body, op.text, each_call
+
+
+def digest(content: object) -> str:
+    """A short digest of anything whose `repr` is the same in every process."""
+    return hashlib.blake2b(repr(content).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def mark(code: str) -> str:
@@ -29,8 +37,9 @@ def merged(works: Sequence[Work]) -> Work:
     """The first one's rows, marked where the others differ, with the median of their times."""
     first = works[0]
     counts = {
-        name: (min(w.counts[name][0] for w in works), max(w.counts[name][1] for w in works))
+        name: (min(least for least, _ in spans), max(most for _, most in spans))
         for name in first.counts
+        for spans in [[work.counts[name] for work in works if name in work.counts]]
     }
     timed = [work for work in works if work.total_ms]
     total_ms = statistics.median(work.total_ms or 0 for work in timed) if timed else None
@@ -46,7 +55,10 @@ def merged(works: Sequence[Work]) -> Work:
 
 
 def _rows(tables: Sequence[Sequence[Op]], scales: Sequence[float | None]) -> tuple[Op, ...]:
-    keyed = [{(op.source, identity(op)): op for op in table} for table in tables]
+    keyed = [
+        {(op.source, op.name, op.inputs, op.outputs, identity(op)): op for op in table}
+        for table in tables
+    ]
     calls = [Counter({key: op.calls for key, op in table.items()}) for table in keyed]
     ever = {key: op for table in reversed(keyed) for key, op in table.items()}
     varying = {place(op) for table in tables for op in table if op.varies}

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from .dynamo import keep_from_dynamo
+
 OpHandler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 """Takes an op with its arguments and keywords, and returns what the op returns."""
 
@@ -16,6 +18,7 @@ OpHandler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 # A dispatch key above autograd that torch keeps free. Unlike a dispatch mode, it sees the ops that
 # the code called before they are taken apart, and Dynamo does not give up on code because of it.
 _KEY_NAME = "TESTING_ONLY_GenericMode"
+_set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
 _handlers: list[OpHandler] = []
 _PLAIN = frozenset({torch.Tensor, torch.nn.Parameter, int, float, bool, type(None)})
 
@@ -67,22 +70,63 @@ def _holds_subclass(values: Any) -> bool:
 class _InnerOps:
     """A dispatch mode. Inheriting from torch's would import Dynamo, and tell it to stand down."""
 
+    supports_higher_order_operators = False
+
     def __init__(self, handler: OpHandler) -> None:
         self._handler = handler
 
     def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return self._handler(op, args, kwargs or {})
+        # Between two graphs Dynamo is on, and would compile the handler.
+        dynamo = _set_eval_frame(None)
+        try:
+            return self._handler(op, args, kwargs or {})
+        finally:
+            _set_eval_frame(dynamo)
+
+    @staticmethod
+    def is_infra_mode() -> bool:
+        return False
+
+    @staticmethod
+    def ignore_compile_internals() -> bool:
+        return True
 
 
 @contextmanager
 def inner_ops(handler: OpHandler) -> Iterator[None]:
-    """Pass to `handler` the ops that composite ops are made of."""
+    """Pass to `handler` the ops that do the work, such as those that a composite op is made of.
+
+    Compiled code runs as it does without this, and its calls of libraries are among those ops.
+    """
     mode = _InnerOps(handler)  # torch 2.7 frees it too early if the stack alone holds it.
+    keep_from_dynamo(mode.__torch_dispatch__, mode.is_infra_mode, mode.ignore_compile_internals)
     torch._C._push_on_torch_dispatch_stack(mode)  # type: ignore[arg-type]
     try:
         yield
     finally:
         torch._C._pop_torch_dispatch_stack(None)
+
+
+@contextmanager
+def inner_ops_suspended() -> Iterator[None]:
+    """The ops that the compiler itself runs are not the workload's."""
+    modes = []
+    while (count := torch._C._len_torch_dispatch_stack()) and isinstance(
+        torch._C._get_dispatch_stack_at(count - 1), _InnerOps
+    ):
+        modes.append(torch._C._pop_torch_dispatch_stack(None))
+    try:
+        yield
+    finally:
+        for mode in reversed(modes):
+            torch._C._push_on_torch_dispatch_stack(mode)
+
+
+def attention_falls_back(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether scaled_dot_product_attention has no fused kernel for these arguments."""
+    if args[0].device.type not in ("cpu", "cuda", "xpu"):
+        return False
+    return bool(torch._fused_sdp_choice(*args, **kwargs) == torch._C._SDPBackend.MATH.value)
 
 
 def is_composite(op: Any) -> bool:

@@ -3,6 +3,7 @@
 Dynamo and Inductor are looked up and never imported, which would cost an eager run two seconds.
 """
 
+import re
 import sys
 from collections.abc import Callable
 from types import CodeType, ModuleType
@@ -10,6 +11,7 @@ from typing import Any
 
 BUILD_STAGE = "PyCodeCache.load_by_key_path"
 """The stage of a compile that loads the generated module, and so waits for its binaries."""
+_RUNTIME = re.compile(r"/torch/_(?:dynamo|inductor|functorch/_?aot_autograd)\b|^<eval_with_key>")
 
 
 def generated_modules() -> list[ModuleType]:
@@ -27,6 +29,12 @@ def compiled_code() -> list[CodeType]:
 def reset_dynamo() -> None:
     """Forget all compiled code."""
     sys.modules["torch._dynamo"].reset()
+
+
+def clear_caches_of_results() -> None:
+    """Forget the shapes and expressions that were worked out, which other tests have added to."""
+    sys.modules["sympy.core.cache"].clear_cache()
+    sys.modules["torch._subclasses.fake_tensor"].FakeTensorMode.cache_clear()
 
 
 def compile_records() -> list[Any]:
@@ -79,13 +87,21 @@ def config_defaults(config: ModuleType) -> dict[str, Any]:
 def keep_from_dynamo(*functions: Callable[..., Any]) -> None:
     """Dynamo would compile a trace function that is called from compiled code."""
     if frames := sys.modules.get("torch._dynamo.eval_frame"):
+        skip = sys.modules["torch._dynamo.types"].FrameAction.SKIP
+        with_callees = sys.modules["torch._dynamo.types"].FrameExecStrategy(skip, skip)
         for function in functions:
-            frames.skip_code(function.__code__)
+            frames.set_code_exec_strategy(function.__code__, with_callees)
 
 
 def is_dynamo_wrapper(file: str) -> bool:
     """Whether this is the file through which compiled code is entered."""
     return file.endswith("_dynamo/eval_frame.py")
+
+
+def is_compiler_runtime(code: CodeType) -> bool:
+    """Whether it only leads to a compiled graph, or was written by the compiler."""
+    utils = _dynamo_utils()
+    return bool(_RUNTIME.search(code.co_filename) or (utils and code in utils.orig_code_map))
 
 
 def _dynamo_utils() -> Any:

@@ -10,16 +10,6 @@ TWINS_VARIABLE = "SPYRE_PERF_TWINS"
 """In a revision's process, the working tree and the checkout, on a line each."""
 
 
-def compile_cache_variables(folder: Path) -> dict[str, str]:
-    """The environment that keeps all of torch.compile's caches in `folder`."""
-    return {
-        "TORCHINDUCTOR_CACHE_DIR": str(folder),
-        "TRITON_CACHE_DIR": str(folder / "triton"),
-        "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
-        "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE": "0",
-    }
-
-
 def own_copy(path: Path) -> Path:
     """In a checked-out revision, its counterpart of a file in the working tree."""
     head, _, base = os.environ.get(TWINS_VARIABLE, "").partition("\n")

@@ -23,7 +23,7 @@ from ..system.clock import REAL_NS
 from ..system.paths import lack_of_space
 from ..text.errors import InputError
 from ..text.privacy import quotable
-from . import CHANNEL_VARIABLE, compile_cache_variables
+from . import CHANNEL_VARIABLE
 from .protocol import Assignment, Channel, Done, Hello, Message, Outcome, Refusal, Started, Waiting
 
 M = TypeVar("M", bound=Message)
@@ -69,7 +69,6 @@ class Invocation:
     """`sys.path`, or None for that of `python`."""
     scratch: Path
     timeout_s: float
-    fresh_cache: bool = False
     redirect: Mapping[str, object] = field(default_factory=dict)
     """For a base revision: the arguments of `boot.Redirect`."""
     deadline_ns: float = math.inf
@@ -85,8 +84,6 @@ class Worker:
         self._log = self._folder / "output.txt"
         self._started: Started | None = None
         env = {k: v for k, v in invocation.env.items() if not k.startswith(_NOT_INHERITED)}
-        if invocation.fresh_cache:
-            env |= compile_cache_variables(self._folder / "cache")
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours.detach())
         boot = json.dumps({"path": invocation.path, "redirect": invocation.redirect})

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...model import Cause, Op, Profile, Work
 from ...stats.work import place
 from ..work.comparison import WorkComparison
+from .steps import step_causes
 
 Touched = Mapping[str, str]
 """The text of each line that the change under review edited, by `file:line`."""
@@ -32,11 +33,13 @@ def from_work(compared: WorkComparison, touched: Touched) -> list[Cause]:
         rest_ms = price.python_ms - sum(op.gap_ms for op in changes.added) / price.scale
         rest_ms += sum(op.gap_ms for op in changes.removed)
         found = _with_python(found, compared, rest_ms)
+    found += step_causes(compared)
     gained = sum(cause.change_ms for cause, _ in found if cause.change_ms > 0)
     if not gained:
         return []
     found = [(_as_touched(cause, op, touched), op) for cause, op in found]
-    known = {place(op)[1:] for op in (*compared.before.ops, *compared.before.lines)}
+    rows = (*compared.before.ops, *compared.before.lines)
+    known = {place(part)[1:] for op in rows for part in (op, *op.parts)}
     by_line: defaultdict[str | None, float] = defaultdict(float)
     for cause, _ in found:
         by_line[cause.source] += max(cause.change_ms, 0)
@@ -49,7 +52,7 @@ def from_work(compared: WorkComparison, touched: Touched) -> list[Cause]:
 
     causes = [cause for cause, _ in sorted(found, key=order)]
     net = sum(cause.change_ms for cause in causes)
-    # Compiled code and cards are priced by their kernels, which the eager ops only share out.
+    # A card is priced by its traced kernels, which the ops only share out.
     wanted_ms = compared.call_ms * price.estimate.change if price else 0.0
     factor = max(0.0, wanted_ms / (net if net > gained / 2 else gained))
     kept = [c for c in causes if abs(c.change_ms) >= 0.01 * gained][:_MOST]
@@ -83,6 +86,8 @@ def located(
         words = f"_{cause.name.removeprefix('aten::').replace(':', '_')}_"
 
         def does(op: Op) -> bool:
+            if op.step == "kernel":
+                return op.name in cause.name
             names = (op.name, *op.inner)
             if cause.name.startswith("aten::"):
                 return cause.name in names
@@ -96,11 +101,15 @@ def located(
 
 
 def _paired(compared: WorkComparison, cost: Callable[[Op, bool], float]) -> list[tuple[Cause, Op]]:
-    """One cause for each op and line. An op that went and came back in another shape is one."""
+    """One cause for each eager op and line, also where it went and came back in another shape."""
     came, went = defaultdict(list), defaultdict(list)
-    for op in compared.changes.added:
+    added, removed = (
+        [op for op in ops if not op.step]
+        for ops in (compared.changes.added, compared.changes.removed)
+    )
+    for op in added:
         came[place(op)].append(op)
-    for op in compared.changes.removed:
+    for op in removed:
         edited = (
             key for key, ops in came.items() if key[0] == op.name and ops[0].calls == op.calls
         )

@@ -11,7 +11,7 @@ _TOP = 5
 
 
 def rates(evidence: Evidence) -> tuple[Rate, ...]:
-    """Of the whole call and, for eager code, of its costliest ops. On a card, by device time."""
+    """Of the whole call, and of its costliest ops. On a card, by device time."""
     work, profile = evidence.work, evidence.profile
     traced = evidence.runs[0].device_source == "traced"
     call_ms = evidence.value(DEVICE if traced else WALL) or (work and work.total_ms)
@@ -26,7 +26,7 @@ def rates(evidence: Evidence) -> tuple[Rate, ...]:
             traffic[name] += round(op.traffic)
             calls[name] += round(op.calls)
     times = {WHOLE: call_ms}
-    for entry in profile.entries if profile and not work.compiled else ():
+    for entry in profile.entries if profile else ():
         # Where other ops call it too, the trace's time is for more work than was counted.
         alone = entry.kind == "op" and round(entry.calls) == calls[entry.name]
         if alone and traffic[entry.name] and (ms := entry.device_ms if traced else entry.total_ms):

@@ -1,19 +1,36 @@
-"""Choosing between the two sources of causes: the changed work, and the trace."""
+"""Choosing among the sources of causes: the compiler's calls, the changed work and the trace."""
 
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from ...model import Cause, Metric
-from ...rules.metrics import DEVICE, WALL, WORK
+from ...rules.metrics import COMPILE_CALLS, DEVICE, WALL, WORK
 from ..evidence import Evidence
 from .causes import rank
 from .lines import Touched, from_work, located
+from .steps import compiler_causes
 
 _SLOWER = ("regressed", "suspect")
 
 
 def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touched) -> list[Cause]:
+    """What made compiling dearer comes first, unless the call itself got worse too."""
+    of_the_call, calls = _of_the_call(evidence, metrics, touched), metrics.get(COMPILE_CALLS)
+    before, after = evidence.baseline and evidence.baseline.compile_cost, evidence.now.compile_cost
+    if not (before and after and calls and calls.verdict == "regressed"):
+        return of_the_call
+    others = (
+        m for name, m in metrics.items() if name not in (COMPILE_CALLS, "compile", "first_call")
+    )
+    if any(metric.verdict in _SLOWER for metric in others):
+        return of_the_call + compiler_causes(before, after)
+    return compiler_causes(before, after)
+
+
+def _of_the_call(
+    evidence: Evidence, metrics: Mapping[str, Metric], touched: Touched
+) -> list[Cause]:
     """The changed work where it explains the slowdown, since it is exact. Otherwise the trace."""
     baseline, profile, compared = evidence.baseline, evidence.profile, evidence.compared_work
     wall, device, work = (metrics.get(name) for name in (WALL, DEVICE, WORK))

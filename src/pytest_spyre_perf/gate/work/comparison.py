@@ -7,7 +7,7 @@ from ...model import Baseline, Environment, Profile
 from ...rules.metrics import WALL
 from ...rules.thresholds import Thresholds
 from . import pricing
-from .difference import Difference, difference
+from .difference import Difference, alike, difference
 from .pricing import Price
 
 _MOSTLY = 0.5
@@ -20,7 +20,7 @@ class WorkComparison:
         self, baseline: Baseline, now: Baseline, thresholds: Thresholds, priceable: bool
     ) -> None:
         assert baseline.work is not None and now.work is not None
-        self.before, self.after = baseline.work, now.work
+        self.before, self.after = alike(baseline.work, now.work)
         self._baseline, self._now = baseline, now
         self._thresholds, self._priceable = thresholds, priceable
 
@@ -33,6 +33,11 @@ class WorkComparison:
     def changes(self) -> Difference:
         """What was added and removed."""
         return difference(self.before, self.after, same_python=self.same_python)
+
+    @property
+    def plan_changed(self) -> bool:
+        """Whether the compiler produced anything else, even at the same cost."""
+        return self.before.plan != self.after.plan
 
     @cached_property
     def on_card(self) -> bool:
@@ -56,15 +61,8 @@ class WorkComparison:
                 was_ms, _kernel_ms(new), max(was_ms, self.call_ms), self._thresholds
             )
         there, here = (_machine(side.environment) for side in (self._baseline, self._now))
-        if not (before.compiled or after.compiled):
-            return pricing.of_ops(
-                before, after, self.changes, self._thresholds, same_machine=there == here
-            )
-        if not old or not new:
-            return None
-        reshaped = any(before.counts.get(n) != after.counts.get(n) for n in ("flops", "traffic"))
-        return pricing.of_compiled(
-            old, new, self._thresholds, reshaped=reshaped, same_machine=there == here
+        return pricing.of_ops(
+            before, after, self.changes, self._thresholds, same_machine=there == here
         )
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ...model import Baseline, Op, Run, Work
+from ...model import Baseline, Op, Plan, Run, Work
 from ...stats.work import identity, place
 
 
@@ -33,6 +33,18 @@ class Difference:
 
     def __bool__(self) -> bool:
         return self.ops_changed or self.python_changed
+
+
+def alike(before: Work, after: Work) -> tuple[Work, Work]:
+    """Code that was generated for other vector instructions or threads differs by that alone."""
+    if not (before.plan and after.plan) or before.plan.target == after.plan.target:
+        return before, after
+    return _without_text(before, before.plan), _without_text(after, after.plan)
+
+
+def _without_text(work: Work, plan: Plan) -> Work:
+    ops = tuple(replace(op, text="") for op in work.ops)
+    return replace(work, ops=ops, plan=replace(plan, text="", target=""))
 
 
 def difference(before: Work, after: Work, *, same_python: bool = True) -> Difference:
@@ -81,7 +93,7 @@ def _total(ops: Sequence[Op]) -> Op:
 
 
 def _part(op: Op, calls: float) -> Op:
-    fields = ("ms", "gap_ms", "flops", "traffic", "allocated", "syncs")
+    fields = ("ms", "gap_ms", "flops", "traffic", "allocated", "syncs", "relayouts")
     return replace(op, calls=calls, **{f: getattr(op, f) * calls / op.calls for f in fields})
 
 
@@ -110,4 +122,4 @@ def _likeness(one: str, other: str) -> float:
 
 def does_other_work(baseline: Baseline, run: Run) -> bool:
     """Whether there is a change that would need a price."""
-    return not (baseline.work and run.work) or bool(difference(baseline.work, run.work))
+    return not (baseline.work and run.work) or bool(difference(*alike(baseline.work, run.work)))

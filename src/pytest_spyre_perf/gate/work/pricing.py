@@ -9,12 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model import Entry, Op, Profile, Work
+from ...model import Op, Work
 from ...rules.thresholds import Thresholds
 from ...stats.interval import Estimate
 from .difference import Difference
-
-_FUSED = ("cpp_", "triton_")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ def identical(total_ms: float) -> Price:
 def of_ops(
     before: Work, after: Work, changes: Difference, thresholds: Thresholds, *, same_machine: bool
 ) -> Price | None:
-    """For eager code that the host's time decides. None where a side was not timed."""
+    """For a call that the host's time decides. None where a side was not timed."""
     if not before.total_ms or not after.total_ms:
         return None
     old, new = ([side.ms for side in sides] for sides in _sides(changes.unchanged))
@@ -48,33 +46,14 @@ def of_ops(
     was_ms, now_ms = ((w.total_ms or 0) - sum(op.ms for op in w.ops) for w in (before, after))
     python_ms = now_ms / python_scale - was_ms
     python_error = was_ms * (thresholds.python_error if many else thresholds.uncontrolled_error)
+    if _has_the_same_wrappers(before, after, changes):
+        python_ms = python_error = 0.0
     added, removed = (sum(op.ms for op in ops) for ops in (changes.added, changes.removed))
     added, removed = added / scale + max(python_ms, 0), removed + max(-python_ms, 0)
     estimate = _estimate(
         before.total_ms, added, removed, control * same_machine, python_error, thresholds
     )
     return Price(estimate, scale, python_ms)
-
-
-def of_compiled(
-    before: Profile, after: Profile, thresholds: Thresholds, *, reshaped: bool, same_machine: bool
-) -> Price:
-    """By what the compiled code really ran. `reshaped`: the program's FLOPs or bytes changed."""
-    old, new = ({e.name: e for e in side.entries if e.kind == "op"} for side in (before, after))
-    both = old.keys() & new.keys()
-    same = {name for name in both if _doing(old[name]) == _doing(new[name])}
-    fused = {name for name in old | new if name.startswith(_FUSED)}
-    if reshaped and fused <= same:  # A fused kernel records no shapes, so any may have changed.
-        same -= fused
-    total_ms = before.host_ms or sum(entry.self_ms for entry in old.values()) or 1e-9
-    control = [old[name].self_ms for name in sorted(same)]
-    scale = _scale(control, [new[name].self_ms for name in sorted(same)])
-    added, removed = (
-        sum(entry.self_ms for name, entry in side.items() if name not in same)
-        for side in (new, old)
-    )
-    share = sum(control) / total_ms * same_machine
-    return Price(_estimate(total_ms, added / scale, removed, share, 0.0, thresholds), scale)
 
 
 def of_kernels(before_ms: float, after_ms: float, call_ms: float, thresholds: Thresholds) -> Price:
@@ -84,8 +63,12 @@ def of_kernels(before_ms: float, after_ms: float, call_ms: float, thresholds: Th
     return Price(Estimate(call_ms, call_ms * (1 + change), change, change - half, change + half))
 
 
-def _doing(entry: Entry) -> tuple[float, str]:
-    return round(entry.calls, 1), entry.inputs
+def _has_the_same_wrappers(before: Work, after: Work, changes: Difference) -> bool:
+    """Then the time between the steps of compiled code differs only by the machine's noise."""
+    if not (before.plan and after.plan) or changes.python_changed:
+        return False
+    untimed = any(op.step == "fx" and not op.ms for op in (*changes.added, *changes.removed))
+    return before.plan.graphs == after.plan.graphs and not untimed
 
 
 def _sides(pairs: Sequence[tuple[Op, Op]]) -> tuple[list[Op], list[Op]]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from ...model import Metric, Result
+from ...rules.metrics import COMPILE_CALLS
 
 Answer = Literal["different", "the same", "cannot tell"]
 
-_COUNTS = ("flops", "traffic", "ops", "syncs", "python_calls")
+_COUNTS = ("flops", "traffic", "ops", "syncs", "python_calls", COMPILE_CALLS)
 _TELLING = 0.01
 """A count that moved by less is unlikely to be behind a slowdown."""
 

@@ -10,8 +10,8 @@ from msgspec import structs
 
 from ...gate.budget import Budget, merge
 from ...gate.judge import judge
-from ...model import Result
-from ...rules.metrics import TIMES, TOKEN_TIMES, WORK
+from ...model import Result, Run
+from ...rules.metrics import COMPILE_CALLS, TIMES, TOKEN_TIMES, WORK
 from ...rules.thresholds import DEFAULTS
 from ...session.paired import revision_case
 from ...session.progress import Progress
@@ -125,9 +125,9 @@ class Trials:
         outcomes = list(process.run(self.tests, self._progress.update))
         return {
             outcome.test: [
-                (one.name, {name: most for name, (_, most) in work.counts.items()})
+                (one.name, _counts_of(one.reading.run))
                 for one in outcome.measured
-                if (work := one.reading.run.work) and outcome.status == "passed"
+                if one.reading.run.work and outcome.status == "passed"
             ]
             for outcome in outcomes
         }
@@ -136,6 +136,8 @@ class Trials:
         """The search's tolerance for times, the test's own for the rest, and no limit."""
         usual = merge((), own.name, self._tolerance)
         times = {name: usual.tolerances[name] for name in (*TIMES, *TOKEN_TIMES, WORK)}
+        if own.tolerances[COMPILE_CALLS] is not None and COMPILE_CALLS not in own.named:
+            times[COMPILE_CALLS] = self._tolerance
         return replace(usual, tolerances=own.tolerances | times, named=own.named)
 
     def _ran(self, commit: str, outcome: Outcome) -> bool:
@@ -154,3 +156,8 @@ class Trials:
     def _save(self) -> None:
         with suppress(OSError):  # Then a search that is interrupted starts again.
             write_atomically(self._path, msgspec.json.encode(self._notes))
+
+
+def _counts_of(run: Run) -> Counts:
+    counts = {name: most for name, (_, most) in run.work.counts.items()} if run.work else {}
+    return counts | ({COMPILE_CALLS: run.compile_cost.calls} if run.compile_cost else {})

@@ -15,6 +15,7 @@ from ...system.paths import portable
 from ...text.privacy import first_line
 from ...text.quantities import without_addresses
 from ...torch_private import dynamo
+from ...torch_private.compiler_hooks import COMPILER
 from .op_compiles import OP_COMPILES
 
 _GAVE_UP = re.compile(r"recompile.limit|cache.size.limit|RecompileLimit", re.IGNORECASE)
@@ -44,12 +45,18 @@ class CompileWatch:
     def begin_test(self, *, keep_compiled: bool) -> None:
         """Forget, or with `keep_compiled` inherit, what earlier tests compiled."""
         self.poll()
+        COMPILER.install()
+        COMPILER.runs_front_end = True
         if not keep_compiled:
             OP_COMPILES.reset_if_needed()
             self._given_up.clear()
             self.previous = None
         self._inherited, self._op_seconds = len(self._given_up), 0.0
         self._mark()
+
+    def end_test(self) -> None:
+        """Leave torch's caches to the tests that measure nothing."""
+        COMPILER.runs_front_end = False
 
     def poll(self) -> list[str]:
         """Name what compiled since the last poll. Cheap enough to ask after every sample."""

@@ -34,8 +34,12 @@ class OpCompiles:
         """A reset makes every op compile again, but they all count against one frame's limit."""
         crowded = self.ids and 2 * len(self.ids) >= dynamo.most_compiles_of_a_frame()
         if crowded or self.user_code_is_compiled():
-            dynamo.reset_dynamo()
-            self.ids, self._by_user = set(), False
+            self.reset()
+
+    def reset(self) -> None:
+        """Make Dynamo forget all that it has compiled."""
+        dynamo.reset_dynamo()
+        self.ids, self._by_user = set(), False
 
     def _finished(self, compile_id: str) -> None:
         callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))

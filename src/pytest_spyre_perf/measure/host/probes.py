@@ -13,18 +13,14 @@ from ...system.clock import CLOCK
 _GRAIN = 32768
 """The elements that torch gives one thread."""
 
-_STREAMED, _STRIDE = 1 << 21, 1 << 15
-"""In elements: 8 MiB, read 128 KiB at a time, so that each read misses the core's own cache."""
-
 
 class Probes:
-    """Neighbours slow the interpreter, dispatch, arithmetic, memory and threads unequally."""
+    """Neighbours slow the interpreter, dispatch, arithmetic and threads unequally."""
 
     def __init__(self) -> None:
         # The serial ones wake none of torch's threads, which would spin through the next sample,
         # and touch so little that the workload's data stays in the cache.
         self._words = [str(number) for number in range(150)]
-        self._stream, self._position = np.ones(_STREAMED, np.float32), 0
         self._squares = np.ones((3, 64, 64), np.float32)  # Any larger, and BLAS would use threads.
         self._tiny = torch.ones(4, 8, dtype=torch.float32, device="cpu")
         self._matrices = torch.ones(2, 96, 96, dtype=torch.float32, device="cpu").unbind()
@@ -34,7 +30,6 @@ class Probes:
         """The milliseconds of each. `parallel` adds some on all of torch's threads."""
         serial = {
             "python": _best_ms(self._interpret),
-            "memory": _best_ms(self._read),
             "ops": _best_ms(self._dispatch),
             "arithmetic": _best_ms(self._multiply),
         }
@@ -82,10 +77,6 @@ class Probes:
         left, right, product = self._squares
         for _ in range(4):
             np.matmul(left, right, out=product)
-
-    def _read(self) -> None:
-        self._position = (self._position + _STRIDE) % _STREAMED
-        self._stream[self._position : self._position + _STRIDE].max()
 
 
 def _best_ms(work: Callable[[], object], tries: int = 2) -> float:

@@ -2,6 +2,7 @@
 
 from ...rules.metrics import InstrumentName
 from .base import Instrument
+from .compile_cost import CompileCostCounter
 from .counts import Counts
 from .stopwatch import Stopwatch
 from .trace import Trace
@@ -10,4 +11,5 @@ INSTRUMENTS: dict[InstrumentName, type[Instrument]] = {
     "counts": Counts,
     "stopwatch": Stopwatch,
     "trace": Trace,
+    "compile cost": CompileCostCounter,
 }

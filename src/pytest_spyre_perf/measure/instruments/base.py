@@ -1,7 +1,6 @@
 """What every instrument does."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,8 @@ class Order:
     turns: TurnTaking | None = None
     needs_price: Callable[[Run], bool] = lambda _: True
     """Whether to time each step of this work. Only a new baseline and changed work need that."""
+    counts_compile: bool = False
+    """Whether to count the compiler's calls, which takes a second and slower compile."""
 
 
 class Instrument:
@@ -32,10 +33,6 @@ class Instrument:
 
     def __init__(self, subject: Subject) -> None:
         self.subject, self.bench = subject, subject.bench
-
-    def while_compiling(self) -> AbstractContextManager[object]:
-        """This is entered around the first call and the warm-up."""
-        return nullcontext()
 
     def read(self, reading: Reading, order: Order) -> Reading:
         """Add this instrument's record. A verdict that is open may ask for another reading."""

@@ -102,7 +102,7 @@ class Stopwatch(Instrument):
             blocks=blocks,
             build_s=subject.compilation.build_s if subject.compilation else 0.0,
             earlier_tests=subject.earlier_tests,
-            own_plan=bench.own_cache and bench.environment().plans_vary,
+            own_plan=bench.environment().plans_vary,
         )
 
     def _one_off_figures(self, wall: Series) -> Iterator[tuple[str, Series]]:

@@ -1,10 +1,9 @@
 """The extra calls of a workload in which its work is counted and timed."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from msgspec.structs import replace
@@ -15,11 +14,14 @@ from ....rules.metrics import MIB
 from ....stats.work import merged
 from ....system.clock import REAL_NS
 from ....torch_private import dispatch, dynamo
+from ....torch_private.compiled_graphs import Graph
 from ...host.load import other_threads
 from ...workload import Workload
+from .launches import Launches
 from .lines import UserFiles
-from .ops import OpCounter, OpTimer
+from .ops import OpCounter, OpTimer, Watch
 from .python import count_python
+from .steps import StepCounter, plan_counts
 
 _TIMING_MS = 250.0
 _LEAST_PASSES, _MOST_PASSES = 3, 15
@@ -27,27 +29,36 @@ _SLOW_CALL_MS = 2000.0
 
 
 class WorkCounter:
-    """`compiled` says that the user's code is, so that its ops are counted in eager calls."""
+    """`compiled` says that Dynamo holds code of the user's, which this workload may run."""
 
     def __init__(self, workload: Workload, device: Device, root: Path, *, compiled: bool) -> None:
-        self._workload, self._device, self._compiled = workload, device, compiled
+        self._workload, self._device, self.runs_compiled_code = workload, device, compiled
         self._files = UserFiles(root)
         self._counter = OpCounter(self._files)
+        self._watch: Watch = dispatch.top_level_ops
         self.uses_threads = False
         """Whether other Python threads ran during both calls of the last count."""
+        self.graphs: Sequence[Graph] = ()
+        """The compiled graphs that the last count ran."""
 
     def count(self) -> Work:
-        """Two calls: one for the ops and one for the Python."""
+        """Make one call for the Python and one for the ops. Raises UnreadablePlanError."""
         args, kwargs = self._workload.prepare()
-        with _no_collection(), other_threads() as first:
-            calls, lines = count_python(self._workload.fn, args, kwargs, self._files)
+        with no_collection(), other_threads() as first:
+            calls, lines = count_python(
+                self._workload.fn, args, kwargs, self._files, compiled=self.runs_compiled_code
+            )
         # With --spyre-keep-compiled, what Dynamo holds may be another test's.
-        self._compiled &= any(map(dynamo.is_dynamo_wrapper, self._files))
+        self.runs_compiled_code &= any(map(dynamo.is_dynamo_wrapper, self._files))
         self._counter = counter = OpCounter(self._files)
+        if self.runs_compiled_code and not self._eager_stands_in:
+            launches = Launches()
+            self._counter = counter = StepCounter(self._files, launches)
+            self._watch = launches.watch
         with other_threads() as second:
             self._run(counter)
         self.uses_threads = bool(first and second)
-        ops = counter.ops()
+        ops, plan = counter.ops(), None
         counts = {
             "ops": sum(op.calls for op in ops),
             "flops": sum(op.flops for op in ops),
@@ -56,8 +67,12 @@ class WorkCounter:
             "python_calls": calls,
             "syncs": sum(op.syncs for op in ops),
         }
+        if isinstance(counter, StepCounter) and (plan := counter.plan()):
+            counts |= plan_counts(ops)
+            self.graphs = counter.graphs
         ranges = {name: (count, count) for name, count in counts.items()}
-        return Work(ranges, ops, lines, None, self._compiled, counter.size, counter.unknown)
+        eager = self._eager_stands_in
+        return Work(ranges, ops, lines, None, eager, counter.size, counter.unknown, plan)
 
     def priced(self, first: Work, call_ms: float, *, wait_for_each: bool) -> Work:
         """Count again, which shows what varies, and time each op.
@@ -65,46 +80,48 @@ class WorkCounter:
         `wait_for_each` is for a card whose kernels cannot be traced.
         """
         work = self.count()
-        if self._device.kind == "meta":
-            return merged([first, work])
-        timer = OpTimer(self._counter, self._device.synchronize if wait_for_each else None)
+        after_each = self._device.synchronize if wait_for_each else None
+        timer, whole_calls_ms = OpTimer(self._counter, self._watch, after_each), []
         passes = min(_MOST_PASSES, max(_LEAST_PASSES, int(_TIMING_MS / max(call_ms, 1e-3))))
         for _ in range(1 if call_ms > _SLOW_CALL_MS else passes):
             timer.time(self._run)
+            if work.plan:
+                start, end = self._run(None)
+                whole_calls_ms.append((end - start) / 1e6)
         if times := timer.result(len(work.ops)):
-            rows = zip(work.ops, times[0], times[1], strict=True)
+            op_ms, gaps_ms, total_ms = times
+            if work.plan:
+                # Watching a graph slows its wrappers severalfold, so they are timed unwatched.
+                gaps_ms = [0.0] * len(op_ms)
+                total_ms = max(sum(op_ms), min(whole_calls_ms))
+            rows = zip(work.ops, op_ms, gaps_ms, strict=True)
             ops = tuple(replace(op, ms=ms, gap_ms=gap_ms) for op, ms, gap_ms in rows)
-            work = replace(work, ops=ops, total_ms=times[2])
+            work = replace(work, ops=ops, total_ms=total_ms)
         return merged([work, first])
 
-    def _run(self, handler: dispatch.OpHandler) -> tuple[int, int]:
+    @property
+    def _eager_stands_in(self) -> bool:
+        """The compiler generates nothing for the meta device, so it has no plan there."""
+        return self.runs_compiled_code and self._device.kind == "meta"
+
+    def _run(self, handler: dispatch.OpHandler | None) -> tuple[int, int]:
         args, kwargs = self._workload.prepare()
         fn, synchronize = self._workload.fn, self._device.synchronize
         if synchronize:
             synchronize()
         with ExitStack() as stack:
-            stack.enter_context(_no_collection())
-            if self._compiled:
+            stack.enter_context(no_collection())
+            if self._eager_stands_in:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
-                handler = _compiling(handler) if self._device.kind == "spyre" else handler
-            with dispatch.top_level_ops(handler):
-                start = REAL_NS()
-                fn(*args, **kwargs)
-                return start, REAL_NS()
-
-
-def _compiling(handler: dispatch.OpHandler) -> dispatch.OpHandler:
-    """Spyre runs an eager op by compiling it, so inside an op Dynamo must be on."""
-
-    def handle(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with torch.compiler.set_stance("default"):
-            return handler(op, args, kwargs)
-
-    return handle
+            if handler:
+                stack.enter_context(self._watch(handler))
+            start = REAL_NS()
+            fn(*args, **kwargs)
+            return start, REAL_NS()
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
+def no_collection() -> Iterator[None]:
     """A collection would run the finalisers of other code."""
     collecting = gc.isenabled()
     gc.disable()

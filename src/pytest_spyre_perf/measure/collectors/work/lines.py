@@ -16,10 +16,11 @@ from ....text.privacy import without_credentials
 Line = tuple[str, int]
 NOWHERE: Line = ("", 0)
 
-_PLUGIN = str(Path(__file__).parents[3]) + os.sep
+PLUGIN = str(Path(__file__).parents[3]) + os.sep
 _NOT_WRITTEN_BY_HAND = re.compile(
     r"/(?:site|dist)-packages/|/torchinductor_|/c[a-z2-7]{51}\.py$|^<(?!ipython|stdin|python-input)"
 )
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _LONGEST = 160
 
 
@@ -28,7 +29,8 @@ class UserFiles(dict[str, bool]):
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._libraries = (_PLUGIN, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"))
+        self._traces: dict[str, list[Line]] = {}
+        self._libraries = (PLUGIN, sysconfig.get_path("stdlib"), sysconfig.get_path("scripts"))
 
     def __missing__(self, file: str) -> bool:
         self[file] = not (file.startswith(self._libraries) or _NOT_WRITTEN_BY_HAND.search(file))
@@ -40,6 +42,18 @@ class UserFiles(dict[str, bool]):
             if self[frame.f_code.co_filename]:
                 yield frame.f_code.co_filename, frame.f_lineno or 0
             frame = frame.f_back
+
+    def traced(self, stack_trace: str) -> list[Line]:
+        """The user's lines in a compiled op's stack trace, innermost first.
+
+        Where a library's model was compiled whole there is none, and that library's line serves.
+        """
+        if stack_trace not in self._traces:
+            lines = [(file, int(line)) for file, line in reversed(_FRAME.findall(stack_trace))]
+            own = [line for line in lines if self[line[0]]]
+            outside = [line for line in lines if f"{os.sep}torch{os.sep}" not in line[0]]
+            self._traces[stack_trace] = own or outside[:1]
+        return self._traces[stack_trace]
 
     def source(self, line: Line) -> str:
         """`file:line`, from the project's root."""

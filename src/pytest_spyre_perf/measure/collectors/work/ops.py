@@ -4,14 +4,16 @@ import inspect
 import threading
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 
-from ....model import Op
+from ....model import Op, StepKind
+from ....stats.work import digest
 from ....system.clock import REAL_NS
 from ....torch_private import dispatch
 from . import costs
@@ -23,12 +25,29 @@ _MOST_ROWS = 3000
 _OTHER = "other shapes"
 _MOST_CALLERS = 8
 _BOOKKEEPING = ("aten::resolve_conj", "aten::lift_fresh", "aten::detach_", "profiler::")
+_ATTENTION = "aten::scaled_dot_product_attention"
 _READS_VALUES = "aten::resolve_neg"
 """All that the dispatcher sees of `tolist()` and `numpy()` on the CPU."""
 
 Shapes = tuple[tuple[torch.dtype, tuple[int, ...]], ...]
+Watch = Callable[[dispatch.OpHandler], AbstractContextManager[None]]
+"""Inside what it returns, each op is passed to the handler."""
 Runner = Callable[[dispatch.OpHandler], tuple[int, int]]
 """Makes one call of the workload, with its ops passed to the handler. Returns its start and end."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a row of a compiled graph holds besides that of an eager op, as `Op` describes it."""
+
+    kind: StepKind | None = None
+    body: str = ""
+    text: str = ""
+    relayouts: int = 0
+    parts: tuple[Op, ...] = field(default=(), compare=False)
+
+
+_EAGER, _UNFUSED_ATTENTION = Step(), Step(body="math")
 
 
 @dataclass(slots=True)
@@ -37,14 +56,16 @@ class _Row:
     calls: int = 0
     cost: costs.Cost = field(default_factory=costs.Cost)
     callers: set[Line] = field(default_factory=set)
+    steps: Counter[Step] = field(default_factory=Counter)
+    """It has several only where it stands for the other shapes of a line."""
 
 
 class OpCounter:
-    """Of one call."""
+    """It counts the ops of one call."""
 
     def __init__(self, files: UserFiles) -> None:
         self._files, self._thread = files, threading.get_ident()
-        self._rows: dict[tuple[str, Line, Shapes | None, Shapes | None], _Row] = {}
+        self._rows: dict[tuple[str, Line, Shapes | None, Shapes | None, Step], _Row] = {}
         self._variants: Counter[tuple[str, Line]] = Counter()
         self._synced = False
         self.sequence: list[Any] = []
@@ -53,33 +74,51 @@ class OpCounter:
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, cost = costs.kind_of(op).name, costs.Cost()
-        inputs = _shapes([*args, *kwargs.values()])
+        inputs = shapes_of([*args, *kwargs.values()])
         result = costs.run(op, args, kwargs, cost)
-        self.sequence.append(op)
         if name == _READS_VALUES:
             name, cost.syncs = "tolist or numpy", int(not self._synced)
         if name.startswith(_BOOKKEEPING):
-            self.row_numbers.append(-1)
+            self._skip(op)
             return result
         self._synced = bool(cost.syncs) and name != "tolist or numpy"
+        unfused = name == _ATTENTION and dispatch.attention_falls_back(args, kwargs)
         # A card's backward pass runs on a thread with no Python, while the caller waits.
         own = threading.get_ident() == self._thread
         # A frame that a variable of its own held would keep this op's tensors alive.
         stack = self._files.stack(
             inspect.currentframe() if own else dispatch.frame_of(self._thread)
         )
-        row = self._row(name, next(stack, NOWHERE), inputs, _shapes([result]))
+        step = _UNFUSED_ATTENTION if unfused else _EAGER
+        self._add(op, name, stack, (inputs, shapes_of([result])), cost, step)
+        return result
+
+    def _skip(self, op: object) -> None:
+        self.sequence.append(op)
+        self.row_numbers.append(-1)
+
+    def _add(
+        self,
+        op: object,
+        name: str,
+        stack: Iterator[Line],
+        shapes: tuple[Shapes, Shapes],
+        cost: costs.Cost,
+        step: Step,
+    ) -> None:
+        row = self._row(name, next(stack, NOWHERE), *shapes, step)
         if len(row.callers) < _MOST_CALLERS and row.calls < 64:
             row.callers.update(stack)
         row.calls += 1
+        row.steps[step] += 1
         total = row.cost
         total.flops, total.traffic = total.flops + cost.flops, total.traffic + cost.traffic
         total.allocated, total.syncs = total.allocated + cost.allocated, total.syncs + cost.syncs
         total.size += cost.size
         total.inner |= cost.inner
         total.unknown |= cost.unknown
+        self.sequence.append(op)
         self.row_numbers.append(row.number)
-        return result
 
     @property
     def size(self) -> int:
@@ -109,24 +148,35 @@ class OpCounter:
                 tuple(sorted(row.cost.inner - {name})),
                 tuple(sorted(map(files.source, row.callers))),
                 mark=files.mark(line),
+                step=step.kind,
+                body=_joined(each.body for each in row.steps),
+                text=_joined(each.text for each in row.steps),
+                parts=step.parts,
+                relayouts=sum(each.relayouts * calls for each, calls in row.steps.items()),
             )
-            for (name, line, inputs, outputs), row in self._rows.items()
+            for (name, line, inputs, outputs, step), row in self._rows.items()
         )
 
-    def _row(self, name: str, line: Line, inputs: Shapes, outputs: Shapes) -> _Row:
-        if row := self._rows.get((name, line, inputs, outputs)):
+    def _row(self, name: str, line: Line, inputs: Shapes, outputs: Shapes, step: Step) -> _Row:
+        if row := self._rows.get((name, line, inputs, outputs, step)):
             return row
         self._variants[name, line] += 1
-        full = self._variants[name, line] > _MOST_SHAPES or len(self._rows) >= _MOST_ROWS
-        key = (name, line, None, None) if full else (name, line, inputs, outputs)
+        key: tuple[str, Line, Shapes | None, Shapes | None, Step]
+        key = (name, line, inputs, outputs, step)
+        if self._variants[name, line] > _MOST_SHAPES or len(self._rows) >= _MOST_ROWS:
+            # Each kernel has a name of its own, so past the limit they share one for each line.
+            shared = "other kernels" if step.kind == "kernel" else name
+            key = (shared, line, None, None, Step(step.kind))
         return self._rows.setdefault(key, _Row(len(self._rows)))
 
 
 class OpTimer:
     """The same ops over several calls, with as little as possible between them."""
 
-    def __init__(self, counter: OpCounter, after_each: Callable[[], None] | None) -> None:
-        self._counter, self._after_each = counter, after_each
+    def __init__(
+        self, counter: OpCounter, watch: Watch, after_each: Callable[[], None] | None
+    ) -> None:
+        self._counter, self._watch, self._after_each = counter, watch, after_each
         self._passes: list[np.typing.NDArray[np.float32]] = []
 
     def time(self, run: Runner) -> None:
@@ -170,7 +220,7 @@ class OpTimer:
         x, count = torch.ones(1, device="cpu"), 200
 
         def run(handler: dispatch.OpHandler) -> tuple[int, int]:
-            with dispatch.top_level_ops(handler):
+            with self._watch(handler):
                 return loop()
 
         def loop() -> tuple[int, int]:
@@ -184,10 +234,16 @@ class OpTimer:
         return float(np.median(times[0::2])), max(0.0, float(np.median(times[1::2])) - plain_ms)
 
 
-def _shapes(values: Sequence[Any]) -> Shapes:
+def shapes_of(values: Sequence[Any]) -> Shapes:
+    """The dtype and shape of each tensor among an op's arguments or results."""
     return tuple(
         (each.dtype, () if each.is_nested else tuple(each.shape)) for each in costs.tensors(values)
     )
+
+
+def _joined(digests: Iterable[str]) -> str:
+    distinct = sorted(set(digests))
+    return distinct[0] if len(distinct) == 1 else digest(distinct)
 
 
 def _text(shapes: Shapes | None) -> str:

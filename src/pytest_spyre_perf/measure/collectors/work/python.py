@@ -9,18 +9,19 @@ from typing import Any
 
 from ....model import Op
 from ....system.clock import REAL_NS
-from ....torch_private.dynamo import keep_from_dynamo
+from ....torch_private.dynamo import is_compiler_runtime, keep_from_dynamo
 from .lines import NOWHERE, Line, UserFiles
 
 _MOST_LINES = 1000
 
 
 def count_python(
-    fn: Callable[..., Any], args: Any, kwargs: Any, files: UserFiles
+    fn: Callable[..., Any], args: Any, kwargs: Any, files: UserFiles, *, compiled: bool
 ) -> tuple[int, tuple[Op, ...]]:
     """How many functions `fn` calls, itself included, and what each line of the user's ran.
 
-    A line's steps are the times that it ran and the library functions that it called.
+    A line's steps are the times that it ran and the library functions that it called. In
+    `compiled` code the compiler's wrappers are left out, so that an equal plan has equal Python.
     """
     steps: Counter[Line] = Counter()
     spent_ns: Counter[Line] = Counter()
@@ -30,8 +31,11 @@ def count_python(
 
     def on_call(frame: FrameType, event: str, _: object) -> Any:
         nonlocal calls
+        own = files[frame.f_code.co_filename]
+        if compiled and _serves_a_graph(frame, files):
+            return None
         calls += 1
-        if files[frame.f_code.co_filename]:
+        if own:
             outer.append(line)
             return on_line
         steps[line] = steps.get(line, 0) + 1
@@ -48,7 +52,7 @@ def count_python(
         since = REAL_NS()
         return on_line
 
-    keep_from_dynamo(on_call, on_line, UserFiles.__missing__)
+    keep_from_dynamo(on_call, on_line)
     before = sys.gettrace()
     sys.settrace(on_call)
     try:
@@ -68,3 +72,12 @@ def count_python(
         for each, count in sorted(steps.most_common(_MOST_LINES))
     )
     return calls, rows
+
+
+def _serves_a_graph(frame: FrameType | None, files: UserFiles) -> bool:
+    """Whether the compiler's runtime is nearer on the stack than any code of the user's."""
+    while frame and not is_compiler_runtime(frame.f_code):
+        if files[frame.f_code.co_filename]:
+            return False
+        frame = frame.f_back
+    return frame is not None

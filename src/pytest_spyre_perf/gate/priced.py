@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from ...model import Metric, Verdict, Work
-from ...rules.metrics import COUNTS, WALL, WORK
-from ...stats.interval import Estimate
-from ...stats.verdict import decide
-from ...text.quantities import format_change
-from ..budget import Budget
-from ..evidence import Evidence
-from ..findings import Assessment
-from .comparison import WorkComparison
+from ..model import Metric, Verdict, Work
+from ..rules.metrics import COUNTS, WALL, WORK
+from ..stats.interval import Estimate
+from ..stats.verdict import decide
+from ..text.quantities import format_change
+from .budget import Budget
+from .evidence import Evidence
+from .findings import Assessment
+from .work.comparison import WorkComparison
 
 
 def assess_work(
@@ -18,9 +18,15 @@ def assess_work(
 ) -> tuple[Metric | None, bool]:
     """The price, where there is one, and whether it decided. If it did not, the counts do."""
     compared, tolerance = evidence.compared_work, budget.tolerances.get(WORK)
+    if evidence.live and (live := evidence.live.compared_work) and live.price and live.changes:
+        compared = live  # Both sides were then timed on the machine as it is now.
     if evidence.work:
         found.notes += _remarks(evidence.work, compared)
     if compared is None or compared.price is None:
+        if compared and compared.plan_changed:
+            found.notes.append(
+                "its plan changed and has no price, so the counts decide; time it to be sure"
+            )
         return None, compared is None and evidence.runs[0].environment.device != "meta"
     estimate, wall = compared.price.estimate, found.metrics.get(WALL)
     verdict = "ok" if tolerance is None else _verdict(estimate, tolerance, wall)

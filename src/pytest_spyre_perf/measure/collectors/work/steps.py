@@ -1,0 +1,243 @@
+"""Counting a call that runs compiled code: the steps of its plan, and the eager ops around them."""
+
+import inspect
+import linecache
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import torch
+
+from ....model import Op, Plan, StepKind
+from ....rules.metrics import MIB
+from ....stats.work import digest
+from ....torch_private.compiled_graphs import Graph, Node, SourceOp, running_fx_op
+from ....torch_private.compiler_hooks import COMPILER
+from . import costs
+from .launches import GeneratedKernel, Launches
+from .lines import NOWHERE, Line, UserFiles
+from .ops import OpCounter, Shapes, Step, shapes_of
+
+_LIBRARY = re.compile(r"extern_kernels\.|torch\.ops\.(?:mkl|onednn)")
+_COPIES = ("aten::clone", "aten::copy_", "aten::_to_copy", "aten::copy")
+
+
+@dataclass
+class _Part:
+    """What one line put into a kernel."""
+
+    stack: Sequence[Line] = ()
+    ops: list[str] = field(default_factory=list)
+    flops: int = 0
+    traffic: int = 0
+    relayouts: int = 0
+
+
+class StepCounter(OpCounter):
+    """It counts one call, which `launches` watches."""
+
+    def __init__(self, files: UserFiles, launches: Launches) -> None:
+        super().__init__(files)
+        self._launches = launches
+        self._portable: list[object] = []
+        self._exact: list[object] = []
+        """Each step in order, as the plan's two digests take it."""
+
+    def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        graph = next(reversed(self._launches.running), None)
+        if graph and graph in self._launches.wrappers:
+            return self._step_of_wrapper(graph, op, args, kwargs)
+        fx_op = next(filter(None, map(running_fx_op, self._frames_of_libraries())), None)
+        if fx_op or graph:
+            return self._call(op, args, kwargs, "fx", [fx_op] if fx_op else [])
+        return super().__call__(op, args, kwargs)
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """Those that ran, each once."""
+        return list(dict.fromkeys(graph for graph, _ in self._launches.finished))
+
+    def ops(self) -> tuple[Op, ...]:
+        """A backend that launches nothing through torch is known only by the graph it was given."""
+        rows = OpCounter(self._files)
+        for node in self._unseen_nodes():
+            stack = iter(self._files.traced(node.sources[0].stack_trace))
+            step = Step("fx", digest(node.statements))
+            rows._add(None, node.sources[0].name, stack, ((), ()), costs.Cost(), step)
+        return (*super().ops(), *rows.ops())
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The costly ops that have no formula for their FLOPs."""
+        unseen = {node.sources[0].name for node in self._unseen_nodes()}
+        return tuple(sorted({*super().unknown, *unseen}))
+
+    def plan(self) -> Plan | None:
+        """None where no graph ran after all, as when Dynamo gave up on the code."""
+        if not self._launches.finished:
+            return None
+        graphs = len(self._launches.finished)
+        portable = [graphs, *self._portable, *(node.statements for node in self._unseen_nodes())]
+        threads = f"{torch.get_num_threads()} threads" if COMPILER.builds else "not built"
+        target = f"{torch.backends.cpu.get_cpu_capability()}, {threads}"
+        return Plan(digest(portable), digest(self._exact), target, graphs)
+
+    def _unseen_nodes(self) -> Iterator[Node]:
+        for graph, seen in self._launches.finished:
+            yield from graph.nodes if graph.namespace is None and not seen else ()
+
+    def _frames_of_libraries(self) -> Iterator[FrameType]:
+        frame = inspect.currentframe()
+        while frame and not self._files[frame.f_code.co_filename]:
+            yield frame
+            frame = frame.f_back
+
+    def _step_of_wrapper(
+        self, graph: Graph, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        line, sizes, is_library = _place_in_wrapper(graph)
+        nodes = self._launches.wrappers[graph].nodes_at(line)
+        if isinstance(op, GeneratedKernel):
+            self._kernel(op, costs.tensors(args), nodes, sizes)
+            return op(*args, **kwargs)
+        sources = [source for node in nodes for source in node.sources]
+        # Its origins include the views and copies that feed it, which other lines may have made.
+        named = [each for each in sources if each.name.strip("_") in costs.kind_of(op).name]
+        return self._call(
+            op, args, kwargs, "library" if is_library else "fallback", named or sources
+        )
+
+    def _call(
+        self,
+        op: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        kind: StepKind,
+        sources: Sequence[SourceOp],
+    ) -> Any:
+        name, cost = costs.kind_of(op).name, costs.Cost()
+        given = [*args, *(value for key, value in kwargs.items() if key != "out")]
+        inputs = shapes_of(given)
+        result = costs.run(op, args, kwargs, cost)
+        if not costs.kind_of(op).moves_data or name.startswith("profiler::"):
+            self._skip(op)
+            return result
+        tensors = costs.tensors([*given, result])
+        strides = [each.stride() for each in tensors if each.layout is torch.strided]
+        body = digest([strides, [each for each in given if _is_setting(each)]])
+        relayout = name in _COPIES and len({(each.dtype, each.device) for each in tensors}) == 1
+        stack = self._files.traced(sources[-1].stack_trace) if sources else []
+        shapes = (inputs, shapes_of([result]))
+        self._portable.append((name, shapes, body))
+        self._add_step(op, name, stack, shapes, cost, Step(kind, body, "", relayout))
+        return result
+
+    def _kernel(
+        self,
+        kernel: GeneratedKernel,
+        tensors: Sequence[torch.Tensor],
+        nodes: Sequence[Node],
+        sizes: dict[str, int],
+    ) -> None:
+        code, loops = kernel.code, [node for node in nodes if node.generated]
+        roles = code.roles if len(code.roles) == len(tensors) else ("in",) * len(tensors)
+        inputs, outputs = (
+            [tensor for tensor, role in zip(tensors, roles, strict=True) if role != other]
+            for other in ("out", "in")
+        )
+        parts = self._parts(nodes, sizes)
+        cost = costs.Cost(sum(part.flops for part in parts.values()), size=1)
+        cost.traffic = sum(part.traffic for part in parts.values())
+        statements = [statement for node in loops for statement in node.statements]
+        if not statements:  # Such a kernel was written by hand, or compiled before we looked.
+            statements = [(code.cost, code.exact)]
+            cost.traffic = sum(tensor.nbytes for tensor in (*inputs, *outputs))
+            cost.unknown.add(code.name)
+        step = Step(
+            "kernel",
+            digest([code.vectorised, sorted(what for what, _ in statements)]),
+            code.cost,
+            sum(part.relayouts for part in parts.values()),
+            tuple(self._row_of(line, part) for line, part in parts.items()),
+        )
+        heaviest = max(parts.values(), key=lambda part: part.traffic, default=_Part())
+        self._portable.append((code.vectorised, statements, cost.traffic))
+        self._exact.append(code.exact)
+        shapes = (shapes_of(inputs), shapes_of(outputs))
+        self._add_step(kernel, code.name, heaviest.stack, shapes, cost, step)
+
+    def _parts(self, nodes: Sequence[Node], sizes: dict[str, int]) -> dict[Line, _Part]:
+        """A loop's cost goes to the line whose result it writes, which is the last in it."""
+        parts: defaultdict[Line, _Part] = defaultdict(_Part)
+        for node in nodes:
+            part = None
+            for source in node.sources:
+                stack = self._files.traced(source.stack_trace)
+                part = parts[next(iter(stack), NOWHERE)]
+                part.stack = stack
+                part.ops.append(source.name)
+            part = part or parts[NOWHERE]
+            flops, traffic = node.cost(sizes)
+            part.flops, part.traffic = part.flops + flops, part.traffic + traffic
+            part.relayouts += node.only_changes_layout
+        return parts
+
+    def _row_of(self, line: Line, part: _Part) -> Op:
+        files = self._files
+        return Op(
+            "",
+            files.source(line),
+            files.code(line),
+            flops=part.flops,
+            traffic=part.traffic,
+            inner=tuple(part.ops),
+            mark=files.mark(line),
+            relayouts=part.relayouts,
+        )
+
+    def _add_step(
+        self,
+        op: object,
+        name: str,
+        stack: Sequence[Line],
+        shapes: tuple[Shapes, Shapes],
+        cost: costs.Cost,
+        step: Step,
+    ) -> None:
+        cost.allocated += self._launches.allocated
+        self._launches.allocated = 0
+        self._exact.append(cost.allocated)
+        lines = iter(stack) if stack else self._files.stack(inspect.currentframe())
+        self._add(op, name, lines, shapes, cost, step)
+
+
+def plan_counts(ops: Sequence[Op]) -> dict[str, float]:
+    """The metrics that only a plan has."""
+    steps = [op for op in ops if op.step]
+    return {
+        "kernels": sum(op.calls for op in steps),
+        "plan_bytes": sum(op.traffic for op in steps) / MIB,
+        "relayouts": sum(op.relayouts for op in steps),
+    }
+
+
+def _place_in_wrapper(graph: Graph) -> tuple[int, dict[str, int], bool]:
+    """The line that the wrapper is at, its dynamic sizes, and whether the line calls a library."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals is not graph.namespace:
+        frame = frame.f_back
+    if frame is None:
+        return 0, {}, False
+    sizes = {name: value for name, value in frame.f_locals.items() if type(value) is int}
+    text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    return frame.f_lineno, sizes, bool(_LIBRARY.search(text))
+
+
+def _is_setting(value: object) -> bool:
+    """Whether an argument can change the cost. A float is only ever a value to compute with."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_setting, value))
+    return value is None or isinstance(value, int | str | torch.dtype | torch.memory_format)
