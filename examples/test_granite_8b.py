@@ -1,4 +1,8 @@
-"""Granite 8B at full size, from its config alone. Run it with --spyre-device=meta."""
+"""Granite 8B at full size, from its config alone.
+
+With --spyre-device=meta its eager ops are counted. With --spyre-compile-only it is compiled, and
+its plans are gated. Neither fills a weight.
+"""
 
 import copy
 
@@ -12,10 +16,11 @@ pytestmark = perf_budget(tolerance="1%", syncs=0)
 
 
 @pytest.fixture
-def granite(spyre_profile):
-    if spyre_profile.device.type != "meta":
-        pytest.skip("its weights would take 16 GB; use --spyre-device=meta")
-    from transformers import GraniteConfig, GraniteForCausalLM
+def granite(spyre_profile, pytestconfig):
+    compiled = pytestconfig.getoption("spyre_compile_only")
+    if spyre_profile.device.type != "meta" and not compiled:
+        pytest.skip("its weights would take 16 GB; use --spyre-device=meta or --spyre-compile-only")
+    from transformers import AutoModelForCausalLM, GraniteConfig
 
     config = GraniteConfig(
         vocab_size=VOCABULARY,
@@ -27,22 +32,39 @@ def granite(spyre_profile):
         tie_word_embeddings=True,
     )
     with spyre_profile.device:
-        return GraniteForCausalLM(config).half().eval()
+        return AutoModelForCausalLM.from_config(config, dtype=torch.float16).eval()
 
 
-def tokens(count):
-    return torch.zeros(1, count, dtype=torch.int64, device="meta")
+def as_measured(model):
+    return model if model.device.type == "meta" else torch.compile(model)
 
 
+def tokens(count, device):
+    return torch.zeros(1, count, dtype=torch.int64, device=device)
+
+
+# Counting the compiler's calls takes a second compile, which the small Granite's tests pay for.
+@perf_budget(tolerance={"compile_calls": None})
 def test_prefill(spyre_profile, granite):
-    output = spyre_profile(granite, tokens(PROMPT_TOKENS), use_cache=True)
+    prompt = tokens(PROMPT_TOKENS, spyre_profile.device)
+    output = spyre_profile(as_measured(granite), prompt, use_cache=True)
     assert output.logits.shape == (1, PROMPT_TOKENS, VOCABULARY)
 
 
+@perf_budget(tolerance={"compile_calls": None})
 def test_decode(spyre_profile, granite):
     with torch.no_grad():
-        cache = granite(tokens(PROMPT_TOKENS), use_cache=True).past_key_values
+        cache = granite(tokens(PROMPT_TOKENS, spyre_profile.device), use_cache=True).past_key_values
     step = spyre_profile.measure(
-        granite, (tokens(1),), setup=lambda: {"past_key_values": copy.deepcopy(cache)}
+        as_measured(granite),
+        (tokens(1, spyre_profile.device),),
+        setup=lambda: {"past_key_values": shallow_copy(cache)},
     )
     assert step.output.logits.shape == (1, 1, VOCABULARY)
+
+
+def shallow_copy(cache):
+    """A step replaces each layer's tensors and never writes to them, so they can be shared."""
+    fresh = copy.copy(cache)
+    fresh.layers = [copy.copy(layer) for layer in cache.layers]
+    return fresh

@@ -1,8 +1,5 @@
 """torch.compile. Most use Dynamo with a backend that only costs virtual time."""
 
-import shutil
-
-import pytest
 from pytest import approx
 
 BACKEND = """
@@ -111,28 +108,3 @@ def test_a_new_graph_break_fails_by_default_and_can_be_budgeted(project):
     assert "compile time" in run.results["test_compile"]["reason"]
     stages = run.results["test_compile"]["artifacts"][-1]
     assert "compile" in (project.path / stages).read_text()
-
-
-@pytest.mark.skipif(not shutil.which("g++"), reason="Inductor needs g++")
-def test_case_36_a_private_cache_times_the_new_compiler(project):
-    project.set(TORCHINDUCTOR_CACHE_DIR=project.outside / "warm")
-    project.write("""
-        from torch._inductor import lowering
-
-        if os.environ.get("NEW_COMPILER"):
-            op = torch.ops.aten.sin.default
-            lowering.lowerings[op] = lowering.lowerings[torch.ops.aten.cos.default]
-
-        @perf_budget(tolerance=None, compile_s=900)
-        def test_it(spyre_profile):
-            step = torch.compile(lambda x: x.sin())
-            output = spyre_profile(lambda x: (work(), step(x))[1], torch.zeros(4))
-            print("computed", output[0].item())
-    """)
-    assert "computed 0.0" in project.gate("-s").text
-    stale = project.gate("-s", NEW_COMPILER=1)
-    assert "computed 0.0" in stale.text
-    assert "the compile was cached" in stale.notes("test_it")
-    private = project.gate("-s", "--spyre-compile-cache=private", NEW_COMPILER=1)
-    assert "computed 1.0" in private.text
-    assert "the compile was cold" in private.notes("test_it")

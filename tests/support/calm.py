@@ -4,6 +4,11 @@ import sys
 
 now = {"canary": 0.02}
 
+if (warm := sys.modules.get("warm_processes")) and warm.server:
+    from pytest_spyre_perf.system import processes
+
+    processes.start = warm.in_place_of(processes.start)
+
 
 def pytest_collection_finish(session):
     if timer := sys.modules.get("pytest_spyre_perf.measure.timer"):

@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import sys
 
+import warm_processes
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["torch", "scipy.special", "psutil", "pytest", "tabulate"])
 READ_AT_IMPORT = ("OMP_", "TORCH", "STANDIN_")
@@ -36,4 +38,5 @@ def _main(args, log, variables, folder):
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     for stream in (1, 2):
         os.dup2(output, stream)
+    warm_processes.serve()
     sys.exit(int(pytest.main(args)))

@@ -196,16 +196,17 @@ def summary(
         planned = all(result.plan for result in results)
         columns += ["kernels", "flops", "plan_bytes"] if planned else ["ops", "flops", "traffic"]
         columns += [COMPILE_CALLS] if any(COMPILE_CALLS in r.metrics for r in results) else []
+    timed = any(map(sensitivity, results))
     rows = [
         (
             printable(named[id(result)]),
             *(_cell(result.metrics.get(name)) for name in columns),
-            sensitivity(result),
+            *([sensitivity(result)] if timed else []),
             result.verdict + (" (accepted)" if result.accepted else ""),
         )
         for result in ordered
     ]
-    headers = ("test", *columns, "catches", "verdict")
+    headers = ("test", *columns, *(["catches"] if timed else []), "verdict")
     lines = tabulate(rows, headers, disable_numparse=True).splitlines() if rows else []
     remarks: dict[str, list[Result]] = {}
     for result in ordered:

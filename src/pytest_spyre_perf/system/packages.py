@@ -41,7 +41,7 @@ def _version(name: str, file: Path, project: Path) -> str | None:
     with suppress(metadata.PackageNotFoundError):
         version = metadata.version(name)
     if installed and isinstance(version, str):
-        return version
+        return str(version)  # It may be of a subclass, which JSON cannot hold.
     digest = 0
     for path in sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]:
         with suppress(OSError):

@@ -36,7 +36,7 @@ class CompilerHooks:
     def __init__(self) -> None:
         self.runs_front_end = False
         """Whether the caches are off that would replay what an older compiler produced."""
-        self._installed = False
+        self._installed = self._ops_are_watched = False
         self._watchers: list[Watcher] = []
         self._nodes: list[Node] = []
         self._fault: str | None = None
@@ -51,7 +51,9 @@ class CompilerHooks:
             return
         self._installed = True
         for module, name, wrapper in (
+            ("torch._dynamo.convert_frame", "CatchErrorsWrapper.__call__", self._new_frame),
             ("torch._dynamo.convert_frame", "_compile", self._compile),
+            ("torch._dynamo.guards", "CheckFunctionManager.__init__", self._make_guards),
             ("torch._dynamo.output_graph", "OutputGraph.call_user_compiler", self._call_backend),
             ("torch._inductor.compile_fx", "_compile_fx_inner", self._compile),
             ("torch._inductor.scheduler", "Scheduler.enter_context", self._before_node),
@@ -70,6 +72,9 @@ class CompilerHooks:
                     return self._run(_graph_of(compiled), call, compiled, *args)
 
                 stack.enter_context(_replaced(kind, "__call__", watched))
+            if self.builds and (config := sys.modules.get("torch._dynamo.config")):
+                # torch 2.7 compiles each graph once more, to be run while its ops are watched.
+                stack.enter_context(config.patch(recompile_limit=2 * config.recompile_limit))
             self._watchers.append(watcher)
             stack.callback(self._watchers.pop)
             yield
@@ -106,6 +111,17 @@ class CompilerHooks:
             for watcher in self._watchers:
                 stack.enter_context(watcher(graph))
             return call(*args, **kwargs)
+
+    def _new_frame(self, convert: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with _replaced(self, "_ops_are_watched", dispatch.watches_inner_ops()):
+            return convert(*args, **kwargs)
+
+    def _make_guards(self, init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        """In torch 2.7 a guard that was made while no op was watched fails while they are."""
+        with ExitStack() as stack:
+            if self._ops_are_watched:
+                stack.enter_context(dispatch.inner_ops(lambda op, a, k: op(*a, **k)))
+            init(*args, **kwargs)
 
     def _compile(self, compile_it: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """This is around Dynamo's work on a frame, and Inductor's on a backward graph."""

@@ -111,15 +111,19 @@ def inner_ops(handler: OpHandler) -> Iterator[None]:
 def inner_ops_suspended() -> Iterator[None]:
     """The ops that the compiler itself runs are not the workload's."""
     modes = []
-    while (count := torch._C._len_torch_dispatch_stack()) and isinstance(
-        torch._C._get_dispatch_stack_at(count - 1), _InnerOps
-    ):
+    while watches_inner_ops():
         modes.append(torch._C._pop_torch_dispatch_stack(None))
     try:
         yield
     finally:
         for mode in reversed(modes):
             torch._C._push_on_torch_dispatch_stack(mode)
+
+
+def watches_inner_ops() -> bool:
+    """Whether the next op would be passed to a handler of `inner_ops`."""
+    count = torch._C._len_torch_dispatch_stack()
+    return bool(count) and isinstance(torch._C._get_dispatch_stack_at(count - 1), _InnerOps)
 
 
 def attention_falls_back(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

@@ -34,6 +34,8 @@ def reset_dynamo() -> None:
 def clear_caches_of_results() -> None:
     """Forget the shapes and expressions that were worked out, which other tests have added to."""
     sys.modules["sympy.core.cache"].clear_cache()
+    # sympy tries its deductions in a random order, on which the number of their calls depends.
+    sys.modules["sympy.core.random"]._assumptions_rng.seed(0)
     sys.modules["torch._subclasses.fake_tensor"].FakeTensorMode.cache_clear()
 
 

@@ -11,7 +11,7 @@ from ..work.comparison import WorkComparison
 from ..work.plan_difference import StepChange, step_changes
 
 _MOST_NAMES = 4
-_MOST_FUNCTIONS = 3
+_MOST_FUNCTIONS = 2
 _COUNTS = ("plan_bytes", "flops", "kernels")
 """Without a price, the first of these that moved says whether a plan is better or worse."""
 _NEGLIGIBLE = 0.001
