@@ -13,7 +13,7 @@ from tabulate import tabulate
 from pytest_spyre_perf.gate.assessment import assess
 from pytest_spyre_perf.gate.budget import Budget
 from pytest_spyre_perf.gate.evidence import Evidence
-from pytest_spyre_perf.gate.findings import worst
+from pytest_spyre_perf.gate.findings import Assessment, worst
 from pytest_spyre_perf.gate.judge import Case, is_open
 from pytest_spyre_perf.gate.recording import clearest
 from pytest_spyre_perf.gate.summary import summarised
@@ -33,15 +33,12 @@ def as_run(process: Process) -> Run:
 
 @dataclass
 class Trial:
-    """One test, whose further processes and pairs come from iterators."""
+    """One test, whose further processes come from an iterator."""
 
     processes: Iterator[Process]
     baseline: Baseline | None = None
-    pairs: Iterator[tuple[Process, Process]] | None = None
-    """Each is the head's and the base's. Without any, the baseline's code cannot be had."""
     thresholds: Thresholds = DEFAULTS
     runs: list[Run] = field(default_factory=list)
-    bases: list[Run] = field(default_factory=list)
 
     def record(self) -> Baseline:
         """What an update would store."""
@@ -53,26 +50,22 @@ class Trial:
     def gate(self) -> tuple[str, int]:
         """The verdict, and how many rounds it took after the first process."""
         self.runs = [as_run(next(self.processes))]
-        rounds = self.thresholds.more_pairs if self.pairs else self.thresholds.more_processes
-        settle([self], lambda _: is_open(self._case()), self._again, rounds)
+        settle([self], lambda _: is_open(self._case()), self._again, self.thresholds.more_processes)
         findings = assess(self._case().evidence, BUDGET).findings
         return worst(each.verdict for each in findings), len(self.runs) - 1
 
+    def first_look(self) -> Assessment:
+        """What the first process of a gate finds by itself."""
+        self.runs = [as_run(next(self.processes))]
+        return assess(self._case().evidence, BUDGET)
+
     def _again(self, same: Sequence["Trial"]) -> Sequence["Trial"]:
-        head, base = next(self.pairs) if self.pairs else (next(self.processes), None)
-        self.runs.append(as_run(head))
-        self.bases += [as_run(base)] if base else []
+        self.runs.append(as_run(next(self.processes)))
         return same
 
     def _case(self) -> Case:
-        live = None
-        if self.bases:
-            opposite = [run.timings for run in self.bases]
-            live = Evidence(
-                self.runs[1:], summarised(self.bases), opposite, thresholds=self.thresholds
-            )
         stored = self.baseline is not None
-        evidence = Evidence(self.runs, self.baseline, (), stored, False, live, self.thresholds)
+        evidence = Evidence(self.runs, self.baseline, stored=stored, thresholds=self.thresholds)
         return Case("", BUDGET, evidence, records=not stored)
 
 

@@ -59,17 +59,13 @@ def detection(project: Project, recordings: int) -> None:
             for name, median in project.peer("-k", "test_peer", **ONE_THREAD)[0].items():
                 same = before[f"0-{name.split('-')[1]}-same"]
                 peer[name.partition("-")[2]].append(median > (1 + TOLERANCE) * same)
-    red = {case: [r["verdict"] == "regressed" for r in ours[case]] for case in EDITS}
+    red = {case: [r["failed"] for r in ours[case]] for case in EDITS}
     prices = {
         c: [r["metrics"]["work"]["change"] for r in ours[c] if "work" in r["metrics"]]
         for c in EDITS
     }
     named = {
-        case: [
-            "#!" in (r["causes"] or [{}])[0].get("code", "")
-            for r in ours[case]
-            if r["verdict"] == "regressed"
-        ]
+        case: ["#!" in (r["causes"] or [{}])[0].get("code", "") for r in ours[case] if r["failed"]]
         for case in PLANTED
     }
     rows = [

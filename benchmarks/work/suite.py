@@ -32,15 +32,15 @@ def build(case, name="model"):
 @CASES
 @pytest.mark.parametrize("repeat", REPEATS)
 def test_gate(spyre_profile, repeat, case, monkeypatch):
-    from pytest_spyre_perf.measure.counting import Counting
+    from pytest_spyre_perf.measure.instruments.counts import Counts
 
-    def timed(self, count=Counting.count):
-        start, work = time.perf_counter(), count(self)
+    def timed(self, *args, read=Counts.read):
+        start, reading = time.perf_counter(), read(self, *args)
         with (HERE / "counting.txt").open("a") as log:
             print(time.perf_counter() - start, file=log)
-        return work
+        return reading
 
-    monkeypatch.setattr(Counting, "count", timed)
+    monkeypatch.setattr(Counts, "read", timed)
     spyre_profile(build(case))
 
 

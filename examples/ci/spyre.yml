@@ -34,6 +34,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # An open verdict is confirmed against the commit that its baseline came from.
+          fetch-depth: 0
           persist-credentials: false
 
       - name: Install

@@ -71,7 +71,8 @@ def test_a_shard_that_broke_is_named_in_the_output_and_the_reports(exit_code, ca
 
 def test_a_file_given_twice_or_copied_counts_once():
     shutil.copy(shard("a", FINE, SLOW, notes=("an orphan",), against="main"), "copy")
-    assert merged("a", "./a", "copy") == Results(1, (FINE, SLOW), 1, ("an orphan",), "main")
+    whole = Results(1, (FINE, SLOW), 1, ("an orphan",), "main", merged=True)
+    assert merged("a", "./a", "copy") == whole
 
 
 def test_one_test_on_two_devices_keeps_both_outcomes(capsys):

@@ -67,7 +67,7 @@ def test_case_19_a_late_recompile_is_named_and_kept_out_of_the_samples(project):
 
         def test_it(spyre_profile):
             step, calls = torch.compile(scale, backend=backend), iter(range(10**9))
-            flipping = lambda: step(torch.ones(2), next(calls) > 20)
+            flipping = lambda: step(torch.ones(2), next(calls) > 50)
             spyre_profile.measure(flipping, warmup=5, iterations=30)
         """,
     )

@@ -174,3 +174,31 @@ def test_prune_deletes_only_where_absence_is_proof(project):
     assert "spyre-perf baselines prune 'test_it.py::test_sized[big]'" in said
     project.command("baselines", "prune", "test_it.py::test_sized[big]")
     assert len(project.baselines()) == 2
+
+
+@pytest.mark.parametrize("how", ["math", "eager", "aot_eager"])
+def test_work_alone_fails_a_lost_kernel_and_a_lost_compiler(project, how):
+    project.real_time()
+    project.write("""
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+        HOW = os.environ.get("HOW")
+
+        def chain(x):
+            for _ in range(40):
+                x = x * 1.01 + 1
+            return x
+
+        def test_attention(spyre_profile):
+            q = torch.randn(1, 2, 2048, 8)
+            with sdpa_kernel(SDPBackend.MATH if HOW else SDPBackend.FLASH_ATTENTION):
+                attend = torch.nn.functional.scaled_dot_product_attention
+                spyre_profile(attend, q, q, q, is_causal=True)
+
+        def test_chain(spyre_profile):
+            step = chain if HOW == "eager" else torch.compile(chain, backend=HOW or "inductor")
+            spyre_profile(step, torch.ones(1 << 20))
+    """)
+    selection = ("--spyre-work-only", "-k", "attention" if how == "math" else "chain")
+    project.record(*selection)
+    run = project.gate(*selection, HOW=how)
+    assert (run.code, run.only["metrics"]["work"]["change"] > 0.1) == (1, True)

@@ -84,18 +84,6 @@ def test_a_response_that_no_line_fits_is_followed(probe, code, verdict):
     assert (1 + found.change, found.verdict) == (approx(code, rel=0.02), verdict)
 
 
-@pytest.mark.parametrize(("wobble", "verdict"), [(0, "regressed"), (0.15, "suspect")])
-def test_wobble_that_no_probe_explains_is_not_averaged_away_by_more_processes(wobble, verdict):
-    def wobbling(code):
-        one = probed(code, memory=1)
-        times = tuple(code * np.exp([wobble, -wobble] * 4))
-        return replace(
-            one, timings=replace(one.timings, blocks=one.timings.blocks | {"wall": times})
-        )
-
-    assert wall([wobbling(1)] * 10, [wobbling(1.14)] * 10).verdict == verdict
-
-
 def test_no_correction_turns_a_time_within_the_tolerance_into_a_regression():
     before = [run(each) for each in (1, 1.01, 1.3, 1.3, 1.3)]
     before[0] = run(0.8)

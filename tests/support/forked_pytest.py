@@ -3,25 +3,36 @@
 import multiprocessing
 import os
 import sys
+from unittest import mock
 
 import warm_processes
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["torch", "scipy.special", "psutil", "pytest", "tabulate"])
-READ_AT_IMPORT = ("OMP_", "TORCH", "STANDIN_")
+_CONTEXT.set_forkserver_preload(
+    [
+        *("torch", "torch._dynamo", "torch._inductor.compile_fx", "scipy.optimize"),
+        *("psutil", "pytest", "tabulate", "msgspec"),
+    ]
+)
+_FOR_THE_SERVER = {"OMP_NUM_THREADS": "1", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+_READ_LATER = ("TORCHINDUCTOR_CACHE_DIR", "TORCH_SPYRE_")
 
 
 def can_fork():
     """Only where torch would be imported just as the server imported it."""
-    special = {name: value for name, value in os.environ.items() if name.startswith(READ_AT_IMPORT)}
-    special.pop("TORCHINDUCTOR_CACHE_DIR", None)
+    special = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("OMP_", "TORCH")) and not name.startswith(_READ_LATER)
+    }
     return special == {"OMP_NUM_THREADS": "1"}
 
 
 def run(args, log, timeout):
     """The exit status. All output goes to `log`."""
     process = _CONTEXT.Process(target=_main, args=(args, str(log), dict(os.environ), os.getcwd()))
-    process.start()
+    with mock.patch.dict(os.environ, _FOR_THE_SERVER):
+        process.start()
     process.join(timeout)
     process.kill()
     return process.exitcode
@@ -39,4 +50,5 @@ def _main(args, log, variables, folder):
     for stream in (1, 2):
         os.dup2(output, stream)
     warm_processes.serve()
+    warm_processes.load_devices()
     sys.exit(int(pytest.main(args)))

@@ -34,6 +34,12 @@ def serve():
     os._exit(0)
 
 
+def load_devices():
+    """`import torch` would have loaded the stand-in card, where it is on the path."""
+    if "STANDIN_CARD" in os.environ:
+        sys.modules["torch"]._import_device_backends()
+
+
 def in_place_of(start):
     """Wrap the plugin's function that starts a process."""
 
@@ -84,6 +90,7 @@ def _run(arguments, folder, variables, channel, log):
         os.dup2(log, stream)
     sys.argv[:] = arguments
     try:
+        load_devices()
         runpy.run_path(arguments[0], run_name="__main__")
     except SystemExit as exit:
         return int(exit.code)

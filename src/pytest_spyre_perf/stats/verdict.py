@@ -7,8 +7,6 @@ from .interval import Estimate
 
 _NINE_IN_TEN = 1.28
 """The normal distribution's 90th percentile."""
-_ALL_BUT_ONE_IN_200 = 2.58
-"""Its 99.5th percentile. A slowdown of twice the tolerance is called `ok` that seldom."""
 
 
 def decide(estimate: Estimate, tolerance: float) -> Verdict:
@@ -24,10 +22,7 @@ def decide(estimate: Estimate, tolerance: float) -> Verdict:
         return "regressed" if sure else "suspect"
     if max(change + estimate.hidden + estimate.doubt, raw) < -bar and estimate.high < 0:
         return "improved"
-    highest = _log(estimate.high)
-    if estimate.error:  # The interval is two-sided and guards many looks, which this claim is not.
-        highest = min(highest, change + estimate.hidden + _ALL_BUT_ONE_IN_200 * estimate.error)
-    return "ok" if highest <= math.log1p(2 * tolerance) else "inconclusive"
+    return "ok" if estimate.high <= 2 * tolerance else "inconclusive"
 
 
 def clears(estimate: Estimate, margin: float) -> bool:

@@ -114,7 +114,7 @@ def test_compiled_code_is_counted_and_stays_compiled():
     step()
     assert count(step, compiled=True)["flops"] == 2 * 8 * 16 * 32 + 256
     step()
-    assert runs == ["compiled", "ran", "ran", "ran"]
+    assert runs == ["compiled", *["ran"] * 4]
     torch.compiler.reset()
 
 
