@@ -142,6 +142,10 @@ class CompilerHooks:
         if self._graphs_made != before or not self.runs_front_end:
             return compiled
         graph = fx_graph(module)
+        if getattr(compiled, "__name__", "") == "_lazy_forward":
+            # Dynamo would skip this slower way into the graph, but cannot see it behind ours.
+            compiled.__self__.real_recompile()
+            compiled = compiled.__self__.forward
 
         def run(*args: Any, **kwargs: Any) -> Any:
             if self._watchers:
