@@ -110,7 +110,7 @@ SLOW_PASSES: dict[str, tuple[Change, str]] = {
         lambda: config.patch(post_grad_custom_post_pass=quadratic_pass),
         "quadratic_pass",
     ),
-    "cnn-repeated": (repeated(post_grad, "remove_noop_ops", 400), "remove_noop_ops"),
+    "cnn-repeated": (repeated(post_grad, "remove_noop_ops", 1000), "remove_noop_ops"),
 }
 """Each with the name of the pass."""
 

@@ -43,7 +43,9 @@ def start(folder: Path, test: str, *options: str) -> subprocess.Popen[bytes]:
     shutil.copy(EXAMPLE, folder)
     command = [sys.executable, "-m", "pytest", "-q", "-k", test, "--spyre-compile-only", *options]
     env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OMP_NUM_THREADS": "1"}
-    return subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
+    return subprocess.Popen(
+        command, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
 
 
 def main() -> None:

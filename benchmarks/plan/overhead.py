@@ -30,9 +30,10 @@ def main() -> None:
         compiler_hooks, "scheduled_node", timed(compiler_hooks.scheduled_node)
     )
     watching_calls = mock.patch.object(WorkCounter, "count", timed(WorkCounter.count))
-    with tempfile.TemporaryDirectory() as scratch, reading_nodes, watching_calls:
-        # The first compile also pays for imports, which would flatter the share.
-        for model in (MODELS[-1], *MODELS):
+    unpriced = mock.patch.object(WorkCounter, "priced", lambda _, work, *args, **kwargs: work)
+    with tempfile.TemporaryDirectory() as scratch, reading_nodes, watching_calls, unpriced:
+        # The first round fills the cache of binaries, whose building would flatter the share.
+        for model in MODELS * 2:
             spent.clear()
             found = standalone("cpu").measure(
                 build(f"{model}-same", Path(scratch))[0], iterations=1

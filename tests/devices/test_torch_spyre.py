@@ -147,7 +147,7 @@ def test_the_key_is_what_the_compiler_read(card):
     assert upgraded["verdict"] == "ok"
     assert {"ibm-flex 1.2:rc -> 1.3", "config.unroll_loops False -> True"} == {*upgraded["changed"]}
     card.write("import os\nos.environ['SENCORES'] = '4'", "conftest.py")
-    assert "SENCORES is 4" in card.gate().results["test_it"]["reason"]
+    assert "SENCORES is 4" in card.gate(fresh=True).results["test_it"]["reason"]
 
 
 def test_a_faulted_stream_records_nothing_and_ends_the_measuring(card):

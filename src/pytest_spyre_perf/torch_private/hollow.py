@@ -1,5 +1,6 @@
 """Ops that give their outputs' shapes and compute nothing, for a run that only compiles."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -50,6 +51,14 @@ class _Hollow:
             self._graphs_entered -= 1
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        tracer = sys.gettrace()
+        sys.settrace(None)  # Working out shapes is no part of the workload's Python.
+        try:
+            return self._shapes_only(op, args, kwargs)
+        finally:
+            sys.settrace(tracer)
+
+    def _shapes_only(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         inputs = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
         must_not_run = self._graphs_entered or op.namespace not in ("aten", "prims", "profiler")
         if (
