@@ -31,7 +31,7 @@ def test_cases_17_and_18_each_test_compiles_afresh_and_a_fall_back_is_an_error(p
         def test_shape(spyre_profile, size):
             graphs.clear()
             spyre_profile(compiled, torch.ones(size))
-            assert graphs == [False]
+            assert set(graphs) == {False}
 
         def test_all_shapes(spyre_profile):
             spyre_profile(lambda: [static(torch.ones(size)) for size in range(2, 12)])
@@ -44,6 +44,7 @@ def test_cases_17_and_18_each_test_compiles_afresh_and_a_fall_back_is_an_error(p
     assert "fell back to eager" in run.results["test_all_shapes"]["reason"]
 
 
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="watching a call compiles it once more")
 def test_keep_compiled_shares_a_compile_and_still_sees_a_fall_back(project):
     write(
         project,

@@ -18,18 +18,18 @@ WRAPPER = """
 {name} = async_compile.triton('{name}', '''
 @triton_heuristics.pointwise(
     size_hints={{'x': 64}},
-    triton_meta={{'signature': {{'in_ptr0': '*fp32', 'out_ptr0': '*fp32'}}, 'device': {card}}},
+    triton_meta={{'signature': {{'in_ptr0': '*fp32', 'in_ptr1': 'fp64'}}, 'device': {card}}},
     inductor_meta={{'kernel_name': '{name}', 'backend_hash': '{card}'}},
 )
 @triton.jit
-def {name}(in_ptr0, out_ptr0, xnumel, XBLOCK : tl.constexpr):
+def {name}(in_ptr0, in_ptr1, out_ptr0, xnumel, XBLOCK : tl.constexpr):
     tmp0 = tl.load(in_ptr0 + x0)
     tl.store(out_ptr0 + x0, tl_math.{op}(tmp0))
 ''', device_str='{device}')
 
 def call(x):
     out = empty_strided_{device}((8, 8), (8, 1), torch.float32)
-    {name}.run(x, out, 64, stream=0)
+    {name}.run(x, 1e-5, out, 64, stream=0)
     return extern_kernels.mm(out, out)
 """
 

@@ -115,6 +115,8 @@ def fx_graph(module: torch.fx.GraphModule) -> Graph:
 
 def running_fx_op(frame: FrameType) -> SourceOp | None:
     """Where this frame runs an FX graph, the op that it is at."""
+    if frame.f_code is torch.fx.Interpreter.run_node.__code__:
+        return _source_op(frame.f_locals["n"])
     if not frame.f_code.co_filename.startswith("<eval_with_key>"):
         return None
     text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)

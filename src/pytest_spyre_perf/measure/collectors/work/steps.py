@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from types import FrameType
 from typing import Any
 
@@ -101,7 +102,7 @@ class StepCounter(OpCounter):
         line, sizes, is_library = _place_in_wrapper(graph)
         nodes = self._launches.wrappers[graph].nodes_at(line)
         if isinstance(op, GeneratedKernel):
-            self._kernel(op, costs.tensors(args), nodes, sizes)
+            self._kernel(op, args, nodes, sizes)
             return op(*args, **kwargs)
         sources = [source for node in nodes for source in node.sources]
         # Its origins include the views and copies that feed it, which other lines may have made.
@@ -138,15 +139,15 @@ class StepCounter(OpCounter):
     def _kernel(
         self,
         kernel: GeneratedKernel,
-        tensors: Sequence[torch.Tensor],
+        args: Sequence[object],
         nodes: Sequence[Node],
         sizes: dict[str, int],
     ) -> None:
         code, loops = kernel.code, [node for node in nodes if node.generated]
-        roles = code.roles if len(code.roles) == len(tensors) else ("in",) * len(tensors)
+        # The pointers come first. Triton also passes a number as one, where a tensor has no shape.
+        roles = list(zip(args, chain(code.roles, repeat("in")), strict=False))
         inputs, outputs = (
-            [tensor for tensor, role in zip(tensors, roles, strict=True) if role != other]
-            for other in ("out", "in")
+            costs.tensors([arg for arg, role in roles if role != other]) for other in ("out", "in")
         )
         parts = self._parts(nodes, sizes)
         cost = costs.Cost(sum(part.flops for part in parts.values()), size=1)
