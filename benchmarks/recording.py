@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 TEST = "test_granite.py::test_granite_prefill"
 
 
-def main(rounds: int = 4) -> None:
+def main(rounds: int = 3) -> None:
     """The binaries are already in the cache, and the plain run is one process."""
     with tempfile.TemporaryDirectory() as scratch:
         project = Project(Path(scratch))

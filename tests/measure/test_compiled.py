@@ -1,5 +1,7 @@
 """torch.compile. Most use Dynamo with a backend that only costs virtual time."""
 
+import pytest
+import torch
 from pytest import approx
 
 BACKEND = """

@@ -82,8 +82,10 @@ def judge(case: Case) -> Judgement:
     slow = verdict in SLOW
     causes = find_causes(evidence, metrics, case.touched) if slow else []
     calls = sum(p.metrics[WALL].count for p in evidence.processes if run.live and WALL in p.metrics)
+    # Sampling stops once a test has regressed, so the doubt that is left then says nothing.
+    untold = {verdict, "improved", *(("suspect", "inconclusive") if verdict == "regressed" else ())}
     notes = [
-        *(f"{f.verdict}: {f.reason}" for f in findings if f.verdict not in (verdict, "improved")),
+        *(f"{each.verdict}: {each.reason}" for each in findings if each.verdict not in untold),
         *case.notes,
         *run.notes,
         *found.notes,
