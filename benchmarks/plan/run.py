@@ -76,9 +76,9 @@ def detection(project: Project, true: dict[str, dict]) -> None:
 
 
 def compile_calls(project: Project) -> None:
-    """Their spread between processes and orders, and whether a slow pass is named."""
+    """Their spread between orders, what harmless edits add, and whether a slow pass is named."""
     recorded = record(project, "--spyre-compile-only")
-    cases = [*SLOW_PASSES, *reversed(recorded)]
+    cases = [*SLOW_PASSES, *reversed(recorded), *HARMLESS]
     found = gate(project, cases, "--spyre-compile-only", PYTHONHASHSEED=1)
     for case in cases:
         change = found[case]["metrics"]["compile_calls"]["change"]

@@ -98,6 +98,17 @@ def test_case_23_a_lost_record_is_no_gain_and_a_fusion_is(card):
     assert "kernel count changed: 1 a call, was 2" in fused.notes("test_it")
 
 
+def test_without_tracing_ops_that_all_stay_on_the_host_are_an_error(card):
+    card.write("""
+        def test_host(spyre_profile): spyre_profile(torch.relu, torch.ones(8))
+        def test_card(spyre_profile):
+            spyre_profile(torch.relu, torch.ones(8).to(spyre_profile.device))
+    """)
+    run = card.gate(STANDIN_TRACING=0)
+    assert run.verdicts == {"test_host": "error", "test_card": "not-compared"}
+    assert "launched nothing" in run.results["test_host"]["reason"]
+
+
 def test_without_tracing_device_time_is_an_estimate_and_is_not_compared_with_a_trace(card):
     card.record()
     run = card.gate(STANDIN_TRACING=0)

@@ -1,5 +1,6 @@
 """The plan of compiled code, with the real Inductor. Only the last test builds a binary."""
 
+import json
 import shutil
 
 import pytest
@@ -219,3 +220,38 @@ def test_a_warm_cache_never_replays_the_kernels_of_an_older_compiler(project):
     assert (run.code, run.only["plan"]["changed"]) == (1, True)
     assert run.only["metrics"]["work"]["change"] > 1
     assert "lambda x: -x" in run.only["causes"][0]["code"]
+
+
+def test_compiling_alone_serves_xdist_history_and_bisect(compiled):
+    compiled.commit()
+    compiled.record(ONLY)
+    for source in (
+        f"{MODEL}\n# A comment.",
+        MODEL.replace("silu(hidden)", "silu(hidden).sort()[0]"),
+    ):
+        compiled.write(source, "model.py")
+        compiled.commit()
+    compiled.with_plugins("xdist.plugin")
+    assert compiled.gate(ONLY, "-n1", "--spyre-history=history").only["verdict"] == "regressed"
+    shown = json.loads(compiled.command("history", "show", "--store=history", "--json").text)
+    assert {"plan_bytes", "compile_calls"} <= {series["metric"] for series in shown["series"]}
+    compiled.write(TEST + "pytestmark = perf_budget(tolerance={'compile_calls': None})")
+    found = compiled.command("bisect", "HEAD~2", "HEAD", "--json=culprits.json", "--", ONLY)
+    assert found.code == 1, found.text
+    culprits = (compiled.path / "culprits.json").read_text()
+    assert compiled.git("rev-parse", "HEAD").strip() in culprits
+    assert compiled.git("rev-parse", "HEAD~").strip() not in culprits
+
+
+def test_an_eager_step_is_counted_alike_whether_or_not_something_else_was_compiled(project):
+    project.write("""
+        @pytest.mark.parametrize("compiles", [False, True])
+        def test_it(spyre_profile, compiles):
+            if compiles:
+                torch.compile(torch.sin, backend="eager")(torch.ones(2))
+            layer = torch.nn.Linear(4, 4)
+            step = torch.compiler.disable(lambda x: layer(x))
+            spyre_profile(step, torch.ones(2, 4))
+    """)
+    plain, beside = (r["metrics"] for r in project.record("--spyre-work-only").results.values())
+    assert plain == beside

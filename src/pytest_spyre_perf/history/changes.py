@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from ..rules.metrics import COUNTS
+from ..rules.metrics import definition
 from ..stats import levels
 from ..stats.windows import Floats
 from .series import History, Identity, Moment, Series
@@ -99,7 +99,7 @@ class _Fitted:
         self._zero = 1e-3 * (self._values[self._values > 0].min(initial=1.0))
         logs = np.log(np.maximum(self._values, self._zero))
         self._noise = levels.noise(logs)
-        counted = series.of.metric in COUNTS or series.of.unit == "count"
+        counted = definition(series.of.metric).instrument == "counts" or series.of.unit == "count"
         self._exact = counted and (self._noise <= levels.EXACT or len(logs) < _LEAST_FOR_NOISE)
         if self._exact:
             self._fit = levels.Fit(logs, (np.flatnonzero(np.diff(logs)) + 1).tolist())

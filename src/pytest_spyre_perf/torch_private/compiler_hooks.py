@@ -141,7 +141,10 @@ class CompilerHooks:
         compiled = call(output, module, *rest)
         if self._graphs_made != before or not self.runs_front_end:
             return compiled
-        graph = fx_graph(module)
+        try:
+            graph = fx_graph(module)
+        except Exception as error:  # What we cannot read must not break the user's compile.
+            graph = Graph("", (), unreadable=_not_understood(error))
         if getattr(compiled, "__name__", "") == "_lazy_forward":
             # Dynamo would skip this slower way into the graph, but cannot see it behind ours.
             compiled.__self__.real_recompile()
@@ -165,7 +168,7 @@ class CompilerHooks:
         try:
             node = scheduled_node(scheduled)
         except Exception as error:  # A change in Inductor's IR must not break the user's compile.
-            self._fault = f"this torch's IR is not understood ({type(error).__name__}: {error})"
+            self._fault = _not_understood(error)
             return
         if node:
             V.graph.wrapper_code.writeline(f"{MARKER}{len(self._nodes)}")
@@ -190,6 +193,10 @@ class _Unbuilt:
         pass
 
     run = __call__
+
+
+def _not_understood(error: Exception) -> str:
+    return f"its graph is not understood ({type(error).__name__}: {error})"
 
 
 def _graph_of(compiled: Any) -> Graph:

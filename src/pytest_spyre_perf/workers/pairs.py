@@ -49,7 +49,8 @@ class Pairs:
         with self.head, self.base:
             while remaining and self.together:
                 test = remaining.pop(0)
-                self.progress(f"pair {self.finished}: {test}, and {len(remaining)} more")
+                more = f", and {len(remaining)} more" if remaining else ""
+                self.progress(f"pair {self.finished}: {test}{more}")
                 pair = self._side_by_side(test)
                 if pair is None:
                     (pair,) = self._one_after_the_other([test])

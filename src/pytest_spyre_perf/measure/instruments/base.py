@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ...devices import Device
 from ...model import Reading, Run, Series
 from ..sampling import TurnTaking
 from ..subject import Subject
@@ -49,3 +50,11 @@ def added(
     run = replace(reading.run, **fields)
     timings = replace(run.timings, metrics={**run.timings.metrics, **(figures or {})})
     return replace(reading, run=replace(run, timings=timings, notes=(*run.notes, *notes)))
+
+
+def launched_nothing(device: Device) -> str:
+    """The error of a workload that was meant for a card and ran beside it."""
+    return (
+        f"the workload launched nothing on the {device.label} card; move the model and its inputs "
+        "to spyre_profile.device, or measure the host with --spyre-device=cpu"
+    )

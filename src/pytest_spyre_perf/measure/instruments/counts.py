@@ -15,7 +15,7 @@ from ..collectors.work.counter import WorkCounter
 from ..collectors.work.wrapper import UnreadablePlanError
 from ..interference import repeating
 from ..subject import Subject
-from .base import Instrument, Order, added
+from .base import Instrument, Order, added, launched_nothing
 
 
 class Counts(Instrument):
@@ -32,6 +32,12 @@ class Counts(Instrument):
         counter = self._counter or self._count(reading.run, order)
         elsewhere = "on another thread" if counter.uses_threads else None
         reading = added(reading, notes=self._notes, work=self._work, elsewhere=elsewhere)
+        # Where the card is traced, its kernels tell this more surely than the ops do.
+        untraced_card = (
+            self.bench.device.activity is not None and self.bench.device_source != "traced"
+        )
+        if untraced_card and self._work and counter.stays_on_the_host:
+            reading = added(reading, error=launched_nothing(self.bench.device))
         if why := self._unread_plan:
             said = f"its plan cannot be read, because {why}"
             if self.bench.mode == "compile":

@@ -44,7 +44,9 @@ class Stopwatch(Instrument):
                 sampler.in_turns(order.turns)
             if not sampler.turns:
                 self._sample(order.seconds)
-        reading = added(reading, error=self.fault(), warmup_ms=_thinned(subject.warmup_ms))
+        reading = added(
+            reading, error=self.fault() or reading.run.error, warmup_ms=_thinned(subject.warmup_ms)
+        )
         if not sampler.windows:
             return reading
         timings, children = sampler.timings()

@@ -6,7 +6,6 @@ from pathlib import Path
 import torch
 from msgspec.structs import replace
 
-from ...devices import Device
 from ...devices.spyre import tracing_remedy
 from ...model import Profile, Reading, Telemetry
 from ...rules.metrics import DEVICE, WALL
@@ -23,7 +22,7 @@ from ..collectors.provenance import with_provenance
 from ..collectors.telemetry import LOAD_S, monitored
 from ..interference import logs_quietened, repeating
 from ..subject import Subject
-from .base import Instrument, Order, added
+from .base import Instrument, Order, added, launched_nothing
 
 MOST_OPS = 25_000
 """In one trace. That is about 60 MB of JSON, and 0.5 GB while the profiler holds it."""
@@ -162,14 +161,6 @@ class Trace(Instrument):
         recording = replace(recording, profile=replace(recording.profile, entries=entries))
         if self._best is None or _flaws(recording) < _flaws(self._best):
             self._best, self._path = recording, path
-
-
-def launched_nothing(device: Device) -> str:
-    """The error of a workload that was meant for a card and ran beside it."""
-    return (
-        f"the workload launched nothing on the {device.label} card; move the model and its inputs "
-        "to spyre_profile.device, or measure the host with --spyre-device=cpu"
-    )
 
 
 def _flaws(recording: Recording) -> tuple[bool, int, float]:

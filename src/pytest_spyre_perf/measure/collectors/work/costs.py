@@ -34,6 +34,7 @@ class Cost:
     syncs: int = 0
     size: int = 0
     """How many ops did the work."""
+    on_card: bool = False
     inner: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)
 
@@ -126,6 +127,7 @@ def _add(
         read, written = read - _bytes(inputs[0]), _bytes(inputs[-1])
     cost.traffic += read + written
     to_host = bool(inputs and outputs) and outputs[0].is_cpu and not inputs[-1].is_cpu
+    cost.on_card |= not all(each.is_cpu for each in (*inputs, *outputs))
     cost.syncs += kind.syncs or to_host
     numbers = [each for each in inputs if each.is_floating_point() or each.is_complex()]
     if numbers and kind.flops:

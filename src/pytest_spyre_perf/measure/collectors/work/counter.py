@@ -41,6 +41,11 @@ class WorkCounter:
         self.graphs: Sequence[Graph] = ()
         """The compiled graphs that the last count ran."""
 
+    @property
+    def stays_on_the_host(self) -> bool:
+        """Whether the last count saw ops, and none of them touched a tensor on a card."""
+        return bool(self._counter.sequence) and not (self._counter.on_card or self.uses_threads)
+
     def count(self) -> Work:
         """Make one call for the Python and one for the ops. Raises UnreadablePlanError."""
         args, kwargs = self._workload.prepare()
@@ -67,7 +72,11 @@ class WorkCounter:
             "python_calls": calls,
             "syncs": sum(op.syncs for op in ops),
         }
-        if isinstance(counter, StepCounter) and (plan := counter.plan()):
+        if isinstance(counter, StepCounter):
+            if not (plan := counter.plan()):
+                # An optimizer's step also passes through Dynamo's wrapper, and runs no graph.
+                self.runs_compiled_code, self._watch = False, dispatch.top_level_ops
+                return self.count()
             counts |= plan_counts(ops)
             self.graphs = counter.graphs
         ranges = {name: (count, count) for name, count in counts.items()}

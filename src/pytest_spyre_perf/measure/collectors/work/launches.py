@@ -63,7 +63,7 @@ class Launches:
 
     @contextmanager
     def _inside(self, graph: Graph) -> Iterator[None]:
-        if self._handling:
+        if self._handling or not dispatch.watches_inner_ops():  # The latter is another thread.
             yield
             return
         namespace, handled = graph.namespace or {}, self._handled

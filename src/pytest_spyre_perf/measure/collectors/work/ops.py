@@ -67,7 +67,7 @@ class OpCounter:
         self._files, self._thread = files, threading.get_ident()
         self._rows: dict[tuple[str, Line, Shapes | None, Shapes | None, Step], _Row] = {}
         self._variants: Counter[tuple[str, Line]] = Counter()
-        self._synced = False
+        self._synced = self.on_card = False
         self.sequence: list[Any] = []
         """Each op in order, and in `row_numbers` its row."""
         self.row_numbers = array("i")
@@ -115,6 +115,7 @@ class OpCounter:
         total.flops, total.traffic = total.flops + cost.flops, total.traffic + cost.traffic
         total.allocated, total.syncs = total.allocated + cost.allocated, total.syncs + cost.syncs
         total.size += cost.size
+        self.on_card |= cost.on_card
         total.inner |= cost.inner
         total.unknown |= cost.unknown
         self.sequence.append(op)

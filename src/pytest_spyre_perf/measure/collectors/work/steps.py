@@ -151,6 +151,7 @@ class StepCounter(OpCounter):
         )
         parts = self._parts(nodes, sizes)
         cost = costs.Cost(sum(part.flops for part in parts.values()), size=1)
+        cost.on_card = not all(tensor.is_cpu for tensor in (*inputs, *outputs))
         cost.traffic = sum(part.traffic for part in parts.values())
         statements = [statement for node in loops for statement in node.statements]
         if not statements:  # Such a kernel was written by hand, or compiled before we looked.
