@@ -1,7 +1,7 @@
 """How often the gate fails, and how long it takes, beside pytest-benchmark, on real processes.
 
     python -m benchmarks.gate.run record FOLDER    # a few minutes
-    python -m benchmarks.gate.run play FOLDER      # an hour later; it takes about an hour
+    python -m benchmarks.gate.run play FOLDER      # an hour later; 45 minutes a recording
 
 It needs the machine to itself. Tune with `--set tuning`, and publish only from the default set.
 """

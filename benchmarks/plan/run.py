@@ -17,7 +17,6 @@ from . import truth
 from .changes import CASES, COMPILER, HARMLESS, MODELS, SLOW_PASSES
 
 HERE = Path(__file__).parent
-RECORDINGS = 3
 ONE_THREAD = {"OMP_NUM_THREADS": 1}
 
 
@@ -93,8 +92,7 @@ def main(folder: Path) -> None:
     shutil.copy(HERE / "suite.py", folder / "test_suite.py")
     if not (known := folder / "truth.json").exists():
         truth.main(known)
-    for _ in range(RECORDINGS):
-        detection(project, json.loads(known.read_text()))
+    detection(project, json.loads(known.read_text()))
     compile_calls(project)
 
 
