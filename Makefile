@@ -3,16 +3,19 @@ BIN := .venv/bin
 # pip would spend a minute compiling modules that nothing imports, so Python keeps those it does.
 export PYTHONDONTWRITEBYTECODE :=
 
-.PHONY: demo test quick lint wheel
+.PHONY: demo test slow quick lint wheel
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 # The examples' committed baselines belong to one machine, so only an error fails them here.
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow"
 	$(BIN)/pytest examples --spyre-runs=1 --spyre-max-time=0.3 --spyre-fail-on=error --spyre-traces=none
 	$(BIN)/pytest examples/test_granite_8b.py --spyre-device=meta --spyre-fail-on=error
+
+slow: .venv/installed
+	$(BIN)/pytest -n 2 -m slow
 
 quick: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist worksteal tests/stats tests/traces tests/baselines tests/session \

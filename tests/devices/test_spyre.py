@@ -142,6 +142,7 @@ def test_whole_processes_alternate_against_a_revision(card):
 
 
 @pytest.mark.parametrize("cards", [{"SPYRE_DEVICES": "0,1"}, {"STANDIN_COUNT": 2}])
+@pytest.mark.slow
 def test_each_xdist_worker_gets_its_own_card(card, cards):
     card.with_plugins("xdist.plugin").write("""
         @pytest.mark.parametrize("n", range(4))

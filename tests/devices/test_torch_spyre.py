@@ -169,6 +169,7 @@ def test_a_faulted_stream_records_nothing_and_ends_the_measuring(card):
     assert not (card.path / "called").exists()
 
 
+@pytest.mark.slow
 def test_the_self_test_holds_and_names_nobody(card):
     done = card.command("doctor", "--self-test")
     text = (card.path / "spyre-self-test.json").read_text()

@@ -90,6 +90,7 @@ def history(project, *sources):
 FAST, SLOW = "def step(x): work(2); return x + 1", "def step(x): work(4); return x.clone() + 1"
 
 
+@pytest.mark.slow
 def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project):
     commits = history(project, FAST, FAST, "BROKEN = 1", FAST, SLOW)
     state, found = project.git("status", "--porcelain"), project.outside / "found.json"
@@ -125,6 +126,7 @@ def test_it_finds_nothing_where_nothing_changed_and_refuses_a_range_in_reverse(p
     assert "no performance test" in project.command("bisect", good, bad, "--", "-k", "typo").text
 
 
+@pytest.mark.slow
 def test_on_one_card_it_follows_a_merge_into_its_branch(project):
     pytest.importorskip("torch", "2.13")
     project.with_card().write("MS = 2", "model.py")

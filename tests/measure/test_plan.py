@@ -222,6 +222,7 @@ def test_a_warm_cache_never_replays_the_kernels_of_an_older_compiler(project):
     assert "lambda x: -x" in run.only["causes"][0]["code"]
 
 
+@pytest.mark.slow
 def test_compiling_alone_serves_xdist_history_and_bisect(compiled):
     compiled.commit()
     compiled.record(ONLY)

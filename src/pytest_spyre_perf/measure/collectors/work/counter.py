@@ -43,8 +43,9 @@ class WorkCounter:
 
     @property
     def stays_on_the_host(self) -> bool:
-        """Whether the last count saw ops, and none of them touched a tensor on a card."""
-        return bool(self._counter.sequence) and not (self._counter.on_card or self.uses_threads)
+        """Whether the last count saw ops move data, and none touched a tensor on a card."""
+        moved = any(op.traffic for op in self._counter.ops())
+        return moved and not (self._counter.on_card or self.uses_threads)
 
     def count(self) -> Work:
         """Make one call for the Python and one for the ops. Raises UnreadablePlanError."""

@@ -78,9 +78,10 @@ class StepCounter(OpCounter):
 
     def plan(self) -> Plan | None:
         """None where no graph ran after all, as when Dynamo gave up on the code."""
-        if not self._launches.finished:
+        if not (self._launches.finished or self._portable):
             return None
-        graphs = len(self._launches.finished)
+        # Another backend's graph that was compiled before we looked shows only in its steps.
+        graphs = len(self._launches.finished) or 1
         portable = [graphs, *self._portable, *(node.statements for node in self._unseen_nodes())]
         threads = f"{torch.get_num_threads()} threads" if COMPILER.builds else "not built"
         target = f"{torch.backends.cpu.get_cpu_capability()}, {threads}"
