@@ -4,10 +4,9 @@
 default, never renamed or removed.
 """
 
+from ..rules.verdicts import SLOW, VERDICTS, Verdict
 from .record import Record
 from .results import (
-    SLOW,
-    VERDICTS,
     Cause,
     Charts,
     Metric,
@@ -17,7 +16,6 @@ from .results import (
     Rate,
     Result,
     Results,
-    Verdict,
 )
 from .run import (
     SPEED_SETTINGS,

@@ -1,26 +1,11 @@
 """The outcome of a measurement, and of a whole run."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
+from ..rules.verdicts import Verdict
 from .record import Amount, Count, Record
 from .run import Baseline, DeviceSource, Environment
 from .trace import Bar, Entry, Telemetry
-
-Verdict = Literal[
-    "error",
-    "over-budget",
-    "regressed",
-    "suspect",
-    "not-compared",
-    "inconclusive",
-    "improved",
-    "ok",
-    "recorded",
-]
-VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-"""Worst first. A measurement takes the first that any of its metrics has."""
-SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "suspect", "inconclusive")
-"""The verdicts that are worth a cause and a trace."""
 
 
 class Metric(Record, frozen=True):

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from ..rules.verdicts import VERDICTS
 from ..session.settings import Settings
 from ..system.paths import repository_root
 from ..text.errors import InputError
@@ -24,17 +25,6 @@ from ..text.quantities import (
 from .pytest_private import ini_value
 
 _THRESHOLD = "PERF_REGRESSION_THRESHOLD"
-_VERDICTS = (
-    "error",
-    "over-budget",
-    "regressed",
-    "suspect",
-    "not-compared",
-    "inconclusive",
-    "improved",
-    "ok",
-    "recorded",
-)
 
 
 def _switch(text: str) -> bool:
@@ -61,7 +51,7 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def _verdicts(text: str) -> tuple[str, ...]:
-    words = tuple(map(_one_of(*_VERDICTS, "none"), _words(text)))
+    words = tuple(map(_one_of(*VERDICTS, "none"), _words(text)))
     if not words or ("none" in words and len(words) > 1):
         raise InputError(f"{text!r} is not a list of verdicts; name some, or none alone")
     return words

@@ -2,7 +2,6 @@
 
 from ..gate.explain.steps import describe
 from ..gate.work.comparison import WorkComparison
-from ..gate.work.plan_difference import step_changes
 from ..model import Op, Work
 from ..rules.metrics import MIB
 from ..text.quantities import format_ms, format_value, printable
@@ -28,7 +27,7 @@ def plan_diff(compared: WorkComparison) -> str:
         side.plan.digest if side.plan else "no plan" for side in (compared.before, compared.after)
     )
     lines = [f"--- baseline, {old}", f"+++ now, {new}"]
-    changes = step_changes(compared.changes)
+    changes = compared.step_changes
     for change in sorted(changes, key=lambda each: (-each.growth("ms"), -each.growth("traffic"))):
         lines.append(f"@@ {'   '.join(_where(change.line))} @@ {describe(change)}")
         lines += [f"- {_step(op)}" for op in change.went] + [f"+ {_step(op)}" for op in change.came]

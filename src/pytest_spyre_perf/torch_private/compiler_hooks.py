@@ -17,6 +17,7 @@ import wrapt
 
 from . import dispatch
 from .compiled_graphs import MARKER, Graph, Node, forget_expressions, fx_graph, scheduled_node
+from .patching import replaced
 
 Watcher = Callable[[Graph], AbstractContextManager[object]]
 """What it returns is entered around each run of a graph."""
@@ -71,7 +72,7 @@ class CompilerHooks:
                 def watched(compiled: Any, *args: Any) -> Any:
                     return self._run(_graph_of(compiled), call, compiled, *args)
 
-                stack.enter_context(_replaced(kind, "__call__", watched))
+                stack.enter_context(replaced(kind, "__call__", watched))
             if self.builds and (config := sys.modules.get("torch._dynamo.config")):
                 # torch 2.7 compiles each graph once more, to be run while its ops are watched.
                 stack.enter_context(config.patch(recompile_limit=2 * config.recompile_limit))
@@ -100,10 +101,10 @@ class CompilerHooks:
         if config.cpp.threads > 0:
             del settings["cpp.threads"]
         with ExitStack() as stack:
-            stack.enter_context(_replaced(self, "builds", False))
+            stack.enter_context(replaced(self, "builds", False))
             stack.enter_context(config.patch(settings))
             for method in ("cpp", "cpp_pybinding", "triton"):
-                stack.enter_context(_replaced(AsyncCompile, method, lambda *_, **__: _Unbuilt()))
+                stack.enter_context(replaced(AsyncCompile, method, lambda *_, **__: _Unbuilt()))
             yield
 
     def _run(self, graph: Graph, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -113,7 +114,7 @@ class CompilerHooks:
             return call(*args, **kwargs)
 
     def _new_frame(self, convert: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        with _replaced(self, "_ops_are_watched", dispatch.watches_inner_ops()):
+        with replaced(self, "_ops_are_watched", dispatch.watches_inner_ops()):
             return convert(*args, **kwargs)
 
     def _make_guards(self, init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -133,7 +134,7 @@ class CompilerHooks:
                     stack.enter_context(_front_end_caches_off())
                 if self._profile:
                     stack.enter_context(self._profile)
-            stack.enter_context(_replaced(self, "_depth", self._depth + 1))
+            stack.enter_context(replaced(self, "_depth", self._depth + 1))
             return compile_it(*args, **kwargs)
 
     def _call_backend(self, call: Callable[..., Any], output: Any, module: Any, *rest: Any) -> Any:
@@ -234,18 +235,8 @@ def _front_end_caches_off() -> Iterator[None]:
         for module, names in _FRONT_END_CACHES.items():
             entries = importlib.import_module(module)._config
             for name in names:
-                stack.enter_context(_replaced(entries[name], "env_value_force", False))
+                stack.enter_context(replaced(entries[name], "env_value_force", False))
         yield
-
-
-@contextmanager
-def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
 
 
 COMPILER = CompilerHooks()

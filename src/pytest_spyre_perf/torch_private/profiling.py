@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from .patching import replaced
+
 
 def profiler_running() -> bool:
     """Whether a torch profiler is on in this thread."""
@@ -15,12 +17,8 @@ def profiler_running() -> bool:
 @contextmanager
 def profiler_start_replaced(replacement: Any) -> Iterator[None]:
     """Call `replacement` where a profiler would start."""
-    profile: Any = torch.autograd.profiler.profile
-    original, profile._prepare_trace = profile._prepare_trace, replacement
-    try:
+    with replaced(torch.autograd.profiler.profile, "_prepare_trace", replacement):
         yield
-    finally:
-        profile._prepare_trace = original
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from ...model import Cause, CompileCost, Metric, Op, PlanChange
 from ...rules.metrics import MIB, WORK
 from ...text.quantities import format_value
 from ..work.comparison import WorkComparison
-from ..work.plan_difference import StepChange, step_changes
+from ..work.plan_difference import StepChange
 
 _MOST_NAMES = 4
 _MOST_FUNCTIONS = 2
@@ -21,7 +21,7 @@ def step_causes(compared: WorkComparison) -> Iterator[tuple[Cause, Op]]:
     """Each with the part of a step that is blamed. Unpriced, its cost is a share of the counts."""
     price, ops = compared.price, compared.after.ops
     totals = {f: max(1.0, sum(getattr(op, f) for op in ops)) for f in ("flops", "traffic")}
-    for change in step_changes(compared.changes):
+    for change in compared.step_changes:
         if price:
             cost = sum(op.ms for op in change.came) / price.scale - sum(op.ms for op in change.went)
         else:
@@ -49,7 +49,7 @@ def describe(change: StepChange) -> str:
 
 def plan_change(compared: WorkComparison, metrics: Mapping[str, Metric]) -> PlanChange:
     """The price says which way it went where that is clear, and otherwise the counts do."""
-    changes = step_changes(compared.changes)
+    changes = compared.step_changes
     came = {name for change in changes for _, name in change.new_ops}
     went = {name for change in changes for _, name in change.lost_ops}
     summary = _listed(came - went, went - came)

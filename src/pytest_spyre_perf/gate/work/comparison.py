@@ -8,6 +8,7 @@ from ...rules.metrics import WALL
 from ...rules.thresholds import Thresholds
 from . import pricing
 from .difference import Difference, alike, difference
+from .plan_difference import StepChange, step_changes
 from .pricing import Price
 
 _MOSTLY = 0.5
@@ -33,6 +34,11 @@ class WorkComparison:
     def changes(self) -> Difference:
         """What was added and removed."""
         return difference(self.before, self.after, same_python=self.same_python)
+
+    @cached_property
+    def step_changes(self) -> list[StepChange]:
+        """The steps of the plan that came and went, grouped by their lines."""
+        return step_changes(self.changes)
 
     @property
     def plan_changed(self) -> bool:
