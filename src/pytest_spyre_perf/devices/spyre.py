@@ -14,6 +14,8 @@ from typing import Any
 import torch
 from torch.profiler import ProfilerActivity
 
+from ..cardless.loading import SUBSTITUTION
+from ..text.errors import InputError
 from . import spyre_settings
 
 
@@ -76,6 +78,40 @@ class Spyre:
             "the card's stream has faulted (StreamError), so nothing in this process can be "
             "measured; mend the first test with this error, or the one before it"
         )
+
+
+class CardlessSpyre(Spyre):
+    """torch-spyre's compiler over our substitute for its runtime. It never takes a card."""
+
+    shareable = True
+    activity = None
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.synchronize = None
+
+    def count(self) -> int:
+        return 1
+
+    def open(self) -> torch.device:
+        if fault := self.fault():
+            raise InputError(fault)
+        return torch.device("spyre")
+
+    def has_room(self) -> bool:
+        return True
+
+    def warnings(self) -> list[str]:
+        found = list(spyre_settings.changed_too_late())
+        if SUBSTITUTION.searches_cut_short:
+            found.append(
+                "the CP-SAT solver has stopped at its time limit, so this plan may differ between "
+                "runs and machines; raise CPSAT_TIME_LIMIT_SECONDS"
+            )
+        return found
+
+    def fault(self) -> str | None:
+        return SUBSTITUTION.fault
 
 
 def tracing_remedy(torch_version: str) -> str:

@@ -97,6 +97,13 @@ def warnings() -> Iterator[str]:
     for name, harmless in _HARMFUL.items():
         if os.environ.get(name, "").lower() not in ("", *harmless.split()):
             yield f"{name} is set, so each launch is logged or counted; unset it to measure"
+    yield from changed_too_late()
+    if os.environ.get("SPYRE_VISIBLE_DEVICES") and not os.environ.get("SPYRE_DEVICES"):
+        yield "SPYRE_VISIBLE_DEVICES selects no card in today's torch-spyre; set SPYRE_DEVICES"
+
+
+def changed_too_late() -> Iterator[str]:
+    """Name each variable that was changed after the compiler had read it."""
     read, now = keyed(), _set_in(os.environ, _KEYED)
     for name in sorted({*now, *_KEYED}):
         if read.get(name) != now.get(name):
@@ -104,8 +111,6 @@ def warnings() -> Iterator[str]:
                 f"{name} changed after torch was imported, so the compiler does not see it; set it "
                 "before pytest starts, or use torch_spyre._inductor.config.patch"
             )
-    if os.environ.get("SPYRE_VISIBLE_DEVICES") and not os.environ.get("SPYRE_DEVICES"):
-        yield "SPYRE_VISIBLE_DEVICES selects no card in today's torch-spyre; set SPYRE_DEVICES"
 
 
 def _set_in(variables: Mapping[str, str], defaults: Mapping[str, str | None]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from ..baselines.figures import value_of
 from ..model import Metric
-from ..rules.metrics import METRICS, PART, WALL, WORK, definition
+from ..rules.metrics import DEVICE, METRICS, PART, WALL, WORK, definition
 from ..stats.interval import Observation
 from .budget import Budget
 from .evidence import Evidence
@@ -11,6 +11,7 @@ from .figures import compare_figures, describe_change
 from .findings import Assessment
 from .limits import assess_limit
 from .omissions import account_for_absent, unseen
+from .predicted import assess_predicted, gates_by_structure
 from .priced import assess_work
 from .times import assess_time
 
@@ -22,12 +23,15 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     # The price needs the verdict on wall time, and the counts need to know whether it decided.
     for name in (*METRICS, *(PART + pattern for pattern in budget.parts)):
         known, metric = definition(name), None
-        if known.rule in ("sampled", "once"):
+        if name == DEVICE and "stopwatch" not in evidence.now.environment.instruments:
+            metric = assess_predicted(evidence, budget, found)
+        elif known.rule in ("sampled", "once"):
             metric = assess_time(name, evidence, budget, found)
         elif known.rule == "priced":
             metric, price_decided = assess_work(evidence, budget, found)
         elif known.rule == "exact":
             stands_in = known.stands_in_for_price and not price_decided
+            stands_in |= gates_by_structure(name, evidence)
             tolerance = budget.tolerances.get(
                 name, budget.tolerances.get(WORK) if stands_in else None
             )

@@ -1,12 +1,13 @@
 """The result of one measurement. Baselines, revisions and recorded files all come here."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
 from msgspec.structs import replace
 
-from ..model import SLOW, Baseline, Charts, Metric, PlanResult, Reading, Result, Run, Verdict
+from ..model import SLOW, Baseline, Charts, Entry, Metric, PlanResult, Reading, Result, Run, Verdict
 from ..rules.metrics import DEVICE, WALL
 from ..text.quantities import format_ms, format_value
 from . import recording
@@ -115,11 +116,7 @@ def judge(case: Case) -> Judgement:
         rates=rates(evidence),
         inputs=run.inputs,
         environment=run.environment,
-        kernels=tuple(
-            entry
-            for entry in (profile.entries if profile and not profile.loss else ())
-            if entry.kind == "kernel"
-        ),
+        kernels=_kernels(evidence),
         charts=Charts(
             run.samples_ms,
             baseline.quantiles_ms if baseline and not evidence.other_machine else (),
@@ -129,12 +126,26 @@ def judge(case: Case) -> Judgement:
         candidate=_candidate(case) if verdict != "error" else None,
         plan=PlanResult(plan.digest, plan_changed) if plan else None,
         plan_change=plan_change(compared, metrics) if compared and plan_changed else None,
-        same_work=compared is not None and not (plan_changed or compared.changes),
+        same_work=compared is not None
+        and not (plan_changed or compared.changes or compared.back_end_input_changed),
     )
     excuses = [each.excuse for each in deciding]
     excuse = min(excuses, key=get_args(Excuse).index) if excuses else "never"
     acceptable = bool(deciding) and all(each.acceptable for each in deciding)
     return Judgement(result, case, excuse, acceptable)
+
+
+def _kernels(evidence: Evidence) -> tuple[Entry, ...]:
+    """The traced kernels, each beside the time that Spyre's compiler predicted for it."""
+    profile, predicted = evidence.profile, defaultdict[str, float](float)
+    for op in evidence.work.ops if evidence.work else ():
+        if op.step == "bundle":
+            predicted[op.name] += op.predicted_ms
+    return tuple(
+        replace(entry, predicted_ms=predicted[entry.name] or None)
+        for entry in (profile.entries if profile and not profile.loss else ())
+        if entry.kind == "kernel"
+    )
 
 
 def _faults(case: Case) -> Iterator[Finding]:
@@ -229,14 +240,19 @@ def _reason(
         return f"{reasons[0]}; record it with --spyre-baseline-update to keep the gain"
     if verdict in ("regressed", "suspect", "inconclusive"):
         # The table shows the rest. Kernel time is the most exact, so it leads.
-        leading = (text for text in reasons if text.startswith(("device", _NEVER_STEADY)))
+        leading = (
+            text for text in reasons if text.startswith(("device", "predicted", _NEVER_STEADY))
+        )
         return next(leading, reasons[0])
     if reasons:
         return "; ".join(reasons)
     times = [(name, metrics[name]) for name in (WALL, DEVICE) if name in metrics]
     times = times or [(name, metrics[name]) for name in ("ops", "flops") if name in metrics]
     times = times or list(metrics.items())[:1]
-    shown = ", ".join(f"{name} {format_value(m.value, m.unit)}" for name, m in times)
+    shown = ", ".join(
+        f"{'predicted ' if m.source == 'predicted' else ''}{name} {format_value(m.value, m.unit)}"
+        for name, m in times
+    )
     seen = f" over {calls:,} calls" if calls else ""
     return f"{shown}{seen} in {runs} process{'es' if runs > 1 else ''}"
 

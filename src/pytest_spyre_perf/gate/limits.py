@@ -20,8 +20,9 @@ def assess_limit(
     if value >= limit if is_floor else value <= limit:
         return replace(metric, limit=limit)
     verdict: Verdict = "over-budget"
+    word = ("predicted " if metric.source == "predicted" else "") + evidence.word(name)
     text = (
-        f"{evidence.word(name)} {format_value(value, metric.unit)} is "
+        f"{word} {format_value(value, metric.unit)} is "
         f"{'under' if is_floor else 'over'} the limit of {format_value(limit, metric.unit)}"
     )
     final = True

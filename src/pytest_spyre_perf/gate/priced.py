@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..model import Metric, Verdict, Work
-from ..rules.metrics import COUNTS, WALL, WORK
+from ..rules.metrics import COUNTS, DEVICE, WALL, WORK
 from ..stats.interval import Estimate
 from ..stats.verdict import decide
 from ..text.quantities import format_change
@@ -22,8 +22,13 @@ def assess_work(
         compared = live  # Both sides were then timed on the machine as it is now.
     if evidence.work:
         found.notes += _remarks(evidence.work, compared)
+    if compared and compared.back_end_input_changed and not compared.plan_changed:
+        found.notes.append(
+            "its plan is the same, but IBM's tools are given other code for it; only a card can "
+            "tell what that costs"
+        )
     if compared is None or compared.price is None:
-        if compared and compared.plan_changed:
+        if compared and compared.plan_changed and DEVICE not in found.metrics:
             found.notes.append(
                 "its plan changed and has no price, so the counts decide; time it to be sure"
             )

@@ -101,4 +101,6 @@ def _tracked(result: Result) -> Iterator[tuple[str, tuple[float, str]]]:
         yield from ((name, (0.0, "count")) for name in _ABSENT_AT_ZERO)
     for name, metric in result.metrics.items():
         if definition(name).tracked and 0 <= metric.value <= 1e30:
+            # A series must say what it is wherever it is shown, and has only its name for that.
+            name = f"predicted {name}" if metric.source == "predicted" else name
             yield name, (float(metric.value), metric.unit)

@@ -29,7 +29,7 @@ from .run import (
 )
 from .timings import Process, Series
 from .trace import Bar, Entry, Kind, Profile, Telemetry
-from .work import CompileCost, Op, Plan, StepKind, Work
+from .work import CompileCost, Op, Plan, SpyrePlan, StepKind, Work
 
 __all__ = [
     "SLOW",
@@ -61,6 +61,7 @@ __all__ = [
     "Results",
     "Run",
     "Series",
+    "SpyrePlan",
     "StepKind",
     "Telemetry",
     "Verdict",

@@ -11,7 +11,7 @@ from .timings import Process
 from .trace import Bar, Profile, Telemetry
 from .work import CompileCost, Work
 
-DeviceSource = Literal["traced", "estimated"]
+DeviceSource = Literal["traced", "estimated", "predicted"]
 
 
 SPEED_SETTINGS = ("threads", "tracing", "ATEN_CPU_CAPABILITY")

@@ -27,6 +27,8 @@ class Entry(Record, frozen=True):
     """The text of every line that a kernel was compiled from, by `file:line`."""
     pt_util: Amount | None = None
     """A Spyre kernel's ideal time, as a percentage of its time."""
+    predicted_ms: Amount | None = None
+    """What Spyre's compiler expected of a kernel. Only a result has this."""
 
 
 class Profile(Record, frozen=True):

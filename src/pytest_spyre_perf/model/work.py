@@ -4,9 +4,10 @@ from typing import Literal
 
 from .record import Amount, Count, Record
 
-StepKind = Literal["kernel", "library", "fallback", "fx"]
+StepKind = Literal["kernel", "library", "fallback", "fx", "bundle", "spyre"]
 """A kernel that the compiler generated, a call of a library that it chose, an op that it left to
-eager code, or an op of the graph of a backend other than Inductor."""
+eager code, an op of the graph of a backend other than Inductor, a kernel for Spyre, or one of the
+ops inside such a kernel."""
 
 
 class Op(Record, frozen=True):
@@ -44,6 +45,21 @@ class Op(Record, frozen=True):
     parts: tuple["Op", ...] = ()
     """For a kernel, what each of the user's lines put into it."""
     relayouts: Amount = 0
+    traits: dict[str, str] = {}
+    """What Spyre's compiler decided for it: its `split`, `input`, `output` and `loop`."""
+    predicted_ms: Amount = 0
+    """For a bundle, the time that Spyre's compiler expects. Its ops share that by their bytes."""
+
+
+class SpyrePlan(Record, frozen=True):
+    """What a plan for Spyre has besides."""
+
+    predicted_ms: Amount | None
+    """The compiler's estimate for one call. None where it could not price every op."""
+    cost_model: str
+    """A digest of the code that made the estimate. It is empty in a build that has none."""
+    back_end_input: str
+    """A digest of the files that IBM's tools build the kernels from."""
 
 
 class Plan(Record, frozen=True):
@@ -56,6 +72,7 @@ class Plan(Record, frozen=True):
     target: str
     """The vector instructions and the number of threads that the code was generated for."""
     graphs: int
+    spyre: SpyrePlan | None = None
 
 
 class CompileCost(Record, frozen=True):

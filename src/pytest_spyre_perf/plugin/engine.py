@@ -11,6 +11,7 @@ import pytest
 
 from .. import devices
 from ..baselines.store import Store
+from ..cardless.loading import SUBSTITUTION
 from ..measure.ranks import Ranks
 from ..session.confirming import Confirmation
 from ..session.earlier import Earlier
@@ -34,7 +35,7 @@ class Engine:
         settings, sent = startup.settings, startup.workerinput
         self._card = startup.parent.assignment.card if startup.parent else None
         device = devices.select(settings.device, self._card)
-        if startup.slot:
+        if startup.slot and not SUBSTITUTION.active:
             self._card = startup.slot.card(device.kind, device.label, device.count())
         elif startup.rank is not None and device.shareable and device.count() > 1:
             self._card = int(os.environ.get("LOCAL_RANK", 0)) % device.count()

@@ -12,6 +12,11 @@ def is_installed() -> bool:
     return any("spyre" in point.value for point in metadata.entry_points(group="torch.backends"))
 
 
+def has_compiler() -> bool:
+    """Whether the backend that torch would load is torch-spyre, with its compiler."""
+    return is_installed() and util.find_spec("torch_spyre") is not None
+
+
 def plans_vary() -> bool:
     """Whether its layout solver is CP-SAT, which races threads against a time limit."""
     solver = os.environ.get("LAYOUT_SOLVER", "").strip()

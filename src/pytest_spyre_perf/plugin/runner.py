@@ -118,9 +118,9 @@ class Runner:
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         self.pytest_runtest_logfinish()  # A rerun starts afresh.
         if item.get_closest_marker("requires_spyre"):
-            from ..devices import Spyre
+            from ..devices import has_spyre
 
-            if not Spyre(None).count():
+            if not has_spyre():
                 item.add_marker(pytest.mark.skip(reason="requires a Spyre card"))
         if is_performance_test(item):
             if self._usage:

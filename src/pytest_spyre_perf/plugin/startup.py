@@ -66,6 +66,24 @@ class Startup:
             self.skip = None if assignment.on_demand else assignment.skip
         # Tests and conftests change these, and an extra process must start as this one did.
         self._env, self._path = dict(os.environ), list(sys.path)
+        if self.settings.compile_only and self._compiles_for_spyre:
+            self._substitute_for_the_card()
+
+    @property
+    def _compiles_for_spyre(self) -> bool:
+        from .installed_spyre import has_compiler
+
+        return self.settings.device == "spyre" or (
+            self.settings.device == "auto" and has_compiler()
+        )
+
+    def _substitute_for_the_card(self) -> None:
+        from ..cardless.loading import SUBSTITUTION
+
+        try:
+            SUBSTITUTION.begin(self.settings.root, self.scratch, self.patch.setenv)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
 
     @property
     def world_size(self) -> int:

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..model import Result
-from ..rules.metrics import COMPILE_CALLS, WORK
+from ..rules.metrics import COMPILE_CALLS, DEVICE, WORK
 from ..text.quantities import format_change, format_value
 
-_TOTALLED = (WORK, "plan_bytes", "flops", "kernels", "relayouts", COMPILE_CALLS)
+PREDICTION = "A predicted time is the estimate of Spyre's compiler, and no measurement."
+_TOTALLED = (DEVICE, WORK, "plan_bytes", "flops", "kernels", "relayouts", COMPILE_CALLS)
 _MOST_MOVERS = _MOST_CHANGES = 5
 
 
@@ -16,8 +17,10 @@ def plan_overview(results: Sequence[Result]) -> list[str]:
     planned = [result for result in results if result.plan or result.plan_change]
     changed = [(result, result.plan_change) for result in planned if result.plan_change]
     compared = [r for r in planned if r.plan_change or _has_a_baseline(r)]
+    predicted = any(m.source == "predicted" for r in results for m in r.metrics.values())
+    caveat = [PREDICTION] if predicted else []
     if not compared:
-        return []
+        return caveat
     directions = [change.direction for _, change in changed]
     counts = [f"{len(compared) - len(changed)} the same"]
     counts += [f"{directions.count(each)} {each}" for each in ("better", "worse")]
@@ -43,7 +46,7 @@ def plan_overview(results: Sequence[Result]) -> list[str]:
         lines.append(f"plan of {names[0]}{more}: {summary}")
     if len(commonest) > _MOST_CHANGES:
         lines.append(f"and {len(commonest) - _MOST_CHANGES} other changes; see each plan.diff")
-    return lines
+    return lines + caveat
 
 
 def _has_a_baseline(result: Result) -> bool:
@@ -53,6 +56,9 @@ def _has_a_baseline(result: Result) -> bool:
 def _totals(results: Sequence[Result]) -> Iterator[str]:
     for name in _TOTALLED:
         metrics = [m for r in results if (m := r.metrics.get(name)) and m.baseline is not None]
+        if name == DEVICE:  # What two different cost models said does not add up.
+            metrics = [m for m in metrics if m.source == "predicted" and m.tolerance is not None]
+            name = "predicted time"
         now, was = sum(m.value for m in metrics), sum(m.baseline or 0 for m in metrics)
         if was and abs(now / was - 1) >= 0.0005:
             yield f"{name} {format_change(now / was - 1)}"

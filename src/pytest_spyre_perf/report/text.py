@@ -44,7 +44,11 @@ def counts(results: Sequence[Result]) -> str:
 
 def metric_label(name: str, metric: Metric) -> str:
     """An estimate is never shown without saying so."""
-    return f"{name} (estimated)" if metric.source == "estimated" else name
+    return name + _source(metric)
+
+
+def _source(metric: Metric) -> str:
+    return f" ({metric.source})" if metric.source in ("estimated", "predicted") else ""
 
 
 def metric_cells(name: str, metric: Metric) -> tuple[str, str, str, str, str]:
@@ -308,8 +312,7 @@ def _cell(metric: Metric | None) -> str:
     if metric is None:
         return ""
     change = f" {_change(metric)}".rstrip()
-    estimated = " (estimated)" if metric.source == "estimated" else ""
-    return format_value(metric.value, metric.unit) + change + estimated
+    return format_value(metric.value, metric.unit) + change + _source(metric)
 
 
 def sensitivity(result: Result) -> str:

@@ -129,11 +129,17 @@ class Measurements:
         return estimate
 
     def crash(self, *, in_setup: bool) -> Judgement | None:
-        """A test that took down an earlier process in this phase would take this one down too."""
+        """The error of a test that must not start this phase.
+
+        It took down an earlier process there, or the compiler that it needs could not be loaded.
+        """
         for outcome in self._earlier.head.get(self.test, ()):
             if outcome.status == "crashed" and outcome.in_setup == in_setup:
                 self.concluded = True
                 return self.error(None, outcome.detail)
+        if in_setup and self._settings.compile_only and (fault := self.session.device.fault()):
+            self.concluded = True
+            return self.error(None, fault)
         return None
 
     def conclude(self, why_not_passed: str | None, own: Sequence[Budget] = ()) -> None:

@@ -14,7 +14,7 @@ from ..model import Op, Work
 def identity(op: Op) -> Hashable:
     """What an op does, wherever it is called from. A kernel's name says nothing of that."""
     each_call = op.flops / (op.calls or 1), op.traffic / (op.calls or 1)
-    named = () if op.step == "kernel" else (op.name, op.inputs, op.outputs)
+    named = () if op.step in ("kernel", "bundle") else (op.name, op.inputs, op.outputs)
     return *named, op.body, op.text, each_call
 
 

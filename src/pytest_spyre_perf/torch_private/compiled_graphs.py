@@ -13,6 +13,8 @@ from weakref import WeakKeyDictionary
 
 import torch
 
+from . import spyre_costs
+
 MARKER = "# spyre-perf node "
 """In a generated wrapper, this and a number stand before the code of each scheduled node."""
 
@@ -53,6 +55,8 @@ class Node:
     operations: Size = 0
     accesses: tuple[Access, ...] = ()
     only_changes_layout: bool = False
+    predicted_ms: float | None = None
+    """For a bundle, the time that Spyre's compiler expects it to take."""
 
     def cost(self, sizes: Mapping[str, object]) -> tuple[int, int]:
         """Its FLOPs, and the bytes that it moves, given the value of each dynamic size."""
@@ -85,6 +89,9 @@ def scheduled_node(node: Any) -> Node | None:
     sources = tuple(_source_op(fx) for fx in sorted(origins) if fx.op == "call_function")
     if node.is_extern():
         return Node(False, sources)
+    if node.get_device().type == "spyre":  # The wrapper spells out the ops of a bundle.
+        operations = [each.node for each in members]
+        return Node(True, sources, predicted_ms=spyre_costs.predicted_ms(operations))
     bodies = [each._body for each in members if getattr(each, "_body", None)]
     statements = tuple(one for body in bodies for one in _statements(body, node.scheduler))
     accesses = tuple(_accesses(node, bodies))

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any
@@ -137,6 +137,16 @@ def is_composite(op: Any) -> bool:
     """Whether it is defined by other ops."""
     return bool(
         torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd")
+    )
+
+
+def has_own_kernel(op: Any, tensors: Sequence[torch.Tensor]) -> bool:
+    """Whether the device of these tensors runs the op itself, although it is composite."""
+    return any(
+        torch._C._dispatch_has_kernel_for_dispatch_key(
+            op.name(), torch._C._dispatch_key_for_device(each.device.type)
+        )
+        for each in tensors[:1]
     )
 
 

@@ -38,12 +38,12 @@ class _Hollow:
         if graph.namespace and (allocate := graph.namespace.get("empty_strided_cpu")):
             plain = getattr(allocate, "plain", allocate)
 
-            def cleared(*args: Any) -> torch.Tensor:
+            def allocate_cleared(*args: Any) -> torch.Tensor:
                 with torch._C._DisableTorchDispatch():
                     return _cleared(plain(*args))
 
-            vars(cleared)["plain"] = plain
-            graph.namespace["empty_strided_cpu"] = cleared
+            vars(allocate_cleared)["plain"] = plain
+            graph.namespace["empty_strided_cpu"] = allocate_cleared
         self._graphs_entered += 1
         try:
             yield
@@ -65,6 +65,7 @@ class _Hollow:
             op.is_view
             or torch.Tag.inplace_view in op.tags
             or not all(map(_is_plain, inputs))
+            or _is_for_spyres_compiler(op, inputs, kwargs)
             or (inputs and not must_not_run and all(map(_is_small, inputs)))
         ):
             return op(*args, **kwargs)
@@ -90,6 +91,15 @@ class _Hollow:
             return op(*args, **kwargs), given
 
 
+def _is_for_spyres_compiler(op: Any, inputs: list[torch.Tensor], kwargs: dict[str, Any]) -> bool:
+    """Spyre compiles each eager op, and its tensors hold no data. It draws numbers on the host."""
+    devices = [*(each.device for each in inputs), kwargs.get("device")]
+    on_spyre = any(each and each.type == "spyre" for each in devices)
+    return on_spyre and (
+        "attention" in op.name() or torch.Tag.nondeterministic_seeded not in op.tags
+    )
+
+
 def _real(fake: torch.Tensor, given: dict[int, Any]) -> torch.Tensor:
     if id(fake) not in given:
         return _cleared(_empty_like(fake))
@@ -104,10 +114,10 @@ def _empty_like(tensor: torch.Tensor) -> torch.Tensor:
 
 def _cleared(tensor: torch.Tensor) -> torch.Tensor:
     """Eager code may go on to use a small tensor as an index or a condition."""
-    if _is_small(tensor) and not tensor.is_meta:
-        torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(
-            tensor.untyped_storage()
-        ).zero_()
+    if _is_small(tensor) and tensor.device.type not in ("meta", "spyre"):
+        with torch._C._DisableTorchDispatch():
+            whole = torch.empty(0, dtype=torch.uint8, device=tensor.device)
+            whole.set_(tensor.untyped_storage()).zero_()
     return tensor
 
 

@@ -53,7 +53,7 @@ def from_work(compared: WorkComparison, touched: Touched) -> list[Cause]:
     causes = [cause for cause, _ in sorted(found, key=order)]
     net = sum(cause.change_ms for cause in causes)
     # A card is priced by its traced kernels, which the ops only share out.
-    wanted_ms = compared.call_ms * price.estimate.change if price else 0.0
+    wanted_ms = compared.call_ms * price.estimate.change if price else compared.predicted_growth_ms
     factor = max(0.0, wanted_ms / (net if net > gained / 2 else gained))
     kept = [c for c in causes if abs(c.change_ms) >= 0.01 * gained][:_MOST]
     return [
@@ -86,7 +86,7 @@ def located(
         words = f"_{cause.name.removeprefix('aten::').replace(':', '_')}_"
 
         def does(op: Op) -> bool:
-            if op.step == "kernel":
+            if op.step in ("kernel", "bundle"):
                 return op.name in cause.name
             names = (op.name, *op.inner)
             if cause.name.startswith("aten::"):

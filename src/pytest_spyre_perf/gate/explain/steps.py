@@ -1,11 +1,12 @@
 """What changed in a plan, and in the cost of compiling it, as causes and in a few words."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...model import Cause, CompileCost, Metric, Op, PlanChange
-from ...rules.metrics import MIB, WORK
+from ...rules.metrics import DEVICE, MIB, WORK
 from ...text.quantities import format_value
 from ..work.comparison import WorkComparison
 from ..work.plan_difference import StepChange
@@ -22,18 +23,61 @@ def step_causes(compared: WorkComparison) -> Iterator[tuple[Cause, Op]]:
     price, ops = compared.price, compared.after.ops
     totals = {f: max(1.0, sum(getattr(op, f) for op in ops)) for f in ("flops", "traffic")}
     for change in compared.step_changes:
-        if price:
+        if change.step.step in ("spyre", "bundle"):
+            cost = _spyre_cost(change, compared, totals["traffic"])
+        elif price:
             cost = sum(op.ms for op in change.came) / price.scale - sum(op.ms for op in change.went)
         else:
             cost = sum(change.growth(field) / total for field, total in totals.items())
             cost += 1e-9 * max(1, change.growth("calls"))
-        line, name = change.line, f"{change.sign} {change.step.name}"
+        line, name = change.line, change.name
         source, code = line.source or None, line.code or None
         yield Cause(name, "step", cost, source=source, code=code, detail=describe(change)), line
 
 
+def _spyre_cost(change: StepChange, compared: WorkComparison, all_traffic: float) -> float:
+    """A change's weight among the others. The cost model prices only whole bundles.
+
+    It is the share of the traffic that an op adds, and the share that it has times the share of
+    its cores that it lost. Each further launch counts as a share of all the launches.
+    """
+    if change.step.step == "bundle":
+        launches = sum(op.calls for op in compared.after.ops if op.step == "bundle")
+        return change.growth("calls") / max(1, launches)
+    old, new = (max(map(_cores, side), default=0) for side in (change.went, change.came))
+    lost = 1 - new / old if old > new > 0 else _NEGLIGIBLE
+    return (change.growth("traffic") + lost * max(1, change.step.traffic)) / all_traffic
+
+
+def _cores(op: Op) -> int:
+    return math.prod(map(int, re.findall(r"\d+", op.traits.get("split", ""))))
+
+
+def _decisions(change: StepChange) -> list[str]:
+    """Such as `output LX -> HBM`. A step that only came or went shows where its data lies."""
+    if change.sign != "~":
+        traits = change.step.traits
+        return [change.step.outputs, f"{traits.get('input', 'none')} -> {traits.get('output')}"]
+    said = []
+    for trait in change.step.traits:
+        old, new = ({op.traits.get(trait, "") for op in ops} for ops in (change.went, change.came))
+        if old != new:
+            sides = (" or ".join(sorted(side)) for side in (old - new or old, new - old or new))
+            said.append(f"{trait} {' -> '.join(sides)}")
+    if more := round(change.growth("calls")):
+        said.append(f"{more:+} of them")
+    old, new = ({op.outputs for op in ops} for ops in (change.went, change.came))
+    return said or ["another layout" if old == new else f"{min(old)} -> {min(new)}"]
+
+
 def describe(change: StepChange) -> str:
     """Such as `+clone, +2 relayouts, +4.00 MB`."""
+    moved = change.growth("traffic")
+    traffic = ("+" if moved > 0 else "-") + format_value(abs(moved) / MIB, "MB") if moved else ""
+    if change.step.step == "bundle":
+        return f"{change.growth('calls'):+.0f} launches, as the ops are bundled differently"
+    if change.step.step == "spyre":
+        return ", ".join(filter(None, (*_decisions(change), traffic)))
     said = [_op_names(change)] if change.sign == "~" else [change.step.outputs]
     old, new = (_dtypes(steps) for steps in (change.went, change.came))
     if old and new and old != new:
@@ -42,9 +86,7 @@ def describe(change: StepChange) -> str:
         if count := round(change.growth(field)):
             plural = "" if abs(count) == 1 else "es" if word == "launch" else "s"
             said.append(f"{count:+} {word}{plural}")
-    if moved := change.growth("traffic"):
-        said.append(("+" if moved > 0 else "-") + format_value(abs(moved) / MIB, "MB"))
-    return ", ".join(filter(None, said)) or "other code for the same ops"
+    return ", ".join(filter(None, (*said, traffic))) or "other code for the same ops"
 
 
 def plan_change(compared: WorkComparison, metrics: Mapping[str, Metric]) -> PlanChange:
@@ -52,13 +94,15 @@ def plan_change(compared: WorkComparison, metrics: Mapping[str, Metric]) -> Plan
     changes = compared.step_changes
     came = {name for change in changes for _, name in change.new_ops}
     went = {name for change in changes for _, name in change.lost_ops}
-    summary = _listed(came - went, went - came)
+    summary = _listed(came - went, went - came) or _commonest_decision(changes)
     if not summary:
         launches = sum(change.growth("calls") for change in changes)
         summary = "other code for the same ops" if changes else "the same steps at the same cost"
         summary = f"{'more' if launches > 0 else 'fewer'} kernels" if launches else summary
-    work = metrics.get(WORK)
-    if (
+    work, device = metrics.get(WORK), metrics.get(DEVICE)
+    if compared.predictions_compare and device and device.source == "predicted" and device.change:
+        measure, size = "predicted time", device.change
+    elif (
         work
         and work.interval
         and (work.interval[0] > 0 or work.interval[1] < 0 or work.verdict != "ok")
@@ -70,6 +114,12 @@ def plan_change(compared: WorkComparison, metrics: Mapping[str, Metric]) -> Plan
     return PlanChange(
         "worse" if size > 0 else "better" if size else "neither", size, measure, summary
     )
+
+
+def _commonest_decision(changes: Iterable[StepChange]) -> str:
+    replaced = [each for each in changes if each.step.step == "spyre" and each.sign == "~"]
+    said = Counter(each for change in replaced for each in _decisions(change))
+    return said.most_common(1)[0][0] if said else ""
 
 
 def compiler_causes(before: CompileCost, after: CompileCost) -> list[Cause]:

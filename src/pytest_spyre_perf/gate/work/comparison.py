@@ -3,7 +3,9 @@
 import statistics
 from functools import cached_property
 
-from ...model import Baseline, Environment, Profile
+from msgspec.structs import replace
+
+from ...model import Baseline, Environment, Profile, SpyrePlan
 from ...rules.metrics import WALL
 from ...rules.thresholds import Thresholds
 from . import pricing
@@ -43,7 +45,32 @@ class WorkComparison:
     @property
     def plan_changed(self) -> bool:
         """Whether the compiler produced anything else, even at the same cost."""
-        return self.before.plan != self.after.plan
+        old, new = (w.plan and replace(w.plan, spyre=None) for w in (self.before, self.after))
+        return old != new
+
+    @property
+    def back_end_input_changed(self) -> bool:
+        """Whether Spyre's compiler wrote other files for IBM's tools."""
+        old, new = self._for_spyre
+        return bool(old and new and old.back_end_input != new.back_end_input)
+
+    @property
+    def predictions_compare(self) -> bool:
+        """Whether Spyre's cost model, unchanged, has priced two different plans."""
+        old, new = self._for_spyre
+        if not (old and new and old.predicted_ms and new.predicted_ms):
+            return False
+        return self.plan_changed and old.cost_model == new.cost_model
+
+    @property
+    def predicted_growth_ms(self) -> float:
+        """How much longer Spyre's compiler expects a call to take, where that can be told."""
+        old, new = ((side and side.predicted_ms) or 0.0 for side in self._for_spyre)
+        return new - old if self.predictions_compare else 0.0
+
+    @property
+    def _for_spyre(self) -> list[SpyrePlan | None]:
+        return [work.plan.spyre if work.plan else None for work in (self.before, self.after)]
 
     @cached_property
     def on_card(self) -> bool:

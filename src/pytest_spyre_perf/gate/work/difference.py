@@ -93,7 +93,7 @@ def _total(ops: Sequence[Op]) -> Op:
 
 
 def _part(op: Op, calls: float) -> Op:
-    fields = ("ms", "gap_ms", "flops", "traffic", "allocated", "syncs", "relayouts")
+    fields = ("ms", "gap_ms", "flops", "traffic", "allocated", "syncs", "relayouts", "predicted_ms")
     return replace(op, calls=calls, **{f: getattr(op, f) * calls / op.calls for f in fields})
 
 

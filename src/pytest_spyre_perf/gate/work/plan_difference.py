@@ -1,11 +1,11 @@
 """Grouping the steps that came and went into changes, each with the line that it comes from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...model import Op
+from ...model import Op, StepKind
 from ...stats.work import place
 from .difference import Difference
 
@@ -29,6 +29,13 @@ class StepChange:
     def step(self) -> Op:
         """The costliest of its steps, which names it."""
         return max(self.came or self.went, key=lambda op: (op.ms, op.traffic))
+
+    @property
+    def name(self) -> str:
+        """Its sign and its step, such as `+ restickify`."""
+        if self.step.step == "bundle":
+            return "+ bundle" if self.growth("calls") > 0 else "- bundle"
+        return f"{self.sign} {self.step.name}"
 
     def growth(self, field: str) -> float:
         """By how much a field of its steps grew in all."""
@@ -67,8 +74,39 @@ class StepChange:
 
 
 def step_changes(changes: Difference) -> list[StepChange]:
+    """The changes of a plan. A bundle changes with each of its ops, so only their number counts."""
+
+    def of(*kinds: StepKind) -> list[list[Op]]:
+        return [[op for op in ops if op.step in kinds] for ops in (changes.added, changes.removed)]
+
+    found = _by_shared_lines(*of("kernel", "library", "fallback", "fx")) + _op_by_op(*of("spyre"))
+    bundles = StepChange(*of("bundle"))
+    return [*found, bundles] if bundles.growth("calls") else found
+
+
+def _op_by_op(came: Sequence[Op], went: Sequence[Op]) -> list[StepChange]:
+    """Spyre's ops keep their names, so each is paired with its old self, as closely as can be."""
+    found = []
+    keys: tuple[Callable[[Op], object], ...] = (
+        lambda op: (place(op), op.outputs),
+        place,
+        lambda op: (op.name, op.outputs),
+    )
+    for key in keys:
+        new, old = defaultdict(list), defaultdict(list)
+        for side, ops in ((new, came), (old, went)):
+            for op in ops:
+                side[key(op)].append(op)
+        found += [StepChange(new[each], old[each]) for each in new if each in old]
+        came, went = (
+            [op for op in came if key(op) not in old],
+            [op for op in went if key(op) not in new],
+        )
+    return [*found, *(StepChange([op], []) for op in came), *(StepChange([], [op]) for op in went)]
+
+
+def _by_shared_lines(came: Sequence[Op], went: Sequence[Op]) -> list[StepChange]:
     """Each step joins the one on the other side with which it shares the most lines."""
-    came, went = ([op for op in ops if op.step] for ops in (changes.added, changes.removed))
     steps = [*came, *went]
     leader = list(range(len(steps)))
 
@@ -115,7 +153,7 @@ def _lines(step: Op) -> list[_Place]:
 def _ops_by_line(steps: Sequence[Op]) -> Counter[tuple[_Place, str]]:
     counts: Counter[tuple[_Place, str]] = Counter()
     for step in steps:
-        for part in _parts(step):
+        for part in _parts(step) if step.step != "bundle" else ():
             for name in part.inner if step.parts else (step.name.rpartition("::")[2],):
                 counts[_place(part), name] += int(step.calls)
     return counts

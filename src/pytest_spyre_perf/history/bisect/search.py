@@ -10,7 +10,7 @@ from ...rules.metrics import COMPILE_CALLS
 
 Answer = Literal["different", "the same", "cannot tell"]
 
-_COUNTS = ("flops", "traffic", "ops", "syncs", "python_calls", COMPILE_CALLS)
+_COUNTS = ("plan_bytes", "flops", "traffic", "ops", "syncs", "python_calls", COMPILE_CALLS)
 _TELLING = 0.01
 """A count that moved by less is unlikely to be behind a slowdown."""
 

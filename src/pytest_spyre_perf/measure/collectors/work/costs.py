@@ -34,6 +34,7 @@ class Cost:
     syncs: int = 0
     size: int = 0
     """How many ops did the work."""
+    predicted_ms: float = 0.0
     on_card: bool = False
     inner: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)
@@ -84,7 +85,8 @@ def run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], cost: Cost) -> A
 
     def inner(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         kind = kind_of(op)
-        if kind.composite:  # In inference mode they arrive whole.
+        # In inference mode composite ops arrive whole. So do those that a device runs itself.
+        if kind.composite and not dispatch.has_own_kernel(op, tensors(args)):
             with dispatch.inner_ops(inner):
                 return op.decompose(*args, **kwargs)
         result = op(*args, **kwargs)

@@ -57,8 +57,10 @@ class WorkCounter:
         # With --spyre-keep-compiled, what Dynamo holds may be another test's.
         self.runs_compiled_code &= any(map(dynamo.is_dynamo_wrapper, self._files))
         self._counter = counter = OpCounter(self._files)
-        if self.runs_compiled_code and not self._eager_stands_in:
-            launches = Launches()
+        self._watch = dispatch.top_level_ops
+        has_graphs = self.runs_compiled_code and not self._eager_stands_in
+        if has_graphs or self._device.kind == "spyre":  # Spyre compiles each of its eager ops.
+            launches = Launches(dispatch.inner_ops if has_graphs else dispatch.top_level_ops)
             self._counter = counter = StepCounter(self._files, launches)
             self._watch = launches.watch
         with other_threads() as second:
@@ -66,20 +68,20 @@ class WorkCounter:
         self.uses_threads = bool(first and second)
         ops, plan = counter.ops(), None
         counts = {
-            "ops": sum(op.calls for op in ops),
+            "ops": sum(op.calls for op in ops if op.step != "bundle"),
             "flops": sum(op.flops for op in ops),
             "traffic": sum(op.traffic for op in ops) / MIB,
             "allocated": sum(op.allocated for op in ops) / MIB,
             "python_calls": calls,
             "syncs": sum(op.syncs for op in ops),
         }
-        if isinstance(counter, StepCounter):
-            if not (plan := counter.plan()):
-                # An optimizer's step also passes through Dynamo's wrapper, and runs no graph.
-                self.runs_compiled_code, self._watch = False, dispatch.top_level_ops
-                return self.count()
+        if isinstance(counter, StepCounter) and (plan := counter.plan()):
             counts |= plan_counts(ops)
             self.graphs = counter.graphs
+        elif has_graphs:
+            # An optimizer's step also passes through Dynamo's wrapper, and runs no graph.
+            self.runs_compiled_code = False
+            return self.count()
         ranges = {name: (count, count) for name, count in counts.items()}
         eager = self._eager_stands_in
         return Work(ranges, ops, lines, None, eager, counter.size, counter.unknown, plan)

@@ -1,17 +1,27 @@
 """Passing all that a call launches to one handler: eager ops, and the steps of compiled graphs."""
 
 import functools
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ....torch_private import dispatch
 from ....torch_private.compiled_graphs import Graph
 from ....torch_private.compiler_hooks import COMPILER
+from ....traces.names import kernel_name
+from .bundles import back_end_input
+from .ops import Watch
 from .wrapper import KernelCode, UnreadablePlanError, Wrapper
 
-_ALLOCATORS = ("empty_strided_cpu", "empty_strided_cuda", "empty_strided_xpu")
+_ALLOCATORS = (
+    "empty_strided_cpu",
+    "empty_strided_cuda",
+    "empty_strided_xpu",
+    "spyre_empty_with_layout",
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,9 @@ class GeneratedKernel:
 
     code: KernelCode
     launch: Callable[..., Any] = field(compare=False)
+    traced_as: str = ""
+    """For a Spyre kernel, its name in a trace."""
+    back_end_input: str = ""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.launch(*args, **kwargs)
@@ -28,7 +41,11 @@ class GeneratedKernel:
 class Launches:
     """It reads each graph's wrapper once, however many calls are watched."""
 
-    def __init__(self) -> None:
+    def __init__(self, watch_ops: Watch) -> None:
+        self._watch_ops, self._thread = watch_ops, threading.get_ident()
+        self.inside_ops: Callable[[Graph, GeneratedKernel], None] = lambda *_: None
+        """It is told of each kernel that an op launches, as every eager op on Spyre does."""
+        self._kernels: dict[Graph, dict[str, GeneratedKernel]] = {}
         self.running: list[Graph] = []
         """The graph that is running now, if one is."""
         self.finished: list[tuple[Graph, bool]] = []
@@ -45,7 +62,7 @@ class Launches:
     def watch(self, handler: dispatch.OpHandler) -> Iterator[None]:
         """It raises UnreadablePlanError only at the end, so that the call itself runs whole."""
         self._handler, self.finished = handler, []
-        with COMPILER.watching(self._inside), dispatch.inner_ops(self._handle):
+        with COMPILER.watching(self._inside), self._watch_ops(self._handle):
             yield
         if self._unreadable:
             raise UnreadablePlanError(self._unreadable)
@@ -53,6 +70,8 @@ class Launches:
     def _handle(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """What runs inside an op belongs to it, such as the graph behind an eager op on Spyre."""
         if self._handling:
+            if isinstance(op, GeneratedKernel):
+                self.inside_ops(self.running[-1], op)
             return op(*args, **kwargs)
         self._handling = True
         self._handled += 1
@@ -63,7 +82,11 @@ class Launches:
 
     @contextmanager
     def _inside(self, graph: Graph) -> Iterator[None]:
-        if self._handling or not dispatch.watches_inner_ops():  # The latter is another thread.
+        in_spyre_op = self._handling and "spyre_empty_with_layout" in (graph.namespace or ())
+        on_this_thread = threading.get_ident() == self._thread
+        # A backward pass on another thread inherits the watching of ops, and other threads do not.
+        watched = not self._handling and dispatch.watches_inner_ops()
+        if not (watched or (in_spyre_op and on_this_thread)):
             yield
             return
         namespace, handled = graph.namespace or {}, self._handled
@@ -88,16 +111,15 @@ class Launches:
             except UnreadablePlanError as error:
                 self._unreadable = str(error)
                 return {}
+            codes = self.wrappers[graph].kernels.items()
+            self._kernels[graph] = {name: _kernel(code, namespace[name]) for name, code in codes}
         proxies: dict[str, object] = {
             name: functools.partial(self._allocate, namespace[name])
             for name in _ALLOCATORS
-            if name in namespace
+            if name in namespace and not self._handling
         }
-        for name, code in self.wrappers[graph].kernels.items():
-            real = namespace[name]
-            proxies[name] = _Launcher(
-                GeneratedKernel(code, getattr(real, "run", real)), self._handle
-            )
+        for name, kernel in self._kernels[graph].items():
+            proxies[name] = _Launcher(kernel, self._handle)
         return proxies
 
     def _allocate(self, allocate: Callable[..., Any], *args: Any) -> Any:
@@ -106,8 +128,17 @@ class Launches:
         return tensor
 
 
+def _kernel(code: KernelCode, built: Any) -> GeneratedKernel:
+    launch = getattr(built, "run", built)
+    if not code.bundled:
+        return GeneratedKernel(code, launch)
+    traced_as = kernel_name(getattr(built, "profiler_event_name", None) or code.name)
+    folder = getattr(built, "code_dir", None)
+    return GeneratedKernel(code, launch, traced_as, back_end_input(Path(folder)) if folder else "")
+
+
 class _Launcher:
-    """A wrapper calls a C++ kernel, and the `run` method of a Triton kernel."""
+    """A wrapper calls a C++ kernel, and the `run` method of a Triton or Spyre kernel."""
 
     def __init__(self, kernel: GeneratedKernel, handle: dispatch.OpHandler) -> None:
         self._kernel, self._handle = kernel, handle

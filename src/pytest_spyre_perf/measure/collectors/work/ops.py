@@ -29,7 +29,7 @@ _ATTENTION = "aten::scaled_dot_product_attention"
 _READS_VALUES = "aten::resolve_neg"
 """All that the dispatcher sees of `tolist()` and `numpy()` on the CPU."""
 
-Shapes = tuple[tuple[torch.dtype, tuple[int, ...]], ...]
+Shapes = tuple[tuple[torch.dtype | str, tuple[int, ...]], ...]
 Watch = Callable[[dispatch.OpHandler], AbstractContextManager[None]]
 """Inside what it returns, each op is passed to the handler."""
 Runner = Callable[[dispatch.OpHandler], tuple[int, int]]
@@ -45,6 +45,7 @@ class Step:
     text: str = ""
     relayouts: int = 0
     parts: tuple[Op, ...] = field(default=(), compare=False)
+    traits: tuple[tuple[str, str], ...] = ()
 
 
 _EAGER, _UNFUSED_ATTENTION = Step(), Step(body="math")
@@ -75,7 +76,7 @@ class OpCounter:
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, cost = costs.kind_of(op).name, costs.Cost()
         inputs = shapes_of([*args, *kwargs.values()])
-        result = costs.run(op, args, kwargs, cost)
+        result = self._run(op, args, kwargs, cost)
         if name == _READS_VALUES:
             name, cost.syncs = "tolist or numpy", int(not self._synced)
         if name.startswith(_BOOKKEEPING):
@@ -92,6 +93,9 @@ class OpCounter:
         step = _UNFUSED_ATTENTION if unfused else _EAGER
         self._add(op, name, stack, (inputs, shapes_of([result])), cost, step)
         return result
+
+    def _run(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], cost: costs.Cost) -> Any:
+        return costs.run(op, args, kwargs, cost)
 
     def _skip(self, op: object) -> None:
         self.sequence.append(op)
@@ -115,11 +119,13 @@ class OpCounter:
         total.flops, total.traffic = total.flops + cost.flops, total.traffic + cost.traffic
         total.allocated, total.syncs = total.allocated + cost.allocated, total.syncs + cost.syncs
         total.size += cost.size
+        total.predicted_ms += cost.predicted_ms
         self.on_card |= cost.on_card
         total.inner |= cost.inner
         total.unknown |= cost.unknown
-        self.sequence.append(op)
-        self.row_numbers.append(row.number)
+        if op is not None:  # What runs inside another op or a bundle cannot be timed by itself.
+            self.sequence.append(op)
+            self.row_numbers.append(row.number)
 
     @property
     def size(self) -> int:
@@ -154,6 +160,8 @@ class OpCounter:
                 text=_joined(each.text for each in row.steps),
                 parts=step.parts,
                 relayouts=sum(each.relayouts * calls for each, calls in row.steps.items()),
+                traits=dict(step.traits),
+                predicted_ms=row.cost.predicted_ms,
             )
             for (name, line, inputs, outputs, step), row in self._rows.items()
         )

@@ -12,12 +12,14 @@ from typing import Any
 
 import torch
 
-from ....model import Op, Plan, StepKind
+from ....model import Op, Plan, SpyrePlan, StepKind
 from ....rules.metrics import MIB
 from ....stats.work import digest
+from ....torch_private import spyre_costs
 from ....torch_private.compiled_graphs import Graph, Node, SourceOp, running_fx_op
 from ....torch_private.compiler_hooks import COMPILER
 from . import costs
+from .bundles import RESTICKIFY
 from .launches import GeneratedKernel, Launches
 from .lines import NOWHERE, Line, UserFiles
 from .ops import OpCounter, Shapes, Step, shapes_of
@@ -46,6 +48,10 @@ class StepCounter(OpCounter):
         self._portable: list[object] = []
         self._exact: list[object] = []
         """Each step in order, as the plan's two digests take it."""
+        self._bundles: list[tuple[GeneratedKernel, float | None]] = []
+        """Each Spyre kernel that was launched, with its predicted time."""
+        self._generated_for_the_host = False
+        launches.inside_ops = self._bundle_of_an_op
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         graph = next(reversed(self._launches.running), None)
@@ -85,7 +91,24 @@ class StepCounter(OpCounter):
         portable = [graphs, *self._portable, *(node.statements for node in self._unseen_nodes())]
         threads = f"{torch.get_num_threads()} threads" if COMPILER.builds else "not built"
         target = f"{torch.backends.cpu.get_cpu_capability()}, {threads}"
-        return Plan(digest(portable), digest(self._exact), target, graphs)
+        if not self._bundles:
+            return Plan(digest(portable), digest(self._exact), target, graphs)
+        predictions = [ms for _, ms in self._bundles if ms is not None]
+        spyre = SpyrePlan(
+            sum(predictions) if len(predictions) == len(self._bundles) else None,
+            spyre_costs.cost_model_digest(),
+            digest([kernel.back_end_input for kernel, _ in self._bundles]),
+        )
+        target = target if self._generated_for_the_host else "spyre"
+        return Plan(digest(portable), digest(self._exact), target, graphs, spyre)
+
+    def _run(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], cost: costs.Cost) -> Any:
+        """An op that launches bundles moves what they move, so its own bytes would count twice."""
+        before = len(self._bundles)
+        result = costs.run(op, args, kwargs, cost)
+        if len(self._bundles) > before:
+            cost.traffic = 0
+        return result
 
     def _unseen_nodes(self) -> Iterator[Node]:
         for graph, seen in self._launches.finished:
@@ -103,7 +126,10 @@ class StepCounter(OpCounter):
         line, sizes, is_library = _place_in_wrapper(graph)
         nodes = self._launches.wrappers[graph].nodes_at(line)
         if isinstance(op, GeneratedKernel):
-            self._kernel(op, args, nodes, sizes)
+            if op.code.bundled:
+                self._bundle(op, nodes, sizes, of_an_op=False)
+            else:
+                self._kernel(op, args, nodes, sizes)
             return op(*args, **kwargs)
         sources = [source for node in nodes for source in node.sources]
         # Its origins include the views and copies that feed it, which other lines may have made.
@@ -123,7 +149,7 @@ class StepCounter(OpCounter):
         name, cost = costs.kind_of(op).name, costs.Cost()
         given = [*args, *(value for key, value in kwargs.items() if key != "out")]
         inputs = shapes_of(given)
-        result = costs.run(op, args, kwargs, cost)
+        result = self._run(op, args, kwargs, cost)
         if not costs.kind_of(op).moves_data or name.startswith("profiler::"):
             self._skip(op)
             return result
@@ -144,6 +170,7 @@ class StepCounter(OpCounter):
         nodes: Sequence[Node],
         sizes: dict[str, int],
     ) -> None:
+        self._generated_for_the_host = True
         code, loops = kernel.code, [node for node in nodes if node.generated]
         # The pointers come first. Triton also passes a number as one, where a tensor has no shape.
         roles = list(zip(args, chain(code.roles, repeat("in")), strict=False))
@@ -171,6 +198,43 @@ class StepCounter(OpCounter):
         self._exact.append(code.exact)
         shapes = (shapes_of(inputs), shapes_of(outputs))
         self._add_step(kernel, code.name, heaviest.stack, shapes, cost, step)
+
+    def _bundle_of_an_op(self, graph: Graph, kernel: GeneratedKernel) -> None:
+        if kernel.code.bundled:
+            line, sizes, _ = _place_in_wrapper(graph)
+            nodes = self._launches.wrappers[graph].nodes_at(line)
+            self._bundle(kernel, nodes, sizes, of_an_op=True)
+
+    def _bundle(
+        self,
+        kernel: GeneratedKernel,
+        nodes: Sequence[Node],
+        sizes: dict[str, int],
+        *,
+        of_an_op: bool,
+    ) -> None:
+        """Each op gets a row, with a share of the predicted time that follows its bytes."""
+        code, predicted_ms = kernel.code, nodes[-1].predicted_ms if nodes else None
+        self._bundles.append((kernel, predicted_ms))
+        self._portable.append(code.cost)
+        self._exact.append(code.exact)
+        traces = [] if of_an_op else [each.stack_trace for node in nodes for each in node.sources]
+        counted = [op.cost(sizes) for op in code.bundled]
+        moved = max(1, sum(traffic for _, traffic in counted))
+        stack: Sequence[Line] = ()
+        for op, (flops, traffic) in zip(code.bundled, counted, strict=True):
+            place = 'File "{}", line {},'.format(*op.line)
+            stack = self._files.traced(next((each for each in traces if place in each), place))
+            stack = () if of_an_op or op.line == NOWHERE else stack
+            # The row of an eager op already has its FLOPs.
+            cost = costs.Cost(0 if of_an_op else flops, traffic, on_card=True)
+            cost.predicted_ms = (predicted_ms or 0) * traffic / moved
+            step = Step("spyre", op.cost_digest, "", op.name == RESTICKIFY, (), op.traits)
+            shape = ((op.data_format, tuple(op.extents(sizes).values())),)
+            self._add_step(None, op.name, stack, ((), shape), cost, step)
+        cost = costs.Cost(size=1, predicted_ms=predicted_ms or 0)
+        launched = None if of_an_op else kernel
+        self._add_step(launched, kernel.traced_as, stack, ((), ()), cost, Step("bundle", code.cost))
 
     def _parts(self, nodes: Sequence[Node], sizes: dict[str, int]) -> dict[Line, _Part]:
         """A loop's cost goes to the line whose result it writes, which is the last in it."""
@@ -212,7 +276,7 @@ class StepCounter(OpCounter):
     ) -> None:
         cost.allocated += self._launches.allocated
         self._launches.allocated = 0
-        self._exact.append(cost.allocated)
+        self._exact += [cost.allocated] if op is not None else []
         lines = iter(stack) if stack else self._files.stack(inspect.currentframe())
         self._add(op, name, lines, shapes, cost, step)
 
@@ -221,7 +285,7 @@ def plan_counts(ops: Sequence[Op]) -> dict[str, float]:
     """The metrics that only a plan has."""
     steps = [op for op in ops if op.step]
     return {
-        "kernels": sum(op.calls for op in steps),
+        "kernels": sum(op.calls for op in steps if op.step != "spyre"),
         "plan_bytes": sum(op.traffic for op in steps) / MIB,
         "relayouts": sum(op.relayouts for op in steps),
     }

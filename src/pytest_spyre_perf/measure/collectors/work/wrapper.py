@@ -4,10 +4,11 @@ import ast
 import bisect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....stats.work import digest
 from ....torch_private.compiled_graphs import MARKER, Node
+from .bundles import BundledOp, read_bundle
 
 _POINTER = re.compile(r"\b(in_out|in|out)_ptr\d+")
 _NUMBERED_NAME = re.compile(r"\b(tmp_acc|tmp|_tmp|in_out_ptr|in_ptr|out_ptr|ks)\d+")
@@ -32,6 +33,8 @@ class KernelCode:
     vectorised: bool
     roles: tuple[str, ...]
     """For each tensor that it takes: `in`, `out` or `in_out`."""
+    bundled: tuple[BundledOp, ...] = field(default=(), compare=False)
+    """The ops of a Spyre kernel."""
 
 
 def _cpp(text: str) -> list[str]:
@@ -92,6 +95,8 @@ class Wrapper:
 
 
 def _kernel_code(name: str, method: str, arguments: Sequence[ast.expr]) -> KernelCode:
+    if method in ("sdsc", "ktir"):
+        return _bundle_code(name, arguments)
     texts = [str(each.value) for each in arguments if isinstance(each, ast.Constant)]
     if method not in LANGUAGES or not texts:
         raise UnreadablePlanError(f"its kernels are of a kind that is not understood, {method}")
@@ -106,3 +111,14 @@ def _kernel_code(name: str, method: str, arguments: Sequence[ast.expr]) -> Kerne
         "at::vec" in text,
         tuple(pointers.values()),
     )
+
+
+def _bundle_code(name: str, arguments: Sequence[ast.expr]) -> KernelCode:
+    try:
+        ops = read_bundle(arguments[1])
+    except (LookupError, TypeError, ValueError) as error:
+        raise UnreadablePlanError(
+            f"the Spyre kernel {name} is not understood ({type(error).__name__}: {error})"
+        ) from None
+    exact, cost = (digest([getattr(op, f) for op in ops]) for f in ("exact_digest", "cost_digest"))
+    return KernelCode(re.sub(r"_\d+$", "", name), exact, cost, False, (), ops)

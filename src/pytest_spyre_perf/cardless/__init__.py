@@ -1,0 +1,1 @@
+"""Running torch-spyre's compiler with no card, over a substitute for its C++ module."""
