@@ -33,9 +33,8 @@ class Counts(Instrument):
         elsewhere = "on another thread" if counter.uses_threads else None
         reading = added(reading, notes=self._notes, work=self._work, elsewhere=elsewhere)
         # Where the card is traced, its kernels tell this more surely than the ops do.
-        untraced_card = (
-            self.bench.device.activity is not None and self.bench.device_source != "traced"
-        )
+        is_card = self.bench.device.kind not in ("cpu", "meta")
+        untraced_card = is_card and self.bench.device_source != "traced"
         if untraced_card and self._work and counter.stays_on_the_host:
             reading = added(reading, error=launched_nothing(self.bench.device))
         if why := self._unread_plan:

@@ -81,7 +81,7 @@ _FORMULAS: dict[str, Formula] = {
     r"_?convolution": _convolution,
     r"convolution_backward": _convolution_backward,
     r"_scaled_dot_product_\w*_backward": _attention_backward,
-    r"scaled_dot_product_attention|_scaled_dot_product_(?:flash|efficient|cudnn)\w*": _attention,
+    r"scaled_dot_product_attention|_scaled_dot_product_(?:flash|efficient|cudnn|fused)\w*": _attention,
     r"_transformer_encoder_layer_fwd|_native_multi_head_attention": _fused_layer,
     r"lstm|gru|rnn_tanh|rnn_relu": _recurrent,
     r"mkldnn_rnn_layer_backward": _recurrent_layer_backward,
