@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..harness import command
+from ..harness import OURS, command
 from .source import NO_CARD, git, ready_suite, unpack
 
 
@@ -20,7 +20,7 @@ def gate(commit: str, folder: Path) -> list[dict]:
     project, saved = ready_suite(folder / "suite"), folder / f"{commit}.json"
     if not saved.exists():
         package = unpack(commit, folder / "compiler")
-        project.ours(commit, *NO_CARD, f"--spyre-json={saved}", PYTHONPATH=package)
+        project.pytest(OURS, *NO_CARD, f"--spyre-json={saved}", PYTHONPATH=package)
         command(project.folder, "baselines", "accept", "--all", saved)
     return json.loads(saved.read_text())["results"]
 
