@@ -54,7 +54,7 @@ def test_a_recurring_cost_fails_against_a_revision(project):
     )
 
 
-def test_cases_39_and_40_tails_are_of_single_calls_and_recompiles_can_be_a_cost(project):
+def test_tails_are_of_single_calls_and_recompiles_can_be_a_cost(project):
     project.write("""
         from itertools import count
         pytestmark = perf_budget(tolerance=None)
@@ -81,7 +81,7 @@ def test_cases_39_and_40_tails_are_of_single_calls_and_recompiles_can_be_a_cost(
     assert "keeps recompiling" in run.notes("test_recompiles")
 
 
-def test_case_37_a_thread_left_running_is_not_taken_for_a_slow_machine(project):
+def test_a_thread_left_running_is_not_taken_for_a_slow_machine(project):
     project.write("""
         import threading
 
@@ -111,7 +111,7 @@ def test_case_37_a_thread_left_running_is_not_taken_for_a_slow_machine(project):
 
 
 @pytest.mark.parametrize(("slow_ms", "verdict"), [(120, "error"), (4, "recorded")])
-def test_case_42_processes_that_disagree_are_refused_or_warned_of(project, slow_ms, verdict):
+def test_processes_that_disagree_are_refused_or_warned_of(project, slow_ms, verdict):
     project.write(f"""
         def test_it(spyre_profile):
             print(file=open("seen", "a"))
@@ -141,7 +141,7 @@ def test_a_baseline_that_would_miss_twice_the_tolerance_gets_more_processes(proj
     assert sorted(kept) == [3, 6]
 
 
-def test_case_53_a_gain_is_confirmed_like_a_loss(project):
+def test_a_gain_is_confirmed_like_a_loss(project):
     project.write("""
         def test_it(spyre_profile):
             lucky = os.environ.get("LUCKY") and not os.path.exists("seen")

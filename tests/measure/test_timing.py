@@ -5,7 +5,7 @@ import json
 from pytest import approx
 
 
-def test_case_16_warm_up_ends_when_timings_settle_and_a_drift_is_not_recorded(project):
+def test_warm_up_ends_when_timings_settle_and_a_drift_is_not_recorded(project):
     project.write("""
         from itertools import count
 
@@ -47,7 +47,7 @@ def test_sample_counts_suit_both_ends_and_follow_the_cost_controls(project):
     assert "only 2 samples" in capped.notes("test_huge")
 
 
-def test_case_20_process_state_is_left_as_it_was(project):
+def test_process_state_is_left_as_it_was(project):
     project.write("""
         import gc
 
@@ -89,7 +89,7 @@ def test_case_20_process_state_is_left_as_it_was(project):
     assert (run.code, "2 passed, 3 skipped" in run.text) == (0, True)
 
 
-def test_case_21_mutation_is_noted_and_setup_is_in_no_metric(project):
+def test_mutation_is_noted_and_setup_is_in_no_metric(project):
     project.write("""
         def test_mutates(spyre_profile):
             # It slows as its input decays, as denormals make it.
@@ -115,7 +115,7 @@ def test_case_21_mutation_is_noted_and_setup_is_in_no_metric(project):
     assert "cumsum" not in table
 
 
-def test_case_25_the_profiler_is_off_for_every_wall_sample(project):
+def test_the_profiler_is_off_for_every_wall_sample(project):
     project.write("""
         def test_it(spyre_profile):
             spyre_profile(lambda: work(900 if torch.autograd._profiler_enabled() else 2))
@@ -123,7 +123,7 @@ def test_case_25_the_profiler_is_off_for_every_wall_sample(project):
     assert project.record().value("test_it", "p95") == approx(2, rel=0.01)
 
 
-def test_cases_26_and_31_what_cannot_be_timed_is_refused(project):
+def test_what_cannot_be_timed_is_refused(project):
     project.write("""
         from torch.profiler import profile
 
@@ -157,7 +157,7 @@ def test_cases_26_and_31_what_cannot_be_timed_is_refused(project):
     assert "write args=(x,)" in run.text
 
 
-def test_case_27_inputs_are_released_and_a_tiny_workload_leaves_a_small_trace(project):
+def test_inputs_are_released_and_a_tiny_workload_leaves_a_small_trace(project):
     project.write("""
         import gc, resource, weakref
         inputs, peaks = [], []
@@ -181,7 +181,7 @@ def test_case_27_inputs_are_released_and_a_tiny_workload_leaves_a_small_trace(pr
     assert (project.path / run.results["test_tiny"]["artifacts"][0]).stat().st_size < 100_000
 
 
-def test_case_28_awkward_traces_and_folders_do_not_cost_the_verdict(project):
+def test_awkward_traces_and_folders_do_not_cost_the_verdict(project):
     project.write("""
         def test_it(spyre_profile):
             def step():
@@ -198,7 +198,7 @@ def test_case_28_awkward_traces_and_folders_do_not_cost_the_verdict(project):
     assert "artifacts could not be saved" in blocked.notes("test_it")
 
 
-def test_case_28_cpu_time_counts_other_threads_and_not_sleep(project):
+def test_cpu_time_counts_other_threads_and_not_sleep(project):
     project.real_time().write("""
         from concurrent.futures import ThreadPoolExecutor
 

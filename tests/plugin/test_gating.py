@@ -53,7 +53,7 @@ def test_the_main_job_records_three_processes_then_passes_then_fails(project):
     assert project.baselines() == stored
 
 
-def test_case_1_no_baseline_is_red_in_ci_and_limits_still_hold(project):
+def test_no_baseline_is_red_in_ci_and_limits_still_hold(project):
     project.write("""
         def test_free(spyre_profile): spyre_profile(work)
 
@@ -77,7 +77,7 @@ def test_case_1_no_baseline_is_red_in_ci_and_limits_still_hold(project):
     assert [path.name for path in project.baselines()] == ["test_free.json"]
 
 
-def test_case_2_a_renamed_test_is_never_silently_green(project):
+def test_a_renamed_test_is_never_silently_green(project):
     source = "def test_{}(spyre_profile): spyre_profile(work)\n"
     project.write(source.format("old") + source.format("other"))
     project.record()
@@ -91,7 +91,7 @@ def test_case_2_a_renamed_test_is_never_silently_green(project):
 
 
 @pytest.mark.parametrize("anchor", ["ini", "git", "none"])
-def test_case_3_the_baseline_is_found_from_anywhere(project, anchor):
+def test_the_baseline_is_found_from_anywhere(project, anchor):
     project.write(
         """
         def test_it(spyre_profile, tmp_path):
@@ -110,7 +110,7 @@ def test_case_3_the_baseline_is_found_from_anywhere(project, anchor):
     assert project.gate("--rootdir=deep", MS=9).only["verdict"] == "regressed"
 
 
-def test_cases_4_and_5_awkward_ids_get_their_own_files_or_a_reason(project):
+def test_awkward_ids_get_their_own_files_or_a_reason(project):
     project.write("""
         IDS = ["org/model", "org_model", "A", "a", "../x", "é", "x" * 300, "<b>'; rm -rf $HOME"]
 
@@ -130,7 +130,7 @@ def test_cases_4_and_5_awkward_ids_get_their_own_files_or_a_reason(project):
     assert shlex.split(red.only["command"])[1] == red.only["test"]
 
 
-def test_case_6_other_inputs_are_a_changed_workload(project):
+def test_other_inputs_are_a_changed_workload(project):
     source = """
         def test_it(spyre_profile):  # {}
             spyre_profile(lambda x: work(x.numel()), torch.ones({}))
@@ -146,7 +146,7 @@ def test_case_6_other_inputs_are_a_changed_workload(project):
         assert "workload changed" in result["reason"]
 
 
-def test_cases_8_and_11_the_baseline_never_follows_the_code(one_test):
+def test_the_baseline_never_follows_the_code(one_test):
     one_test.record()
     stored = one_test.baselines()
     assert one_test.gate(MS=2 * 1.04).code == 0
@@ -157,7 +157,7 @@ def test_cases_8_and_11_the_baseline_never_follows_the_code(one_test):
     assert one_test.baselines() == stored
 
 
-def test_case_9_an_update_records_only_tests_that_passed(project):
+def test_an_update_records_only_tests_that_passed(project):
     project.write("""
         BREAK = os.environ.get("BREAK")
 
@@ -194,7 +194,7 @@ def test_case_9_an_update_records_only_tests_that_passed(project):
     assert len(project.baselines()) == 5
 
 
-def test_case_12_what_must_match_and_what_is_only_shown(one_test):
+def test_what_must_match_and_what_is_only_shown(one_test):
     one_test.record()
     threads = one_test.gate(OMP_NUM_THREADS=2).only
     assert threads["verdict"] == "not-compared"
@@ -218,7 +218,7 @@ def test_a_named_machine_may_change_its_hardware(one_test):
     assert result["command"].endswith("--spyre-machine=pool")
 
 
-def test_case_13_a_regression_is_one_ordinary_failure(project):
+def test_a_regression_is_one_ordinary_failure(project):
     project.write("""
         @perf_budget(tolerance="10%")
         def test_strict(spyre_profile): spyre_profile(work)
@@ -241,7 +241,7 @@ def test_case_13_a_regression_is_one_ordinary_failure(project):
     assert "orphan" not in again.text
 
 
-def test_case_14_a_damaged_baseline_is_an_error_that_an_update_repairs(project):
+def test_a_damaged_baseline_is_an_error_that_an_update_repairs(project):
     project.write("""
         @pytest.mark.parametrize("damage", ["conflict", "cut", "newer"])
         def test_it(spyre_profile, damage): spyre_profile(work)
@@ -264,7 +264,7 @@ def test_case_14_a_damaged_baseline_is_an_error_that_an_update_repairs(project):
     assert newer.read_text() == '{"format": 99}'
 
 
-def test_case_15_sixty_percent_on_a_noisy_machine_is_never_ok(project):
+def test_sixty_percent_on_a_noisy_machine_is_never_ok(project):
     project.write("""
         import random
 
@@ -321,7 +321,7 @@ def test_accepted_regressions_are_reported_without_failing(project):
     assert "regressed (accepted)" in run.text
 
 
-def test_case_32_named_measurements_have_their_own_baselines(project):
+def test_named_measurements_have_their_own_baselines(project):
     project.write("""
         @perf_budget(name="decode", tolerance="900%")
         def test_two(spyre_profile):
@@ -343,7 +343,7 @@ def test_case_32_named_measurements_have_their_own_baselines(project):
     assert "2 failed" in run.text
 
 
-def test_case_35_a_batched_call_has_one_value_everywhere(one_test):
+def test_a_batched_call_has_one_value_everywhere(one_test):
     run = one_test.record("--junitxml=junit.xml", MS=0.1)
     assert run.value("test_it") == approx(0.1, rel=1e-3)
     assert "100 us" in run.text
@@ -352,7 +352,7 @@ def test_case_35_a_batched_call_has_one_value_everywhere(one_test):
     assert float(values["spyre_wall_ms"]) == approx(0.1, rel=1e-3)
 
 
-def test_case_34_the_step_summary_needs_no_token_and_a_lost_report_loses_nothing_else(one_test):
+def test_the_step_summary_needs_no_token_and_a_lost_report_loses_nothing_else(one_test):
     one_test.record()
     summary = one_test.outside / "summary.md"
     run = one_test.gate("--spyre-html=page.html", MS=9, GITHUB_STEP_SUMMARY=summary)
@@ -365,7 +365,7 @@ def test_case_34_the_step_summary_needs_no_token_and_a_lost_report_loses_nothing
     assert (one_test.path / "comment.md").exists()
 
 
-def test_every_other_limit(project):
+def test_each_limit_fails_the_test_that_misses_it(project):
     project.write("""
         pytestmark = perf_budget(tolerance=None)
 

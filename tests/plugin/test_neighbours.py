@@ -5,7 +5,7 @@ import json
 from pytest import approx
 
 
-def test_case_30_merely_installed_it_does_nothing(project, monkeypatch):
+def test_merely_installed_it_does_nothing(project, monkeypatch):
     for name in ("PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         monkeypatch.delenv(name)
     project.set(PYTHONDONTWRITEBYTECODE=1, TMPDIR=project.outside / "tmp")
@@ -38,7 +38,7 @@ def test_case_30_merely_installed_it_does_nothing(project, monkeypatch):
     assert not list((project.outside / "tmp").glob("spyre*"))
 
 
-def test_case_29_freezegun_coverage_and_tracers(project):
+def test_freezegun_coverage_and_tracers_leave_the_timings_alone(project):
     project.real_time().with_plugins("pytest_cov.plugin").write("""
         import freezegun, tracemalloc
         from model import step
@@ -67,7 +67,7 @@ def test_case_29_freezegun_coverage_and_tracers(project):
     assert "candidate" not in run.results["test_tracemalloc"]
 
 
-def test_case_33_reruns_benchmark_unittest_timeout_and_html(project):
+def test_it_works_beside_reruns_benchmark_unittest_timeout_and_html(project):
     plugins = ["pytest_rerunfailures", "pytest_benchmark.plugin", "pytest_timeout"]
     project.with_plugins(*plugins, "pytest_metadata.plugin", "pytest_html.plugin").write("""
         import unittest

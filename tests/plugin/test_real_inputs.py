@@ -14,7 +14,7 @@ from pytest_spyre_perf.text.errors import InputError
 from pytest_spyre_perf.text.patterns import only, selects
 
 
-def test_cases_43_to_45_no_limit_passes_on_work_that_it_cannot_see(project):
+def test_no_limit_passes_on_work_that_it_cannot_see(project):
     project.real_time().write("""
         import subprocess, threading
         from concurrent.futures import ThreadPoolExecutor
@@ -59,7 +59,7 @@ def test_a_thread_that_only_wakes_now_and_then_is_no_part_of_a_call(monkeypatch)
         assert bool(seen) == expected
 
 
-def test_case_47_the_base_loads_its_own_file(project):
+def test_the_base_loads_its_own_file(project):
     def write(seconds):
         project.write(json.dumps({"avg_latency": seconds}), "latency.json")
 
@@ -72,7 +72,7 @@ def test_case_47_the_base_loads_its_own_file(project):
     assert project.run("--spyre-against=HEAD").only["verdict"] == "regressed"
 
 
-def test_case_48_a_printed_pattern_selects_its_test_alone():
+def test_a_printed_pattern_selects_its_test_alone():
     names = ["test_conv[32]", "test_conv2", "test_conv[3*]", "test_conv[3?]", "test_conv[!x]"]
     for name in names:
         assert [other for other in names if selects(only(name), {other})] == [name]
@@ -82,7 +82,7 @@ def test_case_48_a_printed_pattern_selects_its_test_alone():
 
 
 @pytest.mark.parametrize("when", ["before", "in teardown"])
-def test_case_49_every_output_says_that_it_was_not_recorded(project, when):
+def test_every_output_says_that_it_was_not_recorded(project, when):
     project.write(f"""
         def block(): open("blocked", "w").close()
 
@@ -109,7 +109,7 @@ def test_a_report_that_cannot_be_written_turns_the_others_red(one_test):
     assert "The run failed" in (one_test.path / "r.md").read_text()
 
 
-def test_cases_54_to_59_and_64(project):
+def test_logs_gradients_caches_outputs_and_absent_parts_behave_as_a_user_expects(project):
     project.write("""
         import itertools, logging
         x = torch.ones(4)
@@ -148,7 +148,7 @@ def test_cases_54_to_59_and_64(project):
     assert part["verdict"] == "regressed"
 
 
-def test_case_52_a_trimmed_table_is_never_summed_as_whole(project):
+def test_a_trimmed_table_is_never_summed_as_whole(project):
     def trace(count):
         kernels = [
             {
@@ -176,7 +176,7 @@ def test_case_52_a_trimmed_table_is_never_summed_as_whole(project):
     assert "record again" in run.results["test_it[400]"]["reason"]
 
 
-def test_cases_55_and_60_every_process_has_the_flags_and_the_whole_time_is_told(project):
+def test_every_process_has_the_flags_and_the_whole_time_is_told(project):
     project.write("def test_it(spyre_profile): spyre_profile(work, 2 + 5 * __debug__)")
     args = ["--spyre-baseline-update", "--spyre-runs=2"]
     done = subprocess.run(
@@ -187,7 +187,7 @@ def test_cases_55_and_60_every_process_has_the_flags_and_the_whole_time_is_told(
     assert "with the processes that ran first, this took" in done.stdout
 
 
-def test_case_61_a_full_temporary_folder_is_named(project, monkeypatch):
+def test_a_full_temporary_folder_is_named(project, monkeypatch):
     project.commit()
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4096))
     scratch = project.outside / "spyre-perf-1"
@@ -196,7 +196,7 @@ def test_case_61_a_full_temporary_folder_is_named(project, monkeypatch):
     assert "TMPDIR" not in paths.lack_of_space(project.path)
 
 
-def test_case_62_an_ini_value_is_what_was_meant(project):
+def test_an_ini_value_is_what_was_meant(project):
     project.write("""
         @pytest.mark.parametrize("size", ["1,2", "3"])
         def test_a(spyre_profile, size): spyre_profile(work)

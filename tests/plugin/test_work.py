@@ -95,7 +95,7 @@ def test_on_meta_flops_are_gated_and_data_is_refused_with_its_line(project):
     assert "model.py:5 (y.sum().item()) needs data" in refused["reason"]
 
 
-def test_case_51_a_call_too_long_to_trace_is_still_counted_and_gated(project):
+def test_a_call_too_long_to_trace_is_still_counted_and_gated(project):
     project.write("""
         import resource
 
@@ -131,7 +131,7 @@ def test_reports_give_rates_under_the_roof_that_doctor_measured(project):
     assert given["peaks"] == {"gflop_s": 2000, "gb_s": 50}
 
 
-def test_case_46_other_inputs_from_the_code_under_test_are_compared(project):
+def test_other_inputs_from_the_code_under_test_are_compared(project):
     project.write("import torch\nDTYPE = torch.float32", "model.py")
     project.write("""
         from model import DTYPE

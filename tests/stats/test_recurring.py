@@ -40,7 +40,7 @@ def test_waiting_for_a_cpu_is_no_cost():
     assert centre(windows([1, 1, 1, 5] * 40, lambda ms: ms - 1)) == approx(1)
 
 
-def test_case_38_long_calls_that_were_preempted_still_count():
+def test_long_calls_that_were_preempted_still_count():
     taken = windows(([1] * 7 + [18]) * 20, lambda ms: 9 * (ms > 1))
     assert centre(taken) == approx(2)
     assert np.quantile(Samples(taken, "wall", threaded=False).unqueued, 0.95) == approx(9)

@@ -55,7 +55,7 @@ def test_unchanged_passes_and_slower_fails_with_both_traces(repo):
     assert not repo.baselines()
 
 
-def test_case_10_re_recording_a_baseline_does_not_hide_a_slowdown(repo):
+def test_re_recording_a_baseline_does_not_hide_a_slowdown(repo):
     repo.record()
     repo.commit()
     slow_down(repo)

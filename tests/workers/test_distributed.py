@@ -17,7 +17,7 @@ SUITE = """
 """
 
 
-def test_case_7_xdist_records_and_gates(project):
+def test_xdist_records_and_gates(project):
     project.with_plugins("xdist.plugin").write(SUITE)
     update = project.run("-n2", "--spyre-baseline-update", "--spyre-runs=2")
     assert [result["processes"] for result in update.results.values()] == [2] * 4
