@@ -16,9 +16,9 @@ import numpy as np
 from tabulate import tabulate
 
 from pytest_spyre_perf.history.changes import analyse
-from pytest_spyre_perf.history.records import FORMAT, Row, Run, Setup
+from pytest_spyre_perf.history.records import FORMAT, Setup, StoredRow, StoredRun
 from pytest_spyre_perf.history.series import History
-from pytest_spyre_perf.history.store import Store
+from pytest_spyre_perf.history.store import HistoryStore
 
 POINTS = 200
 PEERS = {
@@ -76,13 +76,14 @@ def planted(
 def ours(cases: list[tuple[list[float], int, float]]) -> list[Found]:
     """Through a real store."""
     with tempfile.TemporaryDirectory() as folder:
-        store = Store(folder, Path(folder))
+        store = HistoryStore(folder, Path(folder))
         rows = (
-            [Row(str(n), None, {"wall": (case[0][i], "ms")}) for n, case in enumerate(cases)]
+            [StoredRow(str(n), None, {"wall": (case[0][i], "ms")}) for n, case in enumerate(cases)]
             for i in range(POINTS)
         )
         store.add(
-            Run(FORMAT, f"{i:03}", "2026", [Setup("", each, {})]) for i, each in enumerate(rows)
+            StoredRun(FORMAT, f"{i:03}", "2026", [Setup("", each, {})])
+            for i, each in enumerate(rows)
         )
         history = History(store)
     found = []

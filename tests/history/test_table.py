@@ -56,6 +56,34 @@ def test_what_is_unclear_is_refused_and_nothing_is_added(cli, content, said):
     assert (done.code, said in done.err, (cli.path / "store").exists()) == (2, True, False)
 
 
+def semicolons(*values):
+    rows = (f"c{n};2026-01-1{n};a;wall;{value};ms" for n, value in enumerate(values))
+    return "\n".join([HEADER.replace(",", ";"), *rows])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (("1.234,5", "15.300"), [1234.5, 15300]),
+        (("15.300", "1,250", "0,5"), [15300, 1.25, 0.5]),
+        (("15.300", "1.000.000"), [15300, 1e6]),
+        (("15.300", "1,250", "2.5"), [15.3, 1250, 2.5]),
+        (("15,300", "1,234.5"), [15300, 1234.5]),
+        (("15,300", "1 234,5"), [15.3, 1234.5]),
+    ],
+)
+def test_the_other_numbers_of_a_column_settle_what_a_separator_means(cli, cells, values):
+    assert added(cli, semicolons(*cells), "store").err == ""
+    assert cli.values("--store=store") == values
+
+
+@pytest.mark.parametrize("cells", [("15.300", "7"), ("15.300", "1,250"), ("15.300", "1,5", "2.5")])
+def test_a_separator_that_the_column_does_not_settle_is_refused(cli, cells):
+    done = added(cli, semicolons(*cells), "store")
+    assert (done.code, "line 2 has '15.300'" in done.err) == (2, True)
+    assert "write 15300, or 15.3000 for a fraction" in done.err
+
+
 def test_a_repeated_row_is_another_run_and_an_exported_id_comes_back(cli):
     added(cli, f"{HEADER}\n" + "c,2026-01-01,'=a,wall,1,ms\n" * 3, "store")
     (series,) = cli.series("--store=store")

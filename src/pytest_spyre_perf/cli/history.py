@@ -11,7 +11,7 @@ from .trace import as_json
 
 if TYPE_CHECKING:
     from ..history.series import History
-    from ..history.store import Store
+    from ..history.store import HistoryStore
 
 _TOLERANCE = "5%"
 
@@ -117,15 +117,15 @@ def _accept(args: argparse.Namespace) -> int:
     return 0
 
 
-def _store(args: argparse.Namespace) -> "Store":
-    from ..history.store import Store
+def _store(args: argparse.Namespace) -> "HistoryStore":
+    from ..history.store import HistoryStore
 
     if not args.store.strip():
         raise InputError("--store is empty; is a variable unset?")
-    return Store(args.store, Path.cwd())
+    return HistoryStore(args.store, Path.cwd())
 
 
-def _open(args: argparse.Namespace) -> tuple["Store", "History"]:
+def _open(args: argparse.Namespace) -> tuple["HistoryStore", "History"]:
     """An empty answer is refused, because it would look like a history with no slowdown."""
     from ..history.series import History
 

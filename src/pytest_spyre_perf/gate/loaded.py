@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median
 
-from ..importers.peers import Benchmark
+from ..importers.peers import PeerBenchmark
 from ..importers.results import few_samples
 from ..model import Environment, Process, Reading, Run
 from ..rules.metrics import DEVICE, WALL
@@ -41,7 +41,7 @@ def from_recording(
     return Reading(run, files=(str(path),), timeline=recording.timeline)
 
 
-def from_import(benchmark: Benchmark, tool: str, machine: str | None) -> Reading:
+def from_import(benchmark: PeerBenchmark, tool: str, machine: str | None) -> Reading:
     """One benchmark of another tool's results."""
     run = Run(
         Process(benchmark.metrics),

@@ -14,11 +14,11 @@ from ..text.quantities import printable
 from . import records, table
 from .ancestry import date_of, is_hash
 from .dates import read_dates
-from .records import FORMAT, Acceptance, Run
+from .records import FORMAT, Acceptance, StoredRun
 from .series import History
 
 
-def from_results(results: Results) -> list[Run]:
+def from_results(results: Results) -> list[StoredRun]:
     """One run for each commit and date among them."""
     grouped: dict[tuple[str, str], list[Result]] = {}
     for result in results.results:
@@ -26,13 +26,13 @@ def from_results(results: Results) -> list[Run]:
         grouped.setdefault(when, []).append(result)
     dates = read_dates(date for _, date in grouped)
     return [
-        Run(FORMAT, commit, dates[date], setups, results.dirty)
+        StoredRun(FORMAT, commit, dates[date], setups, results.dirty)
         for (commit, date), each in grouped.items()
         if (setups := records.setups(each))
     ]
 
 
-def from_file(path: Path, commit: str | None, date: str | None) -> list[Run]:
+def from_file(path: Path, commit: str | None, date: str | None) -> list[StoredRun]:
     """`commit` and `date` replace the file's own."""
     content = read_content(path, LIMIT_MB)
     if results := as_results(content, path):

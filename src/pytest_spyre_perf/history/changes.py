@@ -12,7 +12,7 @@ import numpy as np
 from ..rules.metrics import definition
 from ..stats import levels
 from ..stats.windows import Floats
-from .series import History, Identity, Moment, Series
+from .series import History, Identity, Moment, TimeSeries
 
 Kind = Literal["step", "drift"]
 Status = Literal["open", "accepted", "undone"]
@@ -63,7 +63,7 @@ class Change(msgspec.Struct, frozen=True):
 class Analysis:
     """One series, understood."""
 
-    series: Series
+    series: TimeSeries
     noise: float | None
     """Relative standard deviation between commits. None where there are too few to tell."""
     changes: list[Change]
@@ -83,7 +83,7 @@ def analyse(history: History, tolerance: float) -> list[Analysis]:
 class _Fitted:
     """Runs of one commit on one set of versions are one point here: their median."""
 
-    def __init__(self, history: History, series: Series, tolerance: float) -> None:
+    def __init__(self, history: History, series: TimeSeries, tolerance: float) -> None:
         self._history, self._series = history, series
         self._bar = max(math.log1p(tolerance), 10 * levels.EXACT) * (1 + 1e-9)
         self._moments: list[Moment] = []

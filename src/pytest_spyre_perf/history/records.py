@@ -21,7 +21,7 @@ Commit = Annotated[str, msgspec.Meta(min_length=1)]
 _ABSENT_AT_ZERO = ("graph_breaks", "fallbacks")
 
 
-class Row(msgspec.Struct, frozen=True, array_like=True):
+class StoredRow(msgspec.Struct, frozen=True, array_like=True):
     """One measurement."""
 
     test: str
@@ -34,12 +34,12 @@ class Setup(Record, frozen=True):
     """The measurements of one machine and configuration."""
 
     key: str
-    rows: list[Row]
+    rows: list[StoredRow]
     shown: dict[str, str]
     """Versions and hardware, which may change within a series."""
 
 
-class Run(Record, frozen=True):
+class StoredRun(Record, frozen=True):
     """One file under `runs/`."""
 
     format: int
@@ -85,7 +85,7 @@ def setups(results: Iterable[Result]) -> list[Setup]:
         if result.verdict != "error" and not unfit and (metrics := dict(_tracked(result))):
             key, shown = _where(result)
             setup = found.setdefault(key, Setup(key, [], shown))
-            setup.rows.append(Row(result.test, result.name, metrics))
+            setup.rows.append(StoredRow(result.test, result.name, metrics))
     return list(found.values())
 
 

@@ -14,7 +14,7 @@ from ..text.patterns import selects
 from ..text.quantities import base_unit, format_value
 from . import ancestry
 from .records import Acceptance
-from .store import Store
+from .store import HistoryStore
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
 _FLAT = 0.1
@@ -58,7 +58,7 @@ class Identity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Series:
+class TimeSeries:
     """Every run is a point, so a commit can have several."""
 
     of: Identity
@@ -70,7 +70,7 @@ class Series:
 class History:
     """All that a store holds, or the series that `wanted` picks."""
 
-    def __init__(self, store: Store, wanted: Callable[[Identity], bool] = bool) -> None:
+    def __init__(self, store: HistoryStore, wanted: Callable[[Identity], bool] = bool) -> None:
         moments: list[Moment] = []
         columns: dict[tuple[object, ...], _Column | None] = {}
         for run in store.runs():
@@ -96,7 +96,7 @@ class History:
         found = (column.series(place) for column in columns.values() if column)
         self.series = sorted(found, key=lambda series: (series.of.label, series.of[2:]))
 
-    def points(self, series: Series) -> Iterator[tuple[Moment, float]]:
+    def points(self, series: TimeSeries) -> Iterator[tuple[Moment, float]]:
         """Oldest first."""
         moments = (self.moments[index] for index in series.moments.tolist())
         return zip(moments, series.values.tolist(), strict=True)
@@ -112,10 +112,10 @@ class _Column:
         self._moments.append(moment)
         self._values.append(value)
 
-    def series(self, place: NDArray[np.intp]) -> Series:
+    def series(self, place: NDArray[np.intp]) -> TimeSeries:
         moments = place[np.array(self._moments, dtype=np.intp)]
         order = np.argsort(moments, kind="stable")
-        return Series(self._identity, moments[order], np.array(self._values)[order])
+        return TimeSeries(self._identity, moments[order], np.array(self._values)[order])
 
 
 def sparkline(values: Sequence[float]) -> str:
@@ -125,7 +125,7 @@ def sparkline(values: Sequence[float]) -> str:
     return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)
 
 
-def trend(series: Series, now: float) -> str:
+def trend(series: TimeSeries, now: float) -> str:
     """The latest runs, and then `now`."""
     recent = series.values[-RECENT:].tolist()
     bars = sparkline([*recent, now])

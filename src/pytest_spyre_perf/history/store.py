@@ -12,12 +12,12 @@ from ..text.errors import InputError
 from . import ancestry
 from .branch import Branch
 from .folder import LIMIT_MB, Folder
-from .records import ACCEPTED, FORMAT, RUNS, Acceptance, Run, file_name
+from .records import ACCEPTED, FORMAT, RUNS, Acceptance, StoredRun, file_name
 
 T = TypeVar("T")
 
 
-class Store:
+class HistoryStore:
     """`place` is `git:BRANCH` or a folder. `start` is in the repository that orders its commits."""
 
     def __init__(self, place: str, start: Path) -> None:
@@ -27,7 +27,7 @@ class Store:
         self.damaged: list[str] = []
         """Why each record that was passed over could not be read."""
 
-    def add(self, runs: Iterable[Run]) -> int:
+    def add(self, runs: Iterable[StoredRun]) -> int:
         """Return how many were new. A run with no date takes its commit's, or the present."""
         files = {}
         for run in runs:
@@ -41,9 +41,9 @@ class Store:
         """Keep it beside the runs."""
         self._files.add({file_name(ACCEPTED, acceptance): msgspec.json.encode(acceptance) + b"\n"})
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[StoredRun]:
         """In no order."""
-        return self._read(RUNS, Run)
+        return self._read(RUNS, StoredRun)
 
     def acceptances(self) -> Iterator[Acceptance]:
         """In no order."""

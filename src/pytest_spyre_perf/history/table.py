@@ -10,7 +10,7 @@ from ..text.errors import InputError
 from ..text.quantities import base_unit
 from .ancestry import is_hash
 from .dates import read_dates
-from .records import FORMAT, Row, Run, Setup
+from .records import FORMAT, Setup, StoredRow, StoredRun
 
 COLUMNS = ("commit", "date", "test", "metric", "value", "unit")
 REQUIRED = ("value", "test", "metric")
@@ -18,7 +18,7 @@ REQUIRED = ("value", "test", "metric")
 _Measurements = dict[tuple[str, str | None], dict[str, tuple[float, str]]]
 
 
-def read_table(sheet: sheets.Sheet) -> list[Run]:
+def read_table(sheet: sheets.Sheet) -> list[StoredRun]:
     """One run for each commit and date. A value that is given again is a further run."""
     commit, date, test, metric, value, unit, name, device = map(
         sheet.column, (*COLUMNS, "name", "device")
@@ -26,7 +26,7 @@ def read_table(sheet: sheets.Sheet) -> list[Run]:
     found: dict[tuple[str, str, str], list[_Measurements]] = {}
     seen: dict[tuple[object, ...], int] = {}
     for row in sheet.rows():
-        number = row.number(value, whole=sheet.delimiter == ",")
+        number = row.number(value, fractions="sometimes")
         if number is None:  # A gap.
             continue
         if not (row.text(test) and row.text(metric)) or not 0 <= number < math.inf:
@@ -44,14 +44,14 @@ def read_table(sheet: sheets.Sheet) -> list[Run]:
     except InputError as error:
         raise InputError(f"{sheet.source}: {error}") from None
     return [
-        Run(FORMAT, at, dates[day], [Setup(key, _rows(each), {}) for each in repeats])
+        StoredRun(FORMAT, at, dates[day], [Setup(key, _rows(each), {}) for each in repeats])
         for (at, day, key), repeats in found.items()
     ]
 
 
-def _rows(measurements: _Measurements) -> list[Row]:
+def _rows(measurements: _Measurements) -> list[StoredRow]:
     ordered = sorted(measurements.items(), key=lambda pair: (pair[0][0], pair[0][1] or ""))
-    return [Row(*what, metrics) for what, metrics in ordered]
+    return [StoredRow(*what, metrics) for what, metrics in ordered]
 
 
 def _text(row: sheets.Row, column: int | None) -> str:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from ..model import Result
 from ..text.errors import InputError
 from .records import key_of
-from .series import History, Series, trend
-from .store import Store
+from .series import History, TimeSeries, trend
+from .store import HistoryStore
 
 
 class Trends:
@@ -28,8 +28,8 @@ class Trends:
         return result
 
     @cached_property
-    def _series(self) -> dict[tuple[object, ...], Series] | str:
+    def _series(self) -> dict[tuple[object, ...], TimeSeries] | str:
         try:
-            return {s.of[:4]: s for s in History(Store(self._place, self._start)).series}
+            return {s.of[:4]: s for s in History(HistoryStore(self._place, self._start)).series}
         except InputError as error:
             return str(error)

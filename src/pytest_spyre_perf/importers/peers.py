@@ -32,7 +32,7 @@ _VLLM_TIMES = {"e2el": WALL, "ttft": FIRST_TOKEN, "tpot": PER_TOKEN, "itl": "bet
 
 
 @dataclass
-class Benchmark:
+class PeerBenchmark:
     """Its metrics have our names and units."""
 
     name: str | None
@@ -40,11 +40,11 @@ class Benchmark:
     metrics: dict[str, Series] = field(default_factory=dict)
     error: str | None = None
 
-    def as_text(self) -> "Benchmark":
+    def as_text(self) -> "PeerBenchmark":
         """JSON can spell characters that no file or terminal can hold."""
         metrics = {printable(name): series for name, series in self.metrics.items()}
         name, error = (text and printable(text) for text in (self.name, self.error))
-        return Benchmark(name, metrics, error)
+        return PeerBenchmark(name, metrics, error)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class PeerResults:
     """One file."""
 
     tool: str
-    benchmarks: list[Benchmark]
+    benchmarks: list[PeerBenchmark]
     commit: str | None = None
     date: str | None = None
     dirty: bool = False
@@ -72,7 +72,9 @@ def recognise(documents: Sequence[Json]) -> PeerResults | None:
             else None
         )
         date = first.get("datetime") and str(first["datetime"])
-        found = [Benchmark(str(r.get("fullname") or r["name"]), _pytest(r["stats"])) for r in rows]
+        found = [
+            PeerBenchmark(str(r.get("fullname") or r["name"]), _pytest(r["stats"])) for r in rows
+        ]
         return PeerResults("pytest-benchmark", found, commit, date, bool(info.get("dirty")))
     if isinstance(first.get("samples"), dict):
         return PeerResults("spyre-bench", _spyre_bench(first["samples"]))
@@ -108,7 +110,7 @@ def _pytest(stats: Json) -> dict[str, Series]:
     return {WALL: _summarised(centre, deviation, stats.get("rounds"), 1e3)}
 
 
-def _google(rows: Sequence[Json]) -> Iterator[Benchmark]:
+def _google(rows: Sequence[Json]) -> Iterator[PeerBenchmark]:
     runs: dict[str, dict[str, list[Json]]] = {}
     for row in rows:
         old = re.fullmatch(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", row.get("name", ""))
@@ -118,9 +120,9 @@ def _google(rows: Sequence[Json]) -> Iterator[Benchmark]:
             runs.setdefault(str(row.get("run_name", name)), {}).setdefault(kind, []).append(row)
     for name, kinds in runs.items():
         if failed := [row for row in kinds.get("", ()) if row.get("error_occurred")]:
-            yield Benchmark(name, error=str(failed[0].get("error_message") or "it failed"))
+            yield PeerBenchmark(name, error=str(failed[0].get("error_message") or "it failed"))
         elif each := kinds.get("") or kinds.get("median") or kinds.get("mean"):
-            yield Benchmark(name, dict(_google_metrics(each, kinds)))
+            yield PeerBenchmark(name, dict(_google_metrics(each, kinds)))
 
 
 def _google_metrics(rows: list[Json], kinds: Json) -> Iterator[tuple[str, Series]]:
@@ -142,19 +144,19 @@ def _ms(unit: str) -> float:
     return scale
 
 
-def _spyre_bench(samples: Json) -> list[Benchmark]:
+def _spyre_bench(samples: Json) -> list[PeerBenchmark]:
     """Its values are seconds or bytes. Our export puts a measurement's name before each."""
-    found: dict[str | None, Benchmark] = {}
+    found: dict[str | None, PeerBenchmark] = {}
     for name, values in samples.items():
         known = next((each for each in _SPYRE_BENCH if f".{name}".endswith(f".{each}")), None)
         owner = (name.removesuffix(known).removesuffix(".") if known else "") or None
         metric = _SPYRE_BENCH[known] if known else name
         scale = {"ms": 1e3, "MB": 1 / MIB}.get(definition(metric).unit, 1)
-        found.setdefault(owner, Benchmark(owner)).metrics[metric] = _series(values, scale)
+        found.setdefault(owner, PeerBenchmark(owner)).metrics[metric] = _series(values, scale)
     return list(found.values())
 
 
-def _vllm(documents: Sequence[Json]) -> list[Benchmark]:
+def _vllm(documents: Sequence[Json]) -> list[PeerBenchmark]:
     """Lines with the same load are repeats of one benchmark."""
     loads: dict[str, list[Json]] = {}
     for each in documents:
@@ -166,13 +168,15 @@ def _vllm(documents: Sequence[Json]) -> list[Benchmark]:
         name, runs = load if len(loads) > 1 else None, [dict(_vllm_metrics(r)) for r in repeats]
         if failed := sum(int(r.get("failed") or r.get("completed") == 0) for r in repeats):
             found.append(
-                Benchmark(name, error=f"{failed} requests failed, which flatters the rest")
+                PeerBenchmark(name, error=f"{failed} requests failed, which flatters the rest")
             )
         elif len(runs) == 1:
-            found.append(Benchmark(name, runs[0]))
+            found.append(PeerBenchmark(name, runs[0]))
         else:
             common = [metric for metric in runs[0] if all(metric in run for run in runs)]
-            found.append(Benchmark(name, {m: _series([r[m].value for r in runs]) for m in common}))
+            found.append(
+                PeerBenchmark(name, {m: _series([r[m].value for r in runs]) for m in common})
+            )
     return found
 
 

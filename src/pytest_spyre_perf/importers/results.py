@@ -67,7 +67,7 @@ def as_results(content: bytes | bytearray, path: Path) -> Results | None:
     return Results(1, results, commit=found.commit, date=found.date, dirty=found.dirty)
 
 
-def few_samples(benchmark: peers.Benchmark) -> tuple[str, ...]:
+def few_samples(benchmark: peers.PeerBenchmark) -> tuple[str, ...]:
     """A note where a benchmark has one sample of something."""
     if all(series.count > 1 for series in benchmark.metrics.values()):
         return ()
@@ -85,7 +85,7 @@ def _may_be_results(content: bytes | bytearray) -> bool:
     return bool(_OBJECT.match(content)) and b'"traceEvents"' not in content
 
 
-def _result(benchmark: peers.Benchmark, tool: str) -> Result:
+def _result(benchmark: peers.PeerBenchmark, tool: str) -> Result:
     """Each metric's interval is one standard error."""
     metrics = {
         name: Metric(one.value, definition(name).unit, "ok", interval=(-one.error, one.error))

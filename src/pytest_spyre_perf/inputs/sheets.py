@@ -1,42 +1,47 @@
-"""Tables as tools write them and as spreadsheets save them again."""
+"""The one reader of CSV files, as tools write them and as spreadsheets save them again."""
 
 import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import Literal
 
 from ..text.errors import InputError
+
+Fractions = Literal["never", "sometimes", "always"]
+"""How often the tool that writes a column prints a fraction in it."""
 
 MOST_TITLE_LINES = 200
 _MISSING = frozenset({"", "-", "n/a", "na", "nan", "null", "none", "#n/a"})
 _PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+"""Such as 15.300, whose separator is a decimal mark in some countries and not in others."""
 _GROUPED = re.compile(
     r"([+-]?[1-9][0-9]{0,2}([.,' ])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]([0-9]+))?"
 )
 
 
 def column_key(name: str) -> str:
-    """A column's name without the case, spaces and punctuation that people change."""
+    """Strip a column's name of the case, spaces and punctuation that people change."""
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table whose header has been found."""
+    """A table with the text above its header in `title`, and its `columns` as `column_key`s."""
 
     source: str
     content: bytes | bytearray
     delimiter: str
     title: str
-    """The lines above the header."""
     header_line: int
     columns: tuple[str, ...]
-    """As `column_key` spells them."""
+    _marks: dict[int | None, set[str]] = field(default_factory=dict)
 
     def column(self, *names: str) -> int | None:
-        """The position of the first of these columns that exists."""
+        """Find the position of the first of these columns that exists."""
         for key in map(column_key, names):
             if self.columns.count(key) > 1:
                 raise InputError(f"{self.source} has two columns named {key!r}; remove one")
@@ -45,7 +50,7 @@ class Sheet:
         return None
 
     def rows(self, overflow: bool = False) -> Iterator["Row"]:
-        """The rows that hold anything. `overflow` lets the last column hold bare delimiters."""
+        """Yield the rows that hold anything. `overflow` lets the last cell hold delimiters."""
         reader = csv.reader(
             islice(_lines(self.content), self.header_line, None),
             delimiter=self.delimiter,
@@ -73,6 +78,14 @@ class Sheet:
                 f"{self.source} line {line} is not CSV ({error}); use the file as it was written"
             ) from None
 
+    def decimal_marks(self, column: int | None) -> set[str]:
+        """Find the decimal marks that the unambiguous numbers use, in a column or in all."""
+        if column not in self._marks:
+            columns = range(len(self.columns)) if column is None else [column]
+            texts = (row.text(each) for row in self.rows(overflow=True) for each in columns)
+            self._marks[column] = {_decimal_mark(text) for text in texts} - {""}
+        return self._marks[column]
+
     @property
     def ends_mid_line(self) -> bool:
         """Whether the last line lacks its line break."""
@@ -88,49 +101,72 @@ class Row:
     cells: Sequence[str]
 
     def text(self, column: int | None) -> str:
-        """A cell, or "" where the row or the sheet lacks it."""
+        """Read a cell as text, which is empty where the row or the sheet lacks the cell."""
         cell = "" if column is None or column >= len(self.cells) else self.cells[column]
         return cell.replace("\N{NO-BREAK SPACE}", " ").strip()
 
-    def number(self, column: int | None, whole: bool = True) -> float | None:
-        """A cell's value, or None where it is missing. `whole` columns have no real fractions."""
+    def number(self, column: int | None, fractions: Fractions = "never") -> float | None:
+        """Read a cell as a number, or as None where it is missing."""
         text = self.text(column)
         if text.isascii() and text.isdigit() and len(text) < 20:
             return int(text)
         if text.lower() in _MISSING:
             return None
-        value = _parse(text, whole, self.sheet.delimiter)
-        if value is None or abs(value) > 2e19:
+        text = _in_ascii(text)
+        if ambiguous := _AMBIGUOUS.fullmatch(text):
+            if ambiguous[1] != self._mark_meant(column, ambiguous, fractions):
+                text = text.replace(ambiguous[1], "")
+        elif grouped := _GROUPED.fullmatch(text):
+            text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+        text = text.replace(",", ".")
+        if not _PLAIN.fullmatch(text) or abs(float(text)) > 2e19:
             raise self.error(
-                f"has {text[:40]!r} where a plain number belongs",
-                "write it without units or thousands separators",
+                f"has {self.text(column)[:40]!r} where a number belongs",
+                "write it like 1234.5, with no unit",
             )
-        return value
+        return float(text)
+
+    def _mark_meant(self, column: int | None, number: re.Match[str], fractions: Fractions) -> str:
+        """Choose the decimal mark for an ambiguous number, by the numbers around it."""
+        marks = self.sheet.decimal_marks(column)
+        if fractions == "always":
+            marks = marks or self.sheet.decimal_marks(None) or {number[1]}
+        elif self.sheet.delimiter == ",":
+            marks = marks or {"."}
+        elif fractions == "never":
+            marks = marks - {number[1]}
+        if len(marks) != 1:
+            whole = number[0].replace(number[1], "")
+            raise self.error(
+                f"has {number[0]!r}, and the rest of its column does not show whether "
+                f"{number[1]!r} is the decimal mark",
+                f"write {whole}, or {number[0]}0 for a fraction",
+            )
+        return next(iter(marks))
 
     def error(self, observation: str, remedy: str) -> InputError:
-        """An error that names this line."""
+        """Make an error that names the file and this line."""
         return InputError(f"{self.sheet.source} line {self.line} {observation}; {remedy}")
 
 
-def _parse(text: str, whole: bool, delimiter: str) -> float | None:
-    text = re.sub(r"\s", " ", text).replace("\N{MINUS SIGN}", "-").removeprefix("'")
-    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    if match := _GROUPED.fullmatch(text):
-        digits, separator, fraction = match.groups()
-        grouped = float(f"{digits.replace(separator, '')}.{fraction or 0}")
-        if fraction or separator in "' " or digits.count(separator) > 1:
-            return grouped
-        # "1,234" and "1.234" could be either. Only a comma-separated file settles the locale.
-        if whole and delimiter != ",":
-            return None
-        if whole and separator == ",":
-            return grouped
-    text = text.replace(",", ".")
-    return float(text) if _PLAIN.fullmatch(text) else None
+def _in_ascii(number: str) -> str:
+    number = re.sub(r"\s", " ", number).replace("\N{MINUS SIGN}", "-").removeprefix("'")
+    return number.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+
+
+def _decimal_mark(cell: str) -> str:
+    """Return the decimal mark that a cell proves to be in use, or "" where it proves none."""
+    if ("." not in cell and "," not in cell) or _AMBIGUOUS.fullmatch(cell := _in_ascii(cell)):
+        return ""
+    if (grouped := _GROUPED.fullmatch(cell)) and not grouped[3]:
+        return "," if grouped[2] == "." else "."
+    if grouped or _PLAIN.fullmatch(cell.replace(",", ".")):
+        return max(".,", key=cell.rfind)
+    return ""
 
 
 def find_sheet(content: bytes | bytearray, source: str, required: Sequence[str]) -> Sheet | None:
-    """The table under the first line with a column that starts like each required name."""
+    """Find the first line with a column that starts like each required name, and its table."""
     keys = [column_key(name) for name in required]
     title = ""
     for number, line in enumerate(islice(_lines(content[: 1 << 20]), MOST_TITLE_LINES), 1):

@@ -115,12 +115,13 @@ class RunResults:
 
     def _add_to_history(self, results: Results) -> None:
         from ..history.adding import from_results
-        from ..history.store import Store as History
+        from ..history.store import HistoryStore
 
         try:
             if not results.commit:
                 raise InputError("there is no commit here; use spyre-perf history add --commit")
-            History(str(self._settings.history), self._settings.root).add(from_results(results))
+            store = HistoryStore(str(self._settings.history), self._settings.root)
+            store.add(from_results(results))
         except InputError as error:
             self._problems.append(f"error: this run was not added to the history: {error}")
 

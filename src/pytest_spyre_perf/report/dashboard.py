@@ -10,12 +10,12 @@ from markupsafe import Markup
 from ..history.ancestry import short, subjects
 from ..history.changes import Analysis
 from ..history.series import History
-from ..history.store import Store
+from ..history.store import HistoryStore
 from ..text.quantities import printable
 from . import series as wording
 
 
-def render(history: History, analyses: Sequence[Analysis], store: Store) -> str:
+def render(history: History, analyses: Sequence[Analysis], store: HistoryStore) -> str:
     """The page holds the values alone, and draws a chart when it is asked for."""
     said = subjects(store.start, history.ranks)
     data = {

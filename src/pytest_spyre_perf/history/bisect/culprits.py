@@ -53,13 +53,13 @@ def bisect(
         found.undecided = [result for result in wholes if answer(result) == "cannot tell"]
         for number, whole in enumerate(slower := [r for r in wholes if answer(r) == "different"]):
             trials.tests = list(dict.fromkeys(result.test for result in slower[number:]))
-            found.culprits += _followed(top, _Measurement(trials, whole, progress), line)
+            found.culprits += _followed(top, _OneMeasurement(trials, whole, progress), line)
         trials.finish()
     found.skipped = {commit: next(iter(why.values())) for commit, why in trials.broken.items()}
     return found
 
 
-class _Measurement:
+class _OneMeasurement:
     """The search's bench."""
 
     def __init__(self, trials: Trials, of: Result, progress: Progress) -> None:
@@ -82,7 +82,7 @@ class _Measurement:
         return self._trials.counts(commit, self._test, self._name)
 
 
-def _followed(top: Path, bench: _Measurement, line: Sequence[str]) -> Iterator[Found]:
+def _followed(top: Path, bench: _OneMeasurement, line: Sequence[str]) -> Iterator[Found]:
     """A merge is to blame only if no commit of the branch that it brought in is."""
     for found in Search(bench, line).run():
         merge = found.commits[0]

@@ -15,7 +15,7 @@ _TELLING = 0.01
 """A count that moved by less is unlikely to be behind a slowdown."""
 
 
-class Bench(Protocol):
+class Comparer(Protocol):
     """Measures one measurement of one test. None says that a commit cannot run it."""
 
     def compare(self, old: str, new: str) -> Result | None:
@@ -53,7 +53,7 @@ class Search:
     measured directly.
     """
 
-    def __init__(self, bench: Bench, line: Sequence[str]) -> None:
+    def __init__(self, bench: Comparer, line: Sequence[str]) -> None:
         self._bench, self._line = bench, line
         self._metric, self._least = "", 0.0
 

@@ -67,7 +67,7 @@ def read_telemetry(data: bytes, source: str) -> tuple[Telemetry, ...]:
         values = {
             key: value * scale
             for key, (index, scale) in columns.items()
-            if (value := row.number(index, whole=False)) is not None
+            if (value := row.number(index, fractions="always")) is not None
         }
         records.append(
             Telemetry(
