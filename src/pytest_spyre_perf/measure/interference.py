@@ -1,4 +1,4 @@
-"""Keeping coverage, debuggers, other profilers and pytest's logs out of the timings."""
+"""This module keeps coverage, debuggers, other profilers and pytest's logs out of timings."""
 
 import atexit
 import functools
@@ -60,14 +60,16 @@ def process_state_kept() -> Iterator[None]:
 
 
 def unpausable() -> str | None:
-    """What slows this process and cannot be paused without losing its data."""
+    """Describe anything that slows this process and cannot be paused without losing its data."""
     if tracemalloc.is_tracing():
-        return "tracemalloc is on, which slows every allocation; run without it to measure"
+        return (
+            "tracemalloc is on and slows every allocation; drop -X tracemalloc or PYTHONTRACEMALLOC"
+        )
     return None
 
 
 def refuse_outer_profiler() -> None:
-    """torch has one profiler, and starting a second silently empties the first."""
+    """Raise InputError if torch's profiler is on, since starting a second empties the first."""
     if profiler_running():
         raise InputError(
             "a torch profiler is already running, and would both slow the workload and lose its "
@@ -111,7 +113,7 @@ def logs_quietened(*, repeated: bool) -> Iterator[None]:
 
 @functools.cache
 def _nowhere() -> TextIO:
-    """It stays open, since a workload may keep the stream that it found."""
+    """Return a stream to nowhere. It stays open, since a workload may keep hold of it."""
     stream = open(os.devnull, "w", errors="replace")  # noqa: SIM115
     atexit.register(stream.close)
     return stream
@@ -119,7 +121,7 @@ def _nowhere() -> TextIO:
 
 @contextmanager
 def undisturbed(*, grad: bool) -> Iterator[None]:
-    """The conditions of every timed call."""
+    """Set up the conditions under which every timed call runs."""
     refuse_outer_profiler()
     with tracers_paused(), torch.set_grad_enabled(grad), logs_quietened(repeated=False):
         yield
@@ -127,7 +129,7 @@ def undisturbed(*, grad: bool) -> Iterator[None]:
 
 @contextmanager
 def repeating() -> Iterator[None]:
-    """Around the calls after the first, which has already shown its warnings and logs."""
+    """Silence the calls after the first, which has already shown its warnings and logs."""
     with (
         warnings.catch_warnings(action="ignore"),
         inner_profiler_refused(),

@@ -1,4 +1,4 @@
-"""Two workloads taking turns in one process."""
+"""This module times two workloads that take turns in one process, for `compare`."""
 
 import math
 import random
@@ -20,17 +20,17 @@ from .interference import repeating
 _TIME_S = 5.0
 _LOOK_EVERY_S = 1.0
 _BLOCKS = 6
-"""Runs of turns stand in for the processes that one comparison does not have."""
+"""The turns are split into this many blocks, which stand in for separate processes."""
 _FLOOR = 0.005
-"""The least spread assumed between them, and the precision at which a comparison ends."""
+"""This is the least spread assumed between blocks, and the precision at which timing ends."""
 
 
 def interleave(
     both: Sequence[Benchmark], bar: float, max_time_s: float | None
 ) -> tuple[Estimate, list[str]]:
-    """The change from the first one's time to the second's, and what was wrong with either.
+    """Return the change from the first one's time to the second's, and the faults of either.
 
-    It stops early where the speed-up is far from `bar`.
+    Timing stops early where the speed-up is clearly above or below `bar`.
     """
     candidate, reference = (cast(Stopwatch, each.instruments["stopwatch"]) for each in both)
     estimate = _in_turns(candidate, reference, bar, max_time_s)
@@ -75,4 +75,4 @@ def _estimate(candidate: Stopwatch, reference: Stopwatch) -> Estimate:
         Observation(math.exp(np.median(block)), math.hypot(error_of_median(block), shared))
         for block in blocks
     ]
-    return paired(first.metrics[WALL].value, ratios, _FLOOR)
+    return paired(first.metrics[WALL].value, ratios, _FLOOR, candidate.bench.thresholds)

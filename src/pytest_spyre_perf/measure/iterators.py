@@ -1,4 +1,4 @@
-"""Noticing that a workload has used up an iterator, after which its calls do nothing."""
+"""This module notices a workload that has used up an iterator, and so does nothing any more."""
 
 import gc
 import itertools
@@ -17,7 +17,7 @@ USED_UP = (
 
 
 class Iterators:
-    """Those that outlast a call and still had items before the first one."""
+    """This watches the iterators that outlast a call and had items before the first one."""
 
     def __init__(self, workload: Workload, first_call: Arguments) -> None:
         fixed = {id(value) for value in (*workload.args, *workload.kwargs.values())}
@@ -31,10 +31,10 @@ class Iterators:
         self._watched = [each for each in found if not _is_empty(each)]
 
     def check(self, *, suspicious: bool = False) -> None:
-        """Raises InputError.
+        """Raise InputError if an iterator is used up.
 
-        Some iterators can only be asked by taking an item. That is done only where the calls have
-        become `suspicious`ly short.
+        Some iterators can only be asked by taking an item. That is done only where `suspicious`
+        says that the calls have become much shorter.
         """
         end = object()
         for each in self._watched:
@@ -48,7 +48,7 @@ def _is_iterator(value: object) -> bool:
 
 
 def _is_empty(iterator: Any) -> bool | None:
-    """None where it cannot be told from outside."""
+    """Say whether an iterator is used up, or return None if that cannot be told from outside."""
     if type(iterator) is GeneratorType:
         return iterator.gi_frame is None
     if is_a(iterator, (map, filter, zip, enumerate, itertools.starmap)):

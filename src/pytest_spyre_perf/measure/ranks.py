@@ -1,4 +1,4 @@
-"""Keeping torchrun's ranks in step, so that a workload with collectives cannot deadlock."""
+"""This module keeps torchrun's ranks in step, so that their collectives cannot deadlock."""
 
 import os
 import statistics
@@ -16,16 +16,17 @@ from ..text.errors import InputError
 from ..text.quantities import format_ms
 from .collectors.compile import CompileWatch
 from .timer import Timer
+from .warmup import SLOW_CALL_MS
 
 _POLL_S = 0.001
 _MOST_ROUNDS = 8
 
 
 class Ranks:
-    """Talks through torchrun's own store, so the test's process groups are left alone."""
+    """The ranks talk through torchrun's own store, which leaves the test's process groups alone."""
 
     def __init__(self, patience_s: float) -> None:
-        from torch.distributed.rendezvous import rendezvous  # Some builds have none.
+        from torch.distributed.rendezvous import rendezvous  # Some builds of torch lack it.
 
         self.rank, self.size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
         self._patience_s = patience_s
@@ -35,25 +36,25 @@ class Ranks:
         self._scope, self._exchanges = "", 0
 
     def enter(self, test: str) -> None:
-        """Exchanges are counted for each test, so one that goes wrong leaves the next alone."""
+        """Begin a test. Each test has its own keys, so one that goes wrong spares the next."""
         self._visits[test] += 1
         self._scope = f"spyre_perf/{self._session}/{test!a}/{self._visits[test]}"
         self._exchanges = 0
 
     def leave(self, *, passed: bool) -> None:
-        """Release any rank that waits for this one. The first call counts."""
+        """Release any rank that waits for this one. Later calls for the same test do nothing."""
         self._store.compare_set(f"{self._scope}/left/{self.rank}", "", str(int(passed)))
 
     def failed(self) -> list[int]:
-        """The ranks on which this test did not pass."""
+        """Return the ranks on which this test did not pass."""
         return [rank for rank in range(self.size) if self._wait("left", rank) != b"1"]
 
     def most(self, value: float) -> float:
-        """The largest of every rank's `value`."""
+        """Return the largest `value` that any rank gave."""
         return max(map(float, self._gather(repr(float(value)).encode())))
 
     def warm_up(self, timer: Timer, watch: CompileWatch, calls: int | None) -> list[float]:
-        """Rounds of equal length, until no rank compiles or gets faster."""
+        """Make equally many calls on every rank, until no rank compiles or gets faster."""
         curve: list[float] = []
         length = 1 if calls is None else calls
         for _ in range(_MOST_ROUNDS):
@@ -62,17 +63,17 @@ class Ranks:
             if calls is not None:
                 break
             call_ms = self.most(statistics.median(times))
-            if not self.most(bool(watch.poll()) or not (settled(times) or call_ms > 1000)):
+            if not self.most(bool(watch.poll()) or not (settled(times) or call_ms > SLOW_CALL_MS)):
                 break
             length = max(3, min(300, int(150 / max(call_ms, 1e-3))))
         return curve
 
     def count(self, seconds: float, call_ms: float) -> int:
-        """How many calls every rank can make in this time."""
+        """Return how many calls the slowest rank can make in this time."""
         return min(2000, int(seconds * 1e3 / max(self.most(call_ms), 1e-3)))
 
     def slowest(self, run: Run) -> Run:
-        """The same for every rank: each metric at its worst, with the slowest rank's trace."""
+        """Give every rank the same run: each metric at its worst, and the slowest's trace."""
         runs = [msgspec.json.decode(x, type=Run) for x in self._gather(msgspec.json.encode(run))]
         if broken := next((one for one in runs if one.error), None):
             return broken

@@ -1,4 +1,4 @@
-"""Deciding how long to sample, and getting out of the way of disturbances."""
+"""This module decides how long to sample, and moves away from a CPU that is crowded."""
 
 import math
 from collections.abc import Callable
@@ -20,18 +20,18 @@ from .timer import Timer
 
 _MOST_RECOMPILES = 64
 _REST_S = 0.012
-"""Long enough for spinning threads to go to sleep, so that they are placed anew when woken."""
+"""In this time, spinning threads go to sleep, so that Linux places them anew when they wake."""
 
 
 class TurnTaking(Protocol):
-    """Taking turns with another process."""
+    """A sampler takes turns with another process through this interface."""
 
     def wait(self, cpu: int | None) -> tuple[bool, int | None]:
         """Hand over, naming our CPU. Return whether a turn follows, and the CPU to take it on."""
 
 
 class Sampler:
-    """Collects windows of samples. Each method adds to those that it has."""
+    """A sampler collects windows of samples. Each way of sampling adds to those that it has."""
 
     def __init__(
         self,
@@ -44,38 +44,39 @@ class Sampler:
         self._timer, self._watch, self._scheduler = timer, watch, scheduler
         self._progress, self._thresholds = progress, thresholds
         self._taken: list[tuple[Window, bool]] = []
-        """Each window, and whether something compiled in it."""
+        """This holds each window, and whether anything was compiled during it."""
         self._load: Load | None = None
         self._since_move = self._threaded = 0
         self.recompiles: list[str] = []
         self.turns = 0
         self.drift = 0.0
-        """The change across the samples, where they never stopped moving."""
+        """`drift` is the relative change across the samples, if they never stopped moving."""
 
     @property
     def recompiles_recur(self) -> bool:
-        """Then they are a cost like any other. One or two are left out."""
+        """Say whether recompiles came often enough to count as a cost. Rare ones do not."""
         return len(self.recompiles) >= self._thresholds.recurs_after
 
     @property
     def windows(self) -> list[Window]:
-        """Those that count."""
+        """Return the windows that count, which are all but those with a rare recompile."""
         return [window for window, compiled in self._taken if self.recompiles_recur or not compiled]
 
     @property
     def always_recompiles(self) -> bool:
-        """Whether no call ran without compiling."""
+        """Say whether no call ran without compiling."""
         lone = all(compiled and len(w.samples_ms[WALL]) == 1 for w, compiled in self._taken)
         return not self.windows or (lone and self._timer.batch == 1)
 
     def samples(self) -> Samples:
-        """The wall times so far."""
+        """Return the wall times so far."""
         return Samples(self.windows, WALL, self._thresholds, threaded=self._timer.parallel)
 
     def for_time(self, seconds: float, cap_s: float | None, long_call_ms: float = 0.0) -> None:
-        """For `seconds`, and longer while a drift or a long call is unexplained.
+        """Sample for `seconds`, and for longer while a drift or a long call is unexplained.
 
-        `long_call_ms` is one that warm-up met. `cap_s` overrules every reason to go on.
+        `long_call_ms` is the surplus of a long call in the warm-up. `cap_s` ends sampling in any
+        case.
         """
         start, count, look_s = CLOCK.seconds(), 0, seconds
         while len(self.recompiles) < _MOST_RECOMPILES:
@@ -102,12 +103,13 @@ class Sampler:
                     return
                 if capped or not ((self.drift and patient) or self._waits(spent_s, long_call_ms)):
                     return
-                if self.drift < 0:  # It was still warming up.
+                # The workload was still warming up, so the first half is dropped.
+                if self.drift < 0:
                     del self._taken[: len(self._taken) // 2]
             self._avoid_crowds()
 
     def for_count(self, count: int, cap_s: float | None) -> None:
-        """This many samples, and no more."""
+        """Take `count` samples, or as many as fit in `cap_s`."""
         deadline = CLOCK.seconds() + (cap_s or math.inf)
         while count > 0 and len(self.recompiles) < _MOST_RECOMPILES:
             count -= self._take(count)
@@ -123,17 +125,19 @@ class Sampler:
 
     def in_turns(self, turns: TurnTaking) -> None:
         """Sample in short turns, for as many as are granted."""
-        while (turn := turns.wait(self._scheduler.cpu()))[0]:
+        granted, cpu = turns.wait(self._scheduler.cpu())
+        while granted:
             if not self._timer.parallel:
-                if turn[1] is not None:
-                    self._scheduler.move(turn[1])
+                if cpu is not None:
+                    self._scheduler.move(cpu)
             elif any(window.waiting > self._thresholds.crowded for window, _ in self._taken[-8:]):
-                self._scheduler.spread(turn[1])
+                self._scheduler.spread(cpu)
             self.turn()
+            granted, cpu = turns.wait(self._scheduler.cpu())
         self.drift = drift(self._usual()) if self.turns else 0.0
 
     def turn(self) -> None:
-        """One turn. It lasts longer where it has to wait for a CPU."""
+        """Sample for one turn, which lasts longer if the process has to wait for a CPU."""
         self._timer.interrupted()
         start, clean_s = CLOCK.seconds(), 0.0
         while clean_s < self._thresholds.turn_s and len(self.recompiles) < _MOST_RECOMPILES:
@@ -147,7 +151,7 @@ class Sampler:
         self.turns += 1
 
     def timings(self) -> tuple[Process, float]:
-        """The summary so far, and how many CPUs the workload's children kept busy."""
+        """Return the timings so far, and how many CPUs the workload's children kept busy."""
         assert self._load is not None
         children = self._load.shares()[1]
         windows = self.windows
@@ -160,13 +164,12 @@ class Sampler:
 
     @property
     def leaves_thread_running(self) -> bool:
-        """Whether a Python thread was busy between the calls."""
-        return self._timer.own_load_ns > self._thresholds.own_load * max(
-            self._timer.probing_ns, 1e6
-        )
+        """Say whether another Python thread was busy between the calls."""
+        probing_ns = max(self._timer.probing_ns, 1e6)
+        return self._timer.own_load_ns > self._thresholds.own_load * probing_ns
 
     def _take(self, most_samples: float, turn: int | None = None) -> int:
-        """Return how many of the window's samples count."""
+        """Take one window, and return how many of its samples count."""
         self._load = self._load or Load()
         window = self._timer.window(most_samples)
         compiled = self._watch.poll()
@@ -186,7 +189,7 @@ class Sampler:
         return [] if drifting * drift(usual) > 0 else usual
 
     def _waits(self, spent_s: float, long_call_ms: float) -> bool:
-        """Whether a long call or a recompile could still turn out to recur, and to matter."""
+        """Say whether a long call or a recompile could still turn out to recur and to matter."""
         if spent_s >= self._thresholds.longest_wait_s:
             return False
         samples = self.samples()
@@ -199,15 +202,12 @@ class Sampler:
         return max(lengths, default=0) / 1e3 > self._thresholds.worth_waiting * spent_s
 
     def _avoid_crowds(self) -> None:
-        timer, window = self._timer, self._taken[-1][0]
+        timer, window, thresholds = self._timer, self._taken[-1][0], self._thresholds
         # Warm-up misses a workload's threads if they happened to be starved just then.
         self._threaded = self._threaded + 1 if timer.spread_over_threads else 0
-        if self._threaded >= self._thresholds.least_samples and not timer.parallel:
+        if self._threaded >= thresholds.least_samples:
             timer.parallel = True
-        if (
-            window.waiting <= self._thresholds.crowded
-            or self._since_move < self._thresholds.least_samples
-        ):
+        if window.waiting <= thresholds.crowded or self._since_move < thresholds.least_samples:
             return
         if timer.parallel:
             self._scheduler.spread()

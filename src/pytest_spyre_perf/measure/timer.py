@@ -1,4 +1,4 @@
-"""Timing calls, with the profiler off."""
+"""This module times calls of a workload, with the profiler off."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from .host.scheduler import Scheduler
 from .workload import Arguments, Workload
 
 _SAMPLE_MS = 0.2
-"""Shorter calls are batched, which keeps the clocks' own cost under half a percent."""
+"""Calls that are shorter than this are batched, so that the clocks cost under half a percent."""
 
 _WINDOW_NS = 2_000_000
 _EVICTED_NS = 300_000
@@ -24,7 +24,7 @@ _SINGLE_CALLS, _SINGLE_NS = (200, 5000), 40_000_000
 
 
 class Timer:
-    """Takes samples of one workload."""
+    """A timer takes samples of one workload. A sample is one call, or a batch of short ones."""
 
     def __init__(
         self,
@@ -42,17 +42,17 @@ class Timer:
         self._queued_ns = 0
         self._token_times: list[dict[str, float]] = []
         self.token_count: int | None = None
-        """How many tokens the first call marked."""
+        """`token_count` is how many tokens the first call marked."""
         self.batch = 1
         self.parallel = False
-        """Whether to run the probes on all of torch's threads."""
+        """`parallel` says whether to run probes on all of torch's threads as well."""
         self.spread_over_threads = False
-        """Whether the last window kept several threads busy at once."""
+        """This says whether the last window kept several threads busy at once."""
         self.probing_ns = self.own_load_ns = 0
-        """The time of all probes, and the CPU time of the workload's Python threads during them."""
+        """These add up the probes' time, and the CPU time of other Python threads meanwhile."""
 
     def once(self, arguments: Arguments) -> tuple[Any, float]:
-        """One call's output and wall milliseconds."""
+        """Make one call, and return its output and its wall time in milliseconds."""
         args, kwargs = arguments
         self.workload.tokens.begin()
         self._idle()
@@ -65,8 +65,8 @@ class Timer:
         return output, (end - start) / 1e6
 
     def make_room(self) -> None:
-        """Call before any window. The probes are made only now, since counting work needs none."""
-        self._probes()  # First, so that they keep none of the settled memory.
+        """Make the probes and settle the heap. Call this before the first window."""
+        self._probes()  # The probes come first, so that they keep none of the settled memory.
         heap.settle()
 
     def calibrate(self, call_ms: float) -> None:
@@ -75,11 +75,11 @@ class Timer:
             self.batch = min(_MOST_BATCHED, math.ceil(_SAMPLE_MS / max(call_ms, 1e-6)))
 
     def interrupted(self) -> None:
-        """Something else ran, so the last probes no longer describe the machine."""
+        """Forget the last probes, since something else has run after them."""
         self._before = None
 
     def single_calls(self) -> Window:
-        """Percentiles are of single calls, which a batch would average away."""
+        """Time calls one by one for the percentiles, which a batch would average away."""
         batch, self.batch = self.batch, 1
         least, most = _SINGLE_CALLS
         try:
@@ -118,7 +118,8 @@ class Timer:
         self.spread_over_threads = others > 0.2 and process + queued > 1.3 * elapsed
         # Threads that queue behind each other are the workload's own doing.
         foreign = min(queued, max(0, self._scheduler.cores * elapsed - process))
-        if awake:  # Then any time off the CPU was taken from it, if only by the hypervisor.
+        # A thread that never slept lost all its time off the CPU to others, such as a hypervisor.
+        if awake:
             foreign = max(foreign, elapsed - thread - queued)
         scale = 1e-6 / self.batch
         times = {
@@ -133,7 +134,7 @@ class Timer:
         return Window(times, probes, max(0, foreign) * scale, cold or moved)
 
     def _sample(self, arguments: Arguments) -> tuple[int, int, int]:
-        """Nanoseconds until the device is idle, until the call returns, and on this thread."""
+        """Return the ns until the device is idle, until the call returns, and on this thread."""
         fn, (args, kwargs), calls = self.workload.fn, arguments, repeat(None, self.batch)
         wall_ns, thread_ns, synchronize = CLOCK.wall_ns, CLOCK.thread_ns, self._synchronize
         if self.token_count:

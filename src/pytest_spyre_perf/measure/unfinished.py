@@ -1,4 +1,4 @@
-"""Results that stand for work which a call has not done."""
+"""This module recognises a return value that stands for work which the call has not done."""
 
 import asyncio
 import concurrent.futures
@@ -30,17 +30,16 @@ _STARTED: list[tuple[Any, Callable[[Any], object], str]] = [
     (subprocess.Popen, lambda each: each.poll() is not None, "wait()"),
     (getattr(torch.distributed, "Work", ()), lambda each: each.is_completed(), "wait()"),
 ]
-"""Each kind, how to tell that it has ended, and how to wait for it."""
+"""Each row has a type, a test of whether its work has ended, and the way to wait for it."""
 
 
 def unfinished(output: object) -> str | None:
-    """Why timing the call would miss its work, judged by what it returned."""
+    """Say why timing a call that returned `output` would miss its work, if it would."""
     if is_a(output, (map, filter, zip, enumerate)) or type(output).__module__ == "itertools":
         return _LAZY
     for value in reachable(output, objects=False, most=_MOST_LOOKED_AT):
         if is_a(value, (GeneratorType, map, filter, multiprocessing.pool.IMapIterator)):
             return _LAZY
-        # A coroutine, or anything else that has to be awaited.
         awaited = value is output and hasattr(type(value), "__await__")
         if awaited or is_a(value, (CoroutineType, AsyncGeneratorType, asyncio.Future)):
             if is_a(value, CoroutineType):

@@ -1,4 +1,4 @@
-"""Calling a workload until nothing compiles and its timings have settled."""
+"""This module calls a workload until nothing compiles and its timings have settled."""
 
 import statistics
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def warm_up(
     watch.poll()
     since = CLOCK.seconds()
     while calls is None or len(curve) < calls:
-        # One sample a window at first, until it is known how many calls make a sample.
+        # A window holds one sample at first, until it is known how many calls make a sample.
         window = timer.window(1 if calls is not None or len(clean) < 8 else 8)
         times = window.samples_ms[WALL]
         curve += times
@@ -68,14 +68,14 @@ def warm_up(
 
 
 def longest_surplus(curve: list[float]) -> float:
-    """The most by which a call outlasted the one before it. Warming up only makes them shorter."""
+    """Return the most by which a call outlasted the one before it, if it took twice as long."""
     return max(
         (after - before for before, after in pairwise(curve) if after > 2 * before), default=0.0
     )
 
 
 def until_compiled(timer: Timer, watch: CompileWatch, calls: int | None) -> list[float]:
-    """All the warm-up that counting needs."""
+    """Call the workload until nothing compiles, which is all the warm-up that counting needs."""
     curve: list[float] = []
     while len(curve) < (_MOST_COMPILING_CALLS if calls is None else calls):
         if calls is None and not watch.poll():

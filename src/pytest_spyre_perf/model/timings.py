@@ -1,4 +1,4 @@
-"""What the stopwatch records."""
+"""These records hold what the stopwatch measures."""
 
 from typing import Annotated
 
@@ -8,12 +8,12 @@ from .record import Amount, Record
 
 
 class Series(Record, frozen=True):
-    """One metric in one process: milliseconds, but MiB for memory and seconds for compile."""
+    """A series is one metric in one process, in ms, or in MiB for memory and s for compiling."""
 
     value: Amount
-    """What one call costs, with its share of the costs that recur."""
+    """`value` is what one call costs, with its share of the costs that recur."""
     error: Amount
-    """Relative standard error of `value` within the process."""
+    """`error` is the relative standard error of `value` within the process."""
     p50: Amount
     p95: Amount
     mean: Amount
@@ -21,38 +21,34 @@ class Series(Record, frozen=True):
 
 
 class Level(Record, frozen=True):
-    """In baselines of release 0.1: the workload's times while the machine ran at one speed."""
+    """Release 0.1 stored a level for each speed of the machine. It is read, and never used."""
 
     canary_ms: Amount
-    """A fixed piece of work on the calling thread, timed beside the samples."""
     values: dict[str, Amount]
-    """The centre of each host metric."""
     parallel_canary_ms: Amount | None = None
-    """The same on all of torch's threads, for a workload that uses them."""
     waiting: Amount = 0.0
-    """Time that its threads spent queueing for a CPU, as a share of wall time."""
 
 
 class Process(Record, frozen=True):
-    """The timings of one process: the unit of evidence."""
+    """This holds the timings of one process, which is the unit of evidence for a verdict."""
 
     metrics: dict[str, Series]
     levels: tuple[Level, ...] = ()
-    """Written by release 0.1 only, quietest first."""
+    """Only release 0.1 wrote `levels`, so they mark a baseline as outdated."""
     compile_cached: bool = False
-    """Written up to release 0.2 only, when a compile could skip the front end."""
+    """Up to release 0.2, `compile_cached` said that a compile had skipped the front end."""
     blocks: dict[str, tuple[Amount, ...]] = {}
-    """For each stretch of samples, its host metrics and the time of each probe beside them."""
+    """`blocks` gives each host metric and each probe a time for every stretch of samples."""
     neighbours: Amount = 0.0
-    """Written up to release 0.2 only: the share of the free CPU time that others used."""
+    """Up to release 0.2, `neighbours` was the share of free CPU time that other programs used."""
     stream_mb: Annotated[int, Meta(ge=0, le=1024)] = 0
-    """Written by release 0.1 only: the size of a probe that is no longer run."""
+    """In release 0.1, `stream_mb` was the size of a probe that is no longer run."""
     queueing: Amount = 0.0
-    """The log of how many times faster its samples could have been without waiting for a CPU."""
+    """`queueing` is the log of the factor by which waiting for a CPU may have slowed samples."""
     own_plan: bool = False
-    """Whether it compiled for itself, with a planner whose plans vary."""
+    """`own_plan` says that the process compiled for itself, with a planner whose plans vary."""
 
     build_s: Amount = 0.0
-    """The part of compiling that went to building binaries, which a cache may or may not save."""
+    """`build_s` is the compile time that went to building binaries, which a cache may save."""
     earlier_tests: int = 0
-    """How many measurements came before this one in its process. Each pays some start-up costs."""
+    """`earlier_tests` counts the process's earlier measurements, which paid start-up costs."""

@@ -1,4 +1,4 @@
-"""What the trace records: the op table, the timeline and the card's telemetry."""
+"""These records hold what a trace shows: the op table, the timeline and the card's telemetry."""
 
 from typing import Literal
 
@@ -8,80 +8,79 @@ Kind = Literal["op", "kernel", "transfer", "python", "module", "span"]
 
 
 class Entry(Record, frozen=True):
-    """One row of the op table, per call of the workload."""
+    """An entry is one row of the op table. Its figures are for one call of the workload."""
 
     name: str
     kind: Kind
     calls: Amount
     self_ms: Amount
-    """Kernels and transfers: device time. Others: host time outside nested ops; for a module or
-    span that excludes nothing, so it equals `total_ms`."""
+    """`self_ms` is an op's host time outside nested ops. For other kinds it is `total_ms`."""
     total_ms: Amount
     device_ms: Amount | None = None
-    """Device time of the kernels launched inside it, where the trace links them."""
+    """`device_ms` is the time of the kernels that it launched, where the trace links them."""
     inputs: str = ""
-    """Shapes and dtypes of its costliest calls."""
+    """`inputs` gives the shapes and dtypes of its costliest calls."""
     source: str = ""
-    """`file:line` of the code that calls it, where stacks or its provenance were recorded."""
+    """`source` is the `file:line` that calls it, where stacks or provenance were recorded."""
     lines: dict[str, str] = {}
-    """The text of every line that a kernel was compiled from, by `file:line`."""
+    """`lines` holds the text of every line that a kernel was compiled from, by `file:line`."""
     pt_util: Amount | None = None
-    """A Spyre kernel's ideal time, as a percentage of its time."""
+    """`pt_util` is a Spyre kernel's ideal time as a percentage of its measured time."""
     predicted_ms: Amount | None = None
-    """What Spyre's compiler expected of a kernel. Only a result has this."""
+    """`predicted_ms` is the time that Spyre's compiler expected. No baseline stores it."""
 
 
 class Profile(Record, frozen=True):
-    """What a trace says about one call. None means that the trace cannot tell."""
+    """A profile is what a trace says about one call. None means that the trace cannot tell."""
 
     calls: int
-    """How many calls the trace held."""
+    """`calls` is how many calls the trace held."""
     entries: tuple[Entry, ...] = ()
     host_ms: Amount | None = None
-    """From the start of a call until the device is idle, with the profiler on."""
+    """`host_ms` runs from the start of a call until the device is idle, with the profiler on."""
     self_cpu_ms: Amount | None = None
     device_samples_ms: tuple[Amount, ...] = ()
-    """Kernel time of each call, overlap counted once. Empty without kernel records."""
+    """These are the kernel times of each call, with any overlap counted once."""
     kernels: Amount | None = None
     transfers: Amount | None = None
     transfer_ms: Amount | None = None
     idle_ms: Amount | None = None
-    """Gaps between a call's first and last kernel."""
+    """`idle_ms` is the sum of the gaps between a call's first and last kernel."""
     waits: Amount | None = None
-    """How often the workload itself made the host wait for the device."""
+    """`waits` counts how often the workload itself made the host wait for the device."""
     memory_mb: Amount | None = None
-    """Peak of tensor memory above its level at the start of the call, in MiB."""
+    """`memory_mb` is the peak of tensor memory above its level at the call's start, in MiB."""
     memory_growth_mb: float | None = None
-    """Tensor memory that each call leaves allocated."""
+    """`memory_growth_mb` is the tensor memory that each call leaves allocated."""
     sequence_varies: bool = False
-    """Whether calls launched different sequences of kernels."""
+    """`sequence_varies` says that the calls launched different sequences of kernels."""
     loss: str | None = None
-    """Why device time cannot be trusted, such as lost records."""
+    """`loss` says why device time cannot be trusted, as when records were lost."""
     warnings: tuple[str, ...] = ()
     trimmed: tuple[Kind, ...] | None = None
-    """The kinds of which a baseline kept only the costliest."""
+    """`trimmed` lists the kinds of entry of which a baseline kept only the costliest."""
     estimated_timestamps: bool = False
-    """Whether that is the `loss`. It may last, so it does not keep host times out of a baseline."""
+    """This says that `loss` is due to estimated timestamps, so host times can be recorded."""
     memset_ms: Amount | None = None
-    """Spyre's allocations, which its trace shows as memsets."""
+    """`memset_ms` is the time of Spyre's allocations, which its trace shows as memsets."""
     plan: str = ""
-    """A digest of the kernels' provenance keys."""
+    """`plan` is a digest of the kernels' provenance keys."""
 
     @property
     def pt_util(self) -> float | None:
-        """The PT-array utilisation of all kernels that have one, weighted by their time."""
+        """Return the PT-array utilisation of the kernels that have one, weighted by their time."""
         known = [entry for entry in self.entries if entry.pt_util is not None]
         ms = sum(entry.self_ms for entry in known)
         return sum((entry.pt_util or 0) * entry.self_ms for entry in known) / ms if ms else None
 
     @property
     def grows(self) -> bool:
-        """Whether each call leaves more tensor memory allocated."""
+        """Say whether each call leaves more tensor memory allocated."""
         return (self.memory_growth_mb or 0) > 0.01
 
 
 class Bar(Record, frozen=True):
-    """One event on the timeline of a call."""
+    """A bar is one event on the timeline of a call."""
 
     name: str
     lane: Literal["host", "device"]
@@ -91,10 +90,10 @@ class Bar(Record, frozen=True):
 
 
 class Telemetry(Record, frozen=True):
-    """One aiu-smi row. A column with no data is absent from `values`."""
+    """This is one row of aiu-smi's output. A column with no data is absent from `values`."""
 
     card: str
     time_s: float
-    """Seconds since the epoch when read from a log; since the trace's start in a result."""
+    """`time_s` counts from the epoch in a log, and from the trace's start in a result."""
     values: dict[str, float]
-    """Keys such as power_w, temperature_c, pt_active_percent, memory_gib, pcie_rx_gib_s."""
+    """`values` has keys such as power_w, temperature_c, pt_active_percent and memory_gib."""

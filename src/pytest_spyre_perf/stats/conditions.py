@@ -1,8 +1,9 @@
-"""Comparing host times like with like, on a machine whose speed changes.
+"""This module compares host times on a machine whose speed changes.
 
-Workloads differ in how much a slow machine slows them: a sleep not at all, dispatch about 1.7x.
-So no probe rescales by a fixed rule. Each stretch of samples is held against those of the baseline
-whose probes were most alike. What the baseline never met is doubt.
+A probe is a small fixed piece of work that is timed beside the samples, and a stretch is a run of
+consecutive samples. A slow machine does not slow a sleep at all, and slows dispatch about 1.7x, so
+no fixed rule can rescale a time. Each stretch is instead compared with the baseline's stretches
+whose probes were most alike. Conditions that the baseline never met widen the interval.
 """
 
 import math
@@ -19,22 +20,22 @@ from .interval import Estimate, Observation, between
 from .windows import Floats
 
 _RIDGE = 0.05
-"""Keeps a probe that hardly moved from being fitted to noise."""
+"""This penalty on each slope keeps a probe that hardly moved from being fitted to noise."""
 
-_LEAST_SAY = 0.1
-"""Added to each slope where it weighs a probe: one that never moved has none, yet may matter."""
+_LEAST_WEIGHT = 0.1
+"""Each probe weighs its slope plus this, since a probe that never moved may still matter."""
 
 
 @dataclass(frozen=True)
 class Stretches:
-    """In logs: a time and a row of probes for each stretch."""
+    """This holds the log time and a row of log probe times for each stretch of one process."""
 
     times: Floats
     probes: Floats
 
 
 class Response:
-    """How a workload's time follows the probes: never against one, and never further than it."""
+    """This models how a workload's time follows the probes, with slopes from 0 to 1."""
 
     def __init__(
         self, before: Sequence[Stretches], after: Sequence[Stretches], thresholds: Thresholds
@@ -46,31 +47,31 @@ class Response:
             np.vstack([side.probes - side.probes.mean(axis=0) for side in sides]),
             np.concatenate([side.times - side.times.mean() for side in sides]),
         )
-        self._say = (self._slopes + _LEAST_SAY) / (self._slopes + _LEAST_SAY).sum()
-        slowness = sides[0].probes @ self._say
+        self._weights = (self._slopes + _LEAST_WEIGHT) / (self._slopes + _LEAST_WEIGHT).sum()
+        slowness = sides[0].probes @ self._weights
         quiet = slowness <= np.quantile(slowness, thresholds.quiet_share)
         self._quiet = sides[0].probes[quiet].mean(axis=0)
         self._missed_when_quiet = self._missed(sides[0])[quiet].mean()
 
     def observe(self, process: Stretches, baseline: Sequence[Stretches]) -> Observation:
-        """Its time under the quiet conditions, mostly from stretches that `baseline` can match."""
+        """Estimate the time that `process` would take under the baseline's quiet conditions."""
         known = _joined(baseline)
         gaps = process.probes[:, None] - known.probes
-        distances = gaps**2 @ self._say
+        distances = gaps**2 @ self._weights
         likeness = (self._thresholds.alike**2 + distances) ** -2.0
         weights = likeness.sum(axis=1) / likeness.sum()
         likeness /= likeness.sum(axis=1, keepdims=True)
 
-        # The slopes give the broad response, and the likest stretches what a line misses of it.
+        # The slopes predict the slowdown, and the most alike stretches add what they miss.
         change = process.probes - self._quiet
         expected = change @ self._slopes + likeness @ self._missed(known) - self._missed_when_quiet
         correction = np.clip(expected, change.min(axis=1, initial=0), change.max(axis=1, initial=0))
 
-        # Conditions that the match lacks, and what the bound kept from being corrected.
-        gap = (likeness * (gaps @ self._say)).sum(axis=1)
+        # Unmatched conditions, and any correction that was clipped, become doubt.
+        gap = (likeness * (gaps @ self._weights)).sum(axis=1)
         unmet = float(weights @ (gap + expected - correction))
         time = math.exp(weights @ (process.times - correction))
-        return Observation(time, 0.0, max(0.0, unmet), max(0.0, -unmet))
+        return Observation(time, slower=max(0.0, unmet), faster=max(0.0, -unmet))
 
     def _missed(self, stretches: Stretches) -> Floats:
         return stretches.times - stretches.probes @ self._slopes
@@ -79,8 +80,11 @@ class Response:
 def matched(
     before: Sequence[Stretches], after: Sequence[Stretches], thresholds: Thresholds = DEFAULTS
 ) -> list[Observation]:
-    """Each process of both sides. Those of the baseline are held against each other, so their
-    spread is what matching leaves between processes of unchanged code."""
+    """Correct each process of both sides for the machine's state, the baseline's first.
+
+    Each of the baseline's processes is matched with the others, so that their spread shows what the
+    correction leaves between processes of unchanged code.
+    """
     response = Response(before, after, thresholds)
     own = [
         response.observe(process, [*before[:i], *before[i + 1 :]] or before)
@@ -99,7 +103,7 @@ def stored(
     *,
     probed: bool,
 ) -> Estimate:
-    """Compare processes from different times. `probed`: their probes mean the same."""
+    """Compare processes from different times. `probed` says that their probes are comparable."""
     everyone = [*before, *after]
     found = [Observation(process.metrics[metric].value) for process in everyone]
     if probed and (tables := _tables(everyone, metric)):
@@ -113,12 +117,12 @@ def stored(
 
 
 def host_share(processes: Sequence[Process], metric: str) -> float:
-    """How far a metric follows the host's speed. A sleep, or a wait for a card, does not."""
+    """Return the share of a metric that follows the host's speed, as a sleep does not."""
     return 1.0 if metric == CPU else min(1.0, max(map(_cpu_share, processes)))
 
 
 def _tables(processes: Sequence[Process], metric: str) -> list[Stretches]:
-    """Empty unless every process has stretches, and they have a probe in common."""
+    """Return each process's stretches, or nothing if one has none or they share no probe."""
     columns = [process.blocks for process in processes]
     probes = sorted(set.intersection(*map(set, columns)) - {*TIMES, *TOKEN_TIMES})
     lengths = [{len(each.get(name, ())) for name in (metric, *probes)} for each in columns]

@@ -1,7 +1,7 @@
-"""The change between two sets of processes, with an interval.
+"""This module estimates the change between two sets of processes, with an interval.
 
-Work is on log times, with one number per process: what a process's own samples agree on can still
-be several percent from what the next process finds.
+It works on log times, with one number for each process, because a value on which one process's
+samples agree can still be several percent from what the next process finds.
 """
 
 import math
@@ -18,20 +18,20 @@ _TINY = 1e-9
 
 @dataclass(frozen=True)
 class Observation:
-    """One process's centre. All but `value` are log ratios."""
+    """An observation is the value that one process found. Its other fields are log ratios."""
 
     value: float
     error: float = 0.0
-    """What is known of its error from within the process."""
+    """`error` is the standard error that the process's own samples show."""
     slower: float = 0.0
-    """How much of `value` may be due to a slow or busy machine."""
+    """`slower` is how much of `value` may be due to a slow or busy machine."""
     faster: float = 0.0
-    """How much a fast machine may have taken off it."""
+    """`faster` is how much a fast machine may have taken off `value`."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A relative change: 0.1 is 10% slower."""
+    """An estimate is a relative change with its interval. A `change` of 0.1 is 10% slower."""
 
     before: float
     after: float
@@ -39,13 +39,13 @@ class Estimate:
     low: float
     high: float
     error: float = 0.0
-    """Standard error of the log ratio."""
+    """`error` is the standard error of the log ratio."""
     doubt: float = 0.0
-    """The log ratio that a disturbed machine could explain. It is part of `low`."""
+    """`doubt` is the log ratio that a disturbed machine could explain. `low` allows for it."""
     hidden: float = 0.0
-    """The log ratio that a machine faster than before could hide. It is part of `high`."""
+    """`hidden` is the log ratio that a faster machine could hide. `high` allows for it."""
     raw: float | None = None
-    """`after` with no correction for the machine's state, where one may have been made."""
+    """`raw` is `after` without the correction for the machine's state, if one was possible."""
 
     def widened(self, doubt: float, hidden: float) -> "Estimate":
         """Allow for a machine that was slower or faster than before, by these log ratios."""
@@ -66,7 +66,8 @@ def between(
     thresholds: Thresholds = DEFAULTS,
 ) -> Estimate:
     """Compare independent processes. `floor` is the least spread assumed between them."""
-    if len(before) == len(after) == 1:  # No spread shows, and a file can hold thousands of these.
+    # Two values show no spread. This shortcut serves files with thousands of results.
+    if len(before) == len(after) == 1:
         (old,), (new,) = before, after
         was, now = max(old.value, _TINY), max(new.value, _TINY)
         estimate = _estimate(
@@ -100,17 +101,19 @@ def paired(
 def _estimate(
     before: float, ratio: float, errors: tuple[float, float], degrees: int, thresholds: Thresholds
 ) -> Estimate:
-    """The wider of two intervals: by the floor, which is known, and by the spread that was seen."""
+    """Take the wider of two intervals: one from the assumed spread, one from the spread seen."""
     error, seen = errors
     quantile = (1 + thresholds.confidence) / 2
     t = stdtrit(max(degrees, thresholds.least_degrees), quantile) if degrees else 0
     half = min(20.0, float(max(ndtri(quantile) * error, t * seen)))
-    # Rounded, so that equal exact values differ by exactly nothing.
+    # Rounding makes equal exact values differ by exactly nothing.
     low, change, high = (round(ratio * math.exp(side * half) - 1, 7) + 0 for side in (-1, 0, 1))
     return Estimate(before, before * ratio, change, low, high, error)
 
 
 class _Group:
+    """A group is the processes of one side, each weighted by how exact it is."""
+
     def __init__(self, observations: Sequence[Observation], floor: float) -> None:
         logs = np.log([max(one.value, _TINY) for one in observations])
         self.variances = np.array([one.error for one in observations], dtype=float) ** 2
@@ -142,7 +145,7 @@ class _Group:
 
 
 def _spread(groups: Sequence[_Group]) -> float:
-    """Paule and Mandel's: the least spread that, with their own errors, explains the scatter."""
+    """Find the least spread between processes that explains their scatter (Paule and Mandel)."""
     degrees = sum(len(group.logs) - 1 for group in groups)
     low, high = 0.0, max(float(np.ptp(group.logs)) for group in groups)
     while high > 1.01 * low + 1e-4:

@@ -1,4 +1,4 @@
-"""Fitting a series with level and sloping pieces, whatever its spikes. All values are logs."""
+"""This module fits level and sloping pieces to a series of logs, ignoring its spikes."""
 
 import math
 from dataclasses import dataclass
@@ -14,50 +14,50 @@ from .windows import Floats
 Places = NDArray[np.intp]
 
 EXACT = 1e-6
-"""The noise of a series that has none."""
+"""This stands in for the noise of a series that has none."""
 
 LEAST_RUNS = 3
-"""At a new level. Fewer are a spike."""
+"""A new level needs this many runs. Fewer count as a spike."""
 
 _STEP_PRICE, _SLOPE_PRICE = 3.6, 2.6
-"""What a step and a slope must each explain, in variances, for each factor of e in the length."""
+"""A step or a slope must explain this many variances, times the log of the series' length."""
 
 _SPIKE = 2.5
-"""In noises. A point that is further from its neighbours is pulled in to this."""
+"""A point is pulled in to this many standard deviations from its neighbours' median."""
 
 _BY_CHANCE = 0.002
-"""How often spikes may pass for a level anywhere in a series."""
+"""This is the accepted chance that spikes pass for a level anywhere in a series."""
 
 _REACH, _BANDWIDTH = 12, 0.3
-"""How many points a step may be moved, and in noises how finely their density is drawn."""
+"""A step may move by `_REACH` points. The noise's density is smoothed over `_BANDWIDTH` of it."""
 
 _MOST_CANDIDATES = 400
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`steps` are the first points of new levels."""
+    """A fit has a value for each point. Its `steps` index the first points of new levels."""
 
     curve: Floats
     steps: list[int]
 
 
 def noise(logs: Floats) -> float:
-    """The standard deviation about the level, from neighbours, so that no change inflates it.
+    """Estimate the standard deviation about the level from the jumps between neighbours.
 
-    A high quantile also sees a second mode, which a median would not.
+    A change of level does not inflate it. A high quantile sees a second mode, as a median does not.
     """
     jumps = np.abs(np.diff(logs))
     return max(EXACT, float(np.quantile(jumps, 0.8, method="lower")) / 1.812) if len(jumps) else 0
 
 
 def fit(logs: Floats, runs: Places) -> Fit:
-    """`runs` says how many runs each point is the median of."""
+    """Fit a series in which point `i` is the median of `runs[i]` runs."""
     if len(logs) < 2:
         return Fit(logs, [])
     spread = noise(logs)
     calm = _without_spikes(logs, runs, spread)
-    variance = spread**2 * (1 + 10 / len(logs))  # Few points can understate it.
+    variance = spread**2 * (1 + 10 / len(logs))  # A short series understates its noise.
     found = _pieces(calm, runs, variance)
     if (lasting := _lasting_variance(calm - found.curve)) > variance:
         found = _pieces(calm, runs, variance := lasting)
@@ -99,7 +99,7 @@ def _without_spikes(logs: Floats, runs: Places, spread: float) -> Floats:
 
 
 def _lasting_variance(residuals: Floats) -> float:
-    """Where noise comes in spells, an average over many points is less sure than it looks."""
+    """Return the variance, raised where noise comes in spells and so averages out slowly."""
     variance = float(residuals @ residuals) / len(residuals)
     echo = float(residuals[1:] @ residuals[:-1]) / len(residuals) / max(variance, EXACT**2)
     echo = min(0.9, max(0.0, echo))
@@ -107,7 +107,7 @@ def _lasting_variance(residuals: Floats) -> float:
 
 
 def _candidates(logs: Floats, variance: float) -> Places:
-    """Where the means of two adjoining windows differ most, for windows of every size."""
+    """Find the places where the means of two adjoining windows, of any size, differ most."""
     count, sums = len(logs), np.concatenate([[0], np.cumsum(logs)])
     at, strength = np.arange(1, count), np.zeros(count - 1)
     for width in (2**power for power in range(count.bit_length())):
@@ -115,13 +115,13 @@ def _candidates(logs: Floats, variance: float) -> Places:
         gap = (sums[at + right] - sums[at]) / right - (sums[at] - sums[at - left]) / left
         score = gap**2 / (1 / left + 1 / right) / variance
         peaks = score == maximum_filter1d(score, width + 1 - width % 2)
-        strength = np.maximum(strength, score * peaks)
+        strength = np.maximum(strength, np.where(peaks, score, 0))
     best = np.argsort(-strength)[:_MOST_CANDIDATES]
     return np.concatenate([[0], np.sort(at[best[strength[best] > 8]]), [count]])
 
 
 def _pieces(logs: Floats, runs: Places, variance: float) -> Fit:
-    """The cheapest way to cut the series, by dynamic programming."""
+    """Find the cheapest way to cut the series into pieces, by dynamic programming."""
     count, centred = len(logs), logs - np.median(logs)
     cuts, price = _candidates(centred, variance), variance * math.log(max(count, 20))
 
@@ -132,7 +132,7 @@ def _pieces(logs: Floats, runs: Places, variance: float) -> Fit:
     length, total = np.maximum(between(np.ones(count)), 1), between(centred)
     moment = between(centred * np.arange(count)) - (cuts[None] + cuts[:, None] - 1) / 2 * total
     slopes = moment / np.maximum(length * (length**2 - 1) / 12, 1)
-    gains = (slopes * moment - _SLOPE_PRICE * price) * (length >= 2 * LEAST_RUNS)
+    gains = np.where(length >= 2 * LEAST_RUNS, slopes * moment - _SLOPE_PRICE * price, 0)
     costs = _STEP_PRICE * price - total**2 / length - np.maximum(gains, 0)
     costs[between(runs) < min(LEAST_RUNS, runs.sum())] = np.inf
     least, before = np.zeros(len(cuts)), [0] * len(cuts)
@@ -144,19 +144,22 @@ def _pieces(logs: Floats, runs: Places, variance: float) -> Fit:
     while end:
         start = before[end]
         offsets = np.arange(length[start, end]) - (length[start, end] - 1) / 2
-        slope = slopes[start, end] * (gains[start, end] > 0)
+        slope = slopes[start, end] if gains[start, end] > 0 else 0.0
         curve[cuts[start] : cuts[end]] = logs[cuts[start] : cuts[end]].mean() + slope * offsets
-        steps, end = [int(cuts[start])] * bool(start) + steps, start
+        if start:
+            steps.insert(0, int(cuts[start]))
+        end = start
     return Fit(curve, steps)
 
 
 def _run_of_spikes(logs: Floats, found: Fit) -> tuple[int, int, float] | None:
-    """A piece that the spikes seen elsewhere could make by chance, and its neighbour's level."""
+    """Find a piece that could be spikes by chance. Return its ends and its neighbour's level."""
     residuals, pieces = logs - found.curve, list(pairwise([0, *found.steps, len(logs)]))
     for left, right in pairwise(pieces):
         is_left = left[1] - left[0] < right[1] - right[0]
         (start, end), at = left if is_left else right, right[0]
-        own, level = (found.curve[at - side] for side in (is_left, not is_left))
+        before, after = found.curve[at - 1], found.curve[at]
+        own, level = (before, after) if is_left else (after, before)
         others = np.delete(residuals, slice(start, end)) * np.sign(own - level)
         share = float(np.mean(others > abs(own - level) / 2))
         beyond = int(((logs[start:end] - (own + level) / 2) * (own - level) > 0).sum())

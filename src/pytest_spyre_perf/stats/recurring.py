@@ -1,4 +1,4 @@
-"""Telling a cost that recurs from one long call."""
+"""This module tells a cost that recurs, such as a periodic flush, from one long call."""
 
 import math
 from collections.abc import Sequence
@@ -17,20 +17,20 @@ _EXACT = 1.05
 
 @dataclass(frozen=True)
 class Recurring:
-    """In the unit of the samples."""
+    """This is what long calls add to every call on average, in the unit of the samples."""
 
     per_call: float = 0.0
     error: float = 0.0
     undecided: float = 0.0
-    """The length of the longest call that came too seldom to know how often it comes."""
+    """`undecided` is the surplus of the longest call that came too seldom to show its rate."""
 
 
 def recurring(
     excess: Sequence[tuple[int, float]], calls: int, thresholds: Thresholds = DEFAULTS
 ) -> Recurring:
-    """What long calls add to each of `calls`. `excess` is the place and surplus of each, in order.
+    """Share the surplus of long calls among all `calls`. A call that came once adds nothing.
 
-    One that came only once adds nothing.
+    `excess` holds the index and the surplus time of each long call, in order.
     """
     per_call = variance = undecided = 0.0
     while excess:
@@ -49,9 +49,10 @@ def _spread_over(alike: Sequence[tuple[int, float]], calls: int) -> tuple[float,
     places, sizes = zip(*alike, strict=True)
     gaps = [later - earlier for earlier, later in pairwise(places)]
     gap = fmean(gaps)
-    if max(places[0], calls - 1 - places[-1]) > 1.5 * gap:  # A cluster, with no rhythm.
+    # They came in a cluster, with no rhythm.
+    if max(places[0], calls - 1 - places[-1]) > 1.5 * gap:
         return sum(sizes) / calls, math.hypot(*sizes) / calls
-    # Whole cycles, or the answer would depend on where in a cycle sampling began and ended.
+    # Only whole cycles count, so that it does not matter where in a cycle sampling began.
     cost = fmean(sizes) / gap
     irregular = math.hypot(pstdev(gaps) / gap, pstdev(sizes) / fmean(sizes))
     return cost, cost * irregular / math.sqrt(len(gaps))
@@ -60,7 +61,7 @@ def _spread_over(alike: Sequence[tuple[int, float]], calls: int) -> tuple[float,
 def split(
     values: Sequence[float], thresholds: Thresholds = DEFAULTS
 ) -> tuple[list[float], Recurring]:
-    """For the few calls of a trace: the usual values, and what the long ones add."""
+    """Split the few calls of a trace into the usual values and what the long ones add."""
     ordered = sorted(values)
     low, middle = ordered[(len(values) - 1) // 4], ordered[(len(values) - 1) // 2]
     # Where most calls are long, they are still the ones that pay a recurring cost.
@@ -74,6 +75,6 @@ def split(
 
 
 def per_call(values: Sequence[float]) -> float:
-    """What one of these calls costs, with its share of what recurs."""
+    """Return the cost of a usual call plus its share of the costs that recur."""
     usual, added = split(values)
     return float(median(usual)) + added.per_call

@@ -1,4 +1,4 @@
-"""One process's samples, reduced to a centre and its uncertainty."""
+"""This module reduces one process's samples to a central value and its uncertainty."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from .recurring import split
 
 
 def summarise(samples: Sequence[float]) -> Series:
-    """For traced calls, in the order they were made."""
+    """Summarise traced calls, which must be in the order in which they were made."""
     usual, added = split(samples)
     value = float(np.median(usual)) + added.per_call
     error = math.hypot(error_of_median(usual), added.error)
@@ -19,20 +19,19 @@ def summarise(samples: Sequence[float]) -> Series:
 
 
 def described(samples: ArrayLike, value: float, error: float) -> Series:
-    """A centre that was found elsewhere, with the percentiles of `samples`."""
+    """Combine a central value that the caller found with the percentiles of `samples`."""
     values = np.asarray(samples, dtype=float)
     p50, p95 = np.quantile(values, [0.5, 0.95]).tolist()
     return Series(value, error, p50, p95, float(values.mean()), len(values))
 
 
 def exactly(value: float) -> Series:
-    """A metric that a process yields once."""
+    """Make the series of a metric that a process yields only once."""
     return Series(value, 0, value, value, value, 1)
 
 
 def error_of_median(values: ArrayLike) -> float:
-    """Its standard error, from the median absolute deviation."""
+    """Estimate the median's standard error from the median absolute deviation."""
     array = np.asarray(values, dtype=float)
-    return (
-        1.25 * 1.4826 * float(np.median(np.abs(array - np.median(array)))) / math.sqrt(len(array))
-    )
+    deviation = 1.4826 * float(np.median(np.abs(array - np.median(array))))
+    return 1.25 * deviation / math.sqrt(len(array))

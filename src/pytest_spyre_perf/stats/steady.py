@@ -1,4 +1,4 @@
-"""Whether timings have stopped moving."""
+"""This module decides whether timings have stopped rising or falling."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _BLOCKS = 7
 
 
 def settled(times: Sequence[float]) -> bool:
-    """Whether the last third of a warm-up is no longer faster than the third before it."""
+    """Say whether the last third of a warm-up is no longer faster than the third before it."""
     third = len(times) // 3
     if third == 0:
         return False
@@ -20,9 +20,9 @@ def settled(times: Sequence[float]) -> bool:
 
 
 def drift(times: Sequence[float], least: float = _DRIFT) -> float:
-    """The relative change from first to last where it goes one way throughout; otherwise 0.
+    """Return the relative change from first to last if it goes one way throughout, or else 0.
 
-    Noise wanders and a disturbance is a step, so neither puts seven blocks in order.
+    Noise wanders and a disturbance is one step, so neither puts seven blocks of samples in order.
     """
     if len(times) < 5:
         return 0.0

@@ -1,4 +1,4 @@
-"""Comparing workloads that took turns, each turn with the one opposite."""
+"""This module compares workloads that took turns, by comparing each turn with its opposite."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from .series import error_of_median
 def between_pairs(
     pairs: Sequence[tuple[Process, Process]], metric: str, thresholds: Thresholds = DEFAULTS
 ) -> Estimate:
-    """Each pair of processes gives one ratio."""
+    """Estimate the change in a metric from one ratio for each pair of processes."""
     ratios = []
     for before, after in pairs:
         logs = log_ratios(before, after, metric)
@@ -26,6 +26,6 @@ def between_pairs(
 
 
 def log_ratios(before: Process, after: Process, metric: str) -> list[float]:
-    """One for each turn that both took."""
+    """Return the log ratio of the times for each turn that both processes took."""
     turns = zip(before.blocks[metric], after.blocks[metric], strict=False)
     return [math.log(max(new, 1e-9) / max(old, 1e-9)) for old, new in turns]

@@ -1,4 +1,4 @@
-"""The rule that turns an estimate into a verdict."""
+"""This module holds the rule that turns an estimate into a verdict."""
 
 import math
 
@@ -6,7 +6,7 @@ from ..model import Verdict
 from .interval import Estimate
 
 _NINE_IN_TEN = 1.28
-"""The normal distribution's 90th percentile."""
+"""This is the normal distribution's 90th percentile."""
 
 
 def decide(estimate: Estimate, tolerance: float) -> Verdict:
@@ -26,12 +26,12 @@ def decide(estimate: Estimate, tolerance: float) -> Verdict:
 
 
 def clears(estimate: Estimate, margin: float) -> bool:
-    """Whether the whole interval lies further than the log ratio `margin` from no change."""
+    """Say whether the whole interval is further than the log ratio `margin` from no change."""
     return _log(estimate.low) > margin or _log(estimate.high) < -margin
 
 
 def detectable(estimate: Estimate, tolerance: float) -> float:
-    """The smallest slowdown that evidence of this quality calls `regressed` nine times in ten."""
+    """Return the least slowdown that such evidence would call `regressed` nine times in ten."""
     to_clear_zero = _log(estimate.change) - _log(estimate.low)
     threshold = max(to_clear_zero, math.log1p(tolerance) + estimate.doubt)
     return math.expm1(min(20.0, threshold + estimate.hidden + _NINE_IN_TEN * estimate.error))

@@ -1,7 +1,8 @@
-"""From one process's samples to its timings.
+"""This module turns one process's samples into its timings.
 
-No sample is dropped for being long. Each is a usual part, which is taken from the windows that
-did not wait for a CPU, and a surplus, which counts in every window unless it came only once.
+No sample is dropped for being long. Each is split into a usual part and a surplus. The usual part
+is taken from the windows that did not wait for a CPU. The surplus counts in every window, unless it
+came only once.
 """
 
 import math
@@ -19,29 +20,29 @@ from .series import described
 
 Floats = NDArray[np.float64]
 _NEIGHBOURS = 3
-"""A sample is held against this many on each side."""
+"""To tell whether a sample is long, it is compared with this many on each side."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """A few milliseconds of consecutive samples."""
+    """A window is a few milliseconds of consecutive samples, with the probes around them."""
 
     samples_ms: dict[str, list[float]]
     probes_ms: dict[str, float] = field(default_factory=dict)
     queued_ms: float = 0.0
-    """How long its threads waited for a CPU that another process had, on the scale of a sample."""
+    """`queued_ms` is how long the threads waited for a CPU, divided by the calls in a sample."""
     cold: bool = False
-    """Whether its caches were empty, after a move or another process's turn on its CPU."""
+    """`cold` says that the caches were emptied, by a change of CPU or by another process."""
     turn: int | None = None
 
     @property
     def waiting(self) -> float:
-        """`queued_ms` as a share of its time."""
+        """Return the share of the window's time that went to waiting for a CPU."""
         return self.queued_ms / max(sum(self.samples_ms[WALL]), 1e-12)
 
 
 class Samples:
-    """One metric over a run of windows."""
+    """This holds one metric's samples, each split into its usual part and its surplus."""
 
     def __init__(
         self,
@@ -53,10 +54,11 @@ class Samples:
     ) -> None:
         lengths = [len(window.samples_ms[metric]) for window in windows]
         self.window = np.repeat(np.arange(len(windows)), lengths)
-        """The window of each sample."""
+        """`window` holds the index of each sample's window."""
         self.raw: Floats = np.concatenate([window.samples_ms[metric] for window in windows])
         level = _level(self.raw)
         self.unqueued = self.raw.copy()
+        """`unqueued` holds the samples less the time that they waited for a CPU."""
         bar = np.full(len(self.raw), thresholds.long_call)
         for window, end, length in zip(windows, np.cumsum(lengths), lengths, strict=True):
             # A thread uses no CPU while it waits for one, but those that wait for it spin.
@@ -73,17 +75,17 @@ class Samples:
 
     @property
     def undecided(self) -> float:
-        """The share of the time that went to a long call which may or may not recur."""
+        """Return the share of the time that went to a long call which may or may not recur."""
         return self.added.undecided / max(float(self.usual.sum()), 1e-12)
 
 
 def timings(
     windows: Sequence[Window], thresholds: Thresholds = DEFAULTS, *, threaded: bool
 ) -> Process:
-    """The windows as a few stretches, each with its times and the probes beside them."""
+    """Reduce the windows to a few stretches, each with its times and its probes' times."""
     stretches = _stretches(windows, thresholds)
     probes = set.intersection(*(set(window.probes_ms) for window in windows))
-    # A mean, as for the times: the machine's speed can jump in the middle of a stretch.
+    # Probes are averaged as times are, since the speed can jump in the middle of a stretch.
     logs = {name: np.log([window.probes_ms[name] for window in windows]) for name in sorted(probes)}
     blocks = {name: np.exp([each[s].mean() for s in stretches]) for name, each in logs.items()}
     slowness = sum((np.log(column) for column in blocks.values()), np.zeros(len(stretches)))
@@ -108,7 +110,7 @@ def timings(
 
 
 def _stretches(windows: Sequence[Window], thresholds: Thresholds) -> list[NDArray[np.intp]]:
-    """The least disturbed windows, by turn or else in equal runs."""
+    """Group the least disturbed windows by turn, or else into runs of equal length."""
     waiting = np.array([window.waiting for window in windows])
     warm = np.array([not window.cold for window in windows])
 
@@ -126,7 +128,7 @@ def _stretches(windows: Sequence[Window], thresholds: Thresholds) -> list[NDArra
 
 
 def _level(samples: Floats) -> Floats:
-    """Each sample's usual neighbour: the third shortest of seven, so every other may be long."""
+    """Return the third shortest of the seven samples around each one, as half may be long."""
     width = min(2 * _NEIGHBOURS + 1, len(samples))
     runs = np.sort(np.lib.stride_tricks.sliding_window_view(samples, width), axis=1)
     level = runs[:, max(0, (width - 2) // 2)]

@@ -1,4 +1,4 @@
-"""Combining counts of the same work, from several calls or processes."""
+"""This module combines counts of the same work from several calls or processes."""
 
 import hashlib
 import statistics
@@ -12,29 +12,29 @@ from ..model import Op, Work
 
 
 def identity(op: Op) -> Hashable:
-    """What an op does, wherever it is called from. A kernel's name says nothing of that."""
+    """Return a key for what an op does, apart from its line and from a kernel's arbitrary name."""
     each_call = op.flops / (op.calls or 1), op.traffic / (op.calls or 1)
     named = () if op.step in ("kernel", "bundle") else (op.name, op.inputs, op.outputs)
     return *named, op.body, op.text, each_call
 
 
 def digest(content: object) -> str:
-    """A short digest of anything whose `repr` is the same in every process."""
+    """Return a short digest of anything whose `repr` is the same in every process."""
     return hashlib.blake2b(repr(content).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def mark(code: str) -> str:
-    """A digest of a line, long enough to tell the lines of a file apart and too short to undo."""
+    """Return a digest that tells a file's lines apart, and is too short to reveal their text."""
     return f"{zlib.crc32(code.encode(errors='replace')) & 0xFFFF:04x}"
 
 
 def place(op: Op) -> tuple[str, str, str]:
-    """Where an op is called from. A line that merely moved is the same place."""
+    """Return a key for where an op is called from. A line that only moved keeps its key."""
     return op.name, op.source.rpartition(":")[0], op.mark or mark(op.code)
 
 
 def merged(works: Sequence[Work]) -> Work:
-    """The first one's rows, marked where the others differ, with the median of their times."""
+    """Return the first one's rows with median times, marking those in which the others differ."""
     first = works[0]
     counts = {
         name: (min(least for least, _ in spans), max(most for _, most in spans))
@@ -43,7 +43,7 @@ def merged(works: Sequence[Work]) -> Work:
     }
     timed = [work for work in works if work.total_ms]
     total_ms = statistics.median(work.total_ms or 0 for work in timed) if timed else None
-    # Each process met another machine, so it is their shares of the call that can be pooled.
+    # The machine's speed differed between processes, so each op's share of the call is pooled.
     scales = [(total_ms or 0) / work.total_ms if work.total_ms else None for work in works]
     return replace(
         first,
@@ -65,8 +65,9 @@ def _rows(tables: Sequence[Sequence[Op]], scales: Sequence[float | None]) -> tup
     varying |= {place(op) for key, op in ever.items() if len({each[key] for each in calls}) > 1}
     times = defaultdict(list)
     for table, scale in zip(keyed, scales, strict=True):
-        for key, op in table.items() if scale else ():
-            times[key].append((op.ms * (scale or 0), op.gap_ms * (scale or 0)))
+        if scale:
+            for key, op in table.items():
+                times[key].append((op.ms * scale, op.gap_ms * scale))
     # A place that only another call reached must be known to vary too.
     elsewhere = {place(op): replace(op, calls=0, flops=0, traffic=0) for op in ever.values()}
     for op in tables[0]:

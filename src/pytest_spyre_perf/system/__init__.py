@@ -1,1 +1,1 @@
-"""The operating system and git: clocks, files, paths and child processes."""
+"""This package wraps the operating system and git: clocks, files, paths and processes."""

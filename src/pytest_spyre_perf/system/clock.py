@@ -1,4 +1,4 @@
-"""The clocks that measurements read."""
+"""This module holds the clocks that measurements read."""
 
 import time
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Clock:
-    """Bound when the plugin loads, so that freezegun cannot stop it."""
+    """The clocks are bound when the plugin loads, so that freezegun cannot stop them."""
 
     wall_ns: Callable[[], int] = time.perf_counter_ns
     process_ns: Callable[[], int] = time.process_time_ns
@@ -16,10 +16,10 @@ class Clock:
     sleep: Callable[[float], None] = time.sleep
 
     def seconds(self) -> float:
-        """Wall time, for deadlines."""
+        """Return the wall clock in seconds, for use in deadlines."""
         return self.wall_ns() / 1e9
 
 
 CLOCK = Clock()
 REAL_NS = time.perf_counter_ns
-"""For the times of single ops, which like the profiler's are only ever held against each other."""
+"""Tests never replace this clock, which times single ops and the waits for other processes."""

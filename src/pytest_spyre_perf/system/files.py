@@ -1,4 +1,4 @@
-"""Reading files as people save them, and writing them whole or not at all."""
+"""This module reads files as people save them, and writes them whole or not at all."""
 
 import json
 import os
@@ -14,10 +14,10 @@ from ..text.errors import InputError
 T = TypeVar("T")
 
 FORMAT = 1
-"""The version of baselines and results that this release writes."""
+"""This release writes baselines and results in this version of the format."""
 
 MAX_DEPTH = 64
-"""Deepest JSON nesting read from a baseline or results file. Ours nest 8 deep."""
+"""JSON that nests deeper than this is refused. The plugin's own files nest 8 deep."""
 
 _NOT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^\[\]{}"]++', re.DOTALL)
 _CONFLICT = re.compile(rb"^(?:<{7}|={7}|>{7})(?: |\r?$)", re.MULTILINE)
@@ -38,7 +38,7 @@ def to_utf8(data: bytes | bytearray) -> bytes | bytearray:
 
 
 def checked_size(path: Path, limit_mb: int, remedy: str = "is it the right file?") -> int:
-    """The size of a regular file of at most `limit_mb` MiB. Raises OSError too."""
+    """Return the size of a regular file within the limit, or raise InputError or OSError."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path} is not a regular file; name a file")
@@ -48,7 +48,7 @@ def checked_size(path: Path, limit_mb: int, remedy: str = "is it the right file?
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
-    """Read such a file."""
+    """Read a regular file of at most `limit_mb` MiB, or raise InputError."""
     try:
         checked_size(path, limit_mb)
         return path.read_bytes()
@@ -98,7 +98,7 @@ def _check_text(data: bytes | bytearray) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash at any point, `path` holds its old content or `data`. Raises OSError."""
+    """Replace `path` so that a crash leaves either the old content or `data`, or raise OSError."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:

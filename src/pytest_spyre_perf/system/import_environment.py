@@ -1,4 +1,4 @@
-"""The variables as they were when torch was imported, which is when torch-spyre reads them."""
+"""This module remembers the environment as it was when torch, and so torch-spyre, read it."""
 
 import os
 import sys
@@ -8,16 +8,17 @@ _seen: dict[str, str] = {}
 
 
 class _Watcher:
-    """A finder that finds nothing."""
+    """This import finder finds nothing, and copies the environment when torch is looked for."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name == "torch" and name not in sys.modules:  # It may be looked for before it is loaded.
+        # The last search before torch is loaded is the one that counts.
+        if name == "torch" and name not in sys.modules:
             _seen.clear()
             _seen.update(os.environ)
 
 
 def watch() -> None:
-    """Call this as early as possible. If torch is already there, now has to stand in for then."""
+    """Start watching for torch's import. If it is already loaded, copy the environment now."""
     if "torch" in sys.modules:
         _seen.update(() if _seen else os.environ)
     elif not any(isinstance(finder, _Watcher) for finder in sys.meta_path):
@@ -25,5 +26,5 @@ def watch() -> None:
 
 
 def variables() -> Mapping[str, str]:
-    """Or today's, where nobody watched."""
+    """Return the environment at torch's import, or the current one if that was not seen."""
     return _seen or os.environ

@@ -1,4 +1,4 @@
-"""The one writer of every file whose path a user gives."""
+"""This module writes every file whose path a user gives."""
 
 import re
 from pathlib import Path
@@ -31,7 +31,7 @@ def write_output(path: Path, data: bytes) -> None:
 
 
 def holds_results(path: Path) -> bool:
-    """Whether it is a file that --spyre-json wrote. Raises OSError."""
+    """Say whether --spyre-json wrote this file. It may raise OSError."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -39,7 +39,7 @@ def holds_results(path: Path) -> bool:
 
 
 def slip(path: Path, content: str) -> InputError:
-    """The refusal to replace a file that was probably meant as an input."""
+    """Make the error that refuses to replace a file which was probably meant as an input."""
     return InputError(
         f"{path} holds {content} and was not overwritten; the option before it may lack its own "
         "path, so name a new file for the output, or delete this one first"

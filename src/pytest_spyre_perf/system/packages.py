@@ -1,4 +1,4 @@
-"""The versions of the packages that a process has imported from outside the project."""
+"""This module finds the versions of the packages that were imported from outside the project."""
 
 import functools
 import platform
@@ -16,7 +16,7 @@ _ALWAYS = ("torch", "numpy")
 
 
 def imported(project: Path, apart_from: Collection[str]) -> dict[str, str]:
-    """Each by its import name. `apart_from` names what was loaded before any test."""
+    """Return the versions by import name, leaving out the modules in `apart_from`."""
     found = {"python": platform.python_version()}
     if repository_root(project.resolve()) is None:
         return found
@@ -32,7 +32,7 @@ def imported(project: Path, apart_from: Collection[str]) -> dict[str, str]:
 
 @functools.cache
 def _version(name: str, file: Path, project: Path) -> str | None:
-    """A package that is not installed as a copy can change at any time, so its text is digested."""
+    """Return a package's version, with a digest of its source if that can be edited in place."""
     installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
     top = repository_root(project.resolve()) or project
     if may_be_published(file, project) or (not installed and file.resolve().is_relative_to(top)):
@@ -41,7 +41,7 @@ def _version(name: str, file: Path, project: Path) -> str | None:
     with suppress(metadata.PackageNotFoundError):
         version = metadata.version(name)
     if installed and isinstance(version, str):
-        return str(version)  # It may be of a subclass, which JSON cannot hold.
+        return str(version)  # JSON cannot hold a subclass of str, such as torch's.
     digest = 0
     for path in sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Paths that mean the same on every machine."""
+"""This module finds and names paths so that they mean the same on every machine."""
 
 import os
 import shutil
@@ -9,12 +9,12 @@ _ENOUGH_BYTES = 16 << 20
 
 
 def repository_root(start: Path) -> Path | None:
-    """The nearest folder at or above `start` that has a `.git`."""
+    """Return the nearest folder at or above `start` that has a `.git`."""
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
 
 def portable(file: str, root: Path) -> str:
-    """A source file's path from its package or from `root`; failing both, its name alone."""
+    """Return a source file's path from its package or from `root`, or else its name alone."""
     if "site-packages" + os.sep in file:
         return file.rpartition("site-packages" + os.sep)[2]
     path = Path(file)
@@ -24,23 +24,16 @@ def portable(file: str, root: Path) -> str:
 
 
 def shown(path: Path, start: Path) -> str:
-    """`path` as a user in `start` would type it."""
+    """Return `path` as a user in the folder `start` would type it."""
     return str(path.relative_to(start) if path.is_relative_to(start) else path)
 
 
 def lack_of_space(folder: Path) -> str | None:
-    """Say so if the disk that holds `folder` is all but full."""
+    """Return a message if the disk that holds `folder` is almost full."""
     there = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if shutil.disk_usage(there).free > _ENOUGH_BYTES:
         return None
-    top = next(
-        (
-            each
-            for each in (*reversed(folder.parents), folder)
-            if each.name.startswith("spyre-perf-")
-        ),
-        None,
-    )
-    if top is None:
-        return f"the disk that holds {there} has no space left; free some"
-    return f"the temporary folder {top.parent} has no space left; free some, or set TMPDIR"
+    for each in (*reversed(folder.parents), folder):
+        if each.name.startswith("spyre-perf-"):
+            return f"the temporary folder {each.parent} has no space left; free some, or set TMPDIR"
+    return f"the disk that holds {there} has no space left; free some"

@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive us."""
+"""This module starts child processes, and makes folders, that cannot outlive this process."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ exec "$@"
 
 
 class Child(subprocess.Popen[bytes]):
-    """A process in a group of its own."""
+    """A child runs in a process group of its own, which ends when `lifeline` is closed."""
 
     lifeline = -1
 
@@ -74,7 +74,7 @@ def stop(child: Child, grace_s: float = 0, asking: int = signal.SIGTERM) -> None
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A temporary folder that goes even if this process is killed."""
+    """Yield a temporary folder that is removed even if this process is killed."""
     try:
         folder = tempfile.mkdtemp(prefix="spyre-perf-")
     except OSError as error:

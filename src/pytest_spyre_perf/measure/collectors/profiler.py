@@ -1,4 +1,4 @@
-"""The pass with the profiler on: for the op table, the trace and kernel time."""
+"""This module runs the workload under torch's profiler, for the op table and kernel times."""
 
 import os
 import tempfile
@@ -29,7 +29,7 @@ os.environ.setdefault("KINETO_LOG_LEVEL", "6")
 
 
 def steps_for(call_ms: float, device: Device) -> int:
-    """Few enough for a small trace and for Spyre's buffers; more where they give a metric."""
+    """Choose how many calls to trace: few, as Spyre's buffers are small, but more on a card."""
     least, most = (3, 9) if device.activity is None else (9, 21)
     if call_ms > 200:
         return 1 if call_ms > 2000 else 3
@@ -37,13 +37,13 @@ def steps_for(call_ms: float, device: Device) -> int:
 
 
 class Profiler:
-    """It remembers what tracing on this device has turned out to need."""
+    """A profiler traces workloads, and remembers what tracing on its device turned out to need."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
         self._lead_in_ms = _LEAD_IN_MS if device.kind == "cuda" else 0.0
         self.refusal: str | None = None
-        """What the device's profiler said when it would not start. Then only the host is traced."""
+        """If the device's profiler would not start, this says why, and only the host is traced."""
 
     def trace(self, workload: Workload, steps: int, path: Path, *, stacks: bool) -> None:
         """Profile `steps` calls and export them to `path`."""
@@ -60,7 +60,7 @@ class Profiler:
         profiler.export_chrome_trace(str(path))
 
     def can_trace(self) -> bool:
-        """Whether a kernel reaches a trace. `supported_activities()` does not tell."""
+        """Try whether a kernel reaches a trace, which `supported_activities()` does not tell."""
         if self._device.activity is None:
             return False
         refuse_outer_profiler()
@@ -77,7 +77,7 @@ class Profiler:
                     return False
 
     def lengthen_lead_in(self) -> bool:
-        """False where there is none, or it is as long as it may be."""
+        """Make the lead-in ten times longer, or return False if it cannot grow."""
         if self.refusal or not 0 < self._lead_in_ms < _LONGEST_LEAD_IN_MS:
             return False
         self._lead_in_ms *= 10
@@ -94,7 +94,7 @@ class Profiler:
                     with_stack=stacks,
                 )
                 stack.enter_context(profiler)
-        except (RuntimeError, AssertionError) as error:  # Some XPU drivers and builds.
+        except (RuntimeError, AssertionError) as error:  # Some XPU drivers and builds refuse.
             if activity is None:
                 raise
             self.refusal = str(error).strip().partition("\n")[0][:200] or type(error).__name__
@@ -102,14 +102,12 @@ class Profiler:
         return profiler
 
     def _lead_in(self) -> None:
-        """Kernels to spare, since CUPTI loses the first records of a profile."""
+        """Launch spare kernels first, since CUDA's profiler loses the first records."""
         if not self._lead_in_ms or self.refusal or not self._device.synchronize:
             return
         with record_function(_SETUP):
-            spare, end_ns = (
-                torch.ones(1, device=self._device.open()),
-                REAL_NS() + 1e6 * self._lead_in_ms,
-            )
+            spare = torch.ones(1, device=self._device.open())
+            end_ns = REAL_NS() + 1e6 * self._lead_in_ms
             while REAL_NS() < end_ns:
                 spare.add_(1)
                 self._device.synchronize()

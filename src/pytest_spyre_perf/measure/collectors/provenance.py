@@ -1,6 +1,6 @@
-"""What Spyre's compiler wrote down about a kernel: the lines that it came from, and its ideal time.
+"""This module reads a kernel's source lines and ideal time from the files of Spyre's compiler.
 
-Builds differ in what they write, so a file that is missing or unfamiliar only means no answer.
+Builds differ in what they write, so a file that is missing or unfamiliar gives no answer.
 """
 
 import json
@@ -26,18 +26,18 @@ _MOST_LINES = 12
 def with_provenance(
     entries: Sequence[Entry], launched: Sequence[Launched], root: Path, core_mhz: float | None
 ) -> tuple[tuple[Entry, ...], str | None]:
-    """The entries, with each kernel's lines and utilisation; and a note on what is missing."""
-    files, written, note = UserFiles(root), _Written(), None
+    """Add each kernel's lines and utilisation to the entries, with a note on what is missing."""
+    files, compiler, note = UserFiles(root), _CompilerFiles(), None
     by_name = defaultdict(list)
     for each in launched:
         by_name[each.name].append(each)
     found = []
     for entry in entries:
         own = by_name[entry.name] if entry.kind == "kernel" else []
-        counts = Counter(line for each in own for line in written.lines(each.origin))
+        counts = Counter(line for each in own for line in compiler.lines(each.origin))
         ranked = sorted(counts, key=lambda line: (not files[line[0]], -counts[line]))
         lines = {files.source(line): files.code(line) for line in ranked[:_MOST_LINES]}
-        cycles, ms = _ideal_cycles(own, written)
+        cycles, ms = _ideal_cycles(own, compiler)
         if cycles and not core_mhz:
             note = "for PT-array utilisation, give the card's clock with --spyre-core-mhz"
         pt_util = 100 * cycles / core_mhz / 1000 / ms if cycles and core_mhz and ms else None
@@ -46,19 +46,19 @@ def with_provenance(
     return tuple(found), note
 
 
-def _ideal_cycles(launched: Sequence[Launched], written: "_Written") -> tuple[float, float]:
-    """With the milliseconds that they took. A bundle's cycles cover all the steps of its plan."""
+def _ideal_cycles(launched: Sequence[Launched], compiler: "_CompilerFiles") -> tuple[float, float]:
+    """Return the ideal cycles and the measured ms. A bundle's cycles cover all its steps."""
     cycles = ms = 0.0
     for bundle in {each.origin.bundle for each in launched}:
         steps = [each for each in launched if each.origin.bundle == bundle]
-        if ideal := written.ideal_cycles(bundle):
+        if ideal := compiler.ideal_cycles(bundle):
             cycles += ideal * max(step.count for step in steps)
             ms += sum(step.ms for step in steps)
     return cycles, ms
 
 
-class _Written:
-    """The compiler's files, each read when first needed."""
+class _CompilerFiles:
+    """This reads each of the compiler's files when it is first needed."""
 
     def __init__(self) -> None:
         self._cache = Path(os.environ.get("TORCHINDUCTOR_CACHE_DIR", os.devnull))
@@ -108,7 +108,7 @@ class _Written:
 
 
 def _lines(handles: Sequence[Any], known: dict[str, Any]) -> Iterator[Line]:
-    """A handle is given whole or by its id. A fused one has the lines of its parts."""
+    """Yield the source lines of handles, given whole or by id. A fused handle has its parts'."""
     for each in handles:
         handle = each if isinstance(each, dict) else known.get(str(each), {})
         if source := handle.get("source"):

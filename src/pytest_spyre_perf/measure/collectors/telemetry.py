@@ -1,4 +1,4 @@
-"""Running aiu-smi beside the traced pass."""
+"""This module runs aiu-smi, Spyre's monitoring tool, while the workload is traced."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from ...text.errors import InputError
 from ...traces.read.aiu_smi import read_telemetry
 
 LOAD_S = 2.0
-"""How long to keep the card busy. aiu-smi stamps whole seconds; a traced pass is far shorter."""
+"""The card is kept busy for this long, since aiu-smi stamps its rows in whole seconds."""
 
 _START_S = 10.0
 _PID_FOLDER = Path("/var/run/aiu-smi")
@@ -27,7 +27,7 @@ _PID_FOLDER = Path("/var/run/aiu-smi")
 
 @dataclass
 class Monitor:
-    """What aiu-smi saw, or why it saw nothing."""
+    """A monitor holds the rows that aiu-smi printed, or notes on why there are none."""
 
     running: bool = False
     trace_start_s: float = 0.0
@@ -36,9 +36,9 @@ class Monitor:
 
 
 def obstacle() -> str | None:
-    """Why aiu-smi cannot start here."""
+    """Say why aiu-smi cannot start here, if it cannot."""
     if not shutil.which("aiu-smi"):
-        return "aiu-smi is not on PATH; install ibm-aiu-smi"
+        return "aiu-smi is not on PATH; run `pip install ibm-aiu-smi`"
     if os.environ.get("PCIDEVICE_IBM_COM_AIU_PF"):
         return None
     size = os.environ.get("AIU_WORLD_SIZE", "")
@@ -51,7 +51,7 @@ def obstacle() -> str | None:
 
 @contextmanager
 def monitored(log: Path) -> Iterator[Monitor]:
-    """Trouble becomes a note: telemetry is reported, never gated."""
+    """Run aiu-smi meanwhile. Any trouble becomes a note, since telemetry is never gated."""
     monitor = Monitor()
     if why := obstacle():
         monitor.notes.append(f"no telemetry: {why}")
@@ -59,7 +59,7 @@ def monitored(log: Path) -> Iterator[Monitor]:
         return
     errors = log.with_suffix(".err")
     with log.open("wb") as out, errors.open("wb") as err:
-        # Text, not CSV, because CSV prints 0 for a counter that is off.
+        # The text form is used because aiu-smi's CSV prints 0 for a counter that is off.
         process = start(
             ["aiu-smi", "dmon", "-g", "A", "-d", "0.25", *_pid_file(log)],
             env=os.environ | {"PYTHONUNBUFFERED": "1"},
@@ -92,8 +92,8 @@ def monitored(log: Path) -> Iterator[Monitor]:
 
 
 def _pid_file(log: Path) -> list[str]:
-    """Without one it samples only once a second in VF mode. Its script splits a path at spaces."""
+    """Name a writable pid file, without which aiu-smi samples only once a second in VF mode."""
     if os.access(_PID_FOLDER if _PID_FOLDER.exists() else _PID_FOLDER.parent, os.W_OK):
         return []
-    own = str(log.with_suffix(".pid"))
+    own = str(log.with_suffix(".pid"))  # aiu-smi's script would split a path at its spaces.
     return ["--pid-file-path", own if " " not in own else f"/tmp/aiu-smi-{os.getpid()}.pid"]

@@ -1,1 +1,1 @@
-"""What the machine does to a measurement: probes, the scheduler and other load."""
+"""This package watches what the machine does to a measurement, and limits it where it can."""

@@ -1,4 +1,4 @@
-"""Putting glibc's heap in the same state in every process, whichever tests ran before."""
+"""This module puts glibc's heap in the same state in every process, whichever tests ran."""
 
 import ctypes
 import mmap
@@ -12,7 +12,7 @@ _LARGEST_KEPT = 31 << 20
 """Once glibc has freed a block this large, it keeps smaller ones, and twice as much in all."""
 
 _BLOCKS_MIB = (1, 1, 1, 1, 2, 2, 2, 4, 4, 4, 8, 8, 16)
-"""Several sizes, since each lands in the gaps that a tensor of its size would take."""
+"""The blocks have several sizes, as each lands in the gaps that a like tensor would take."""
 
 
 def trim() -> None:

@@ -1,4 +1,4 @@
-"""Who else uses the machine: other processes, and the workload's own threads and children."""
+"""This module measures who else uses the CPUs: other programs, threads and child processes."""
 
 import functools
 import os
@@ -14,21 +14,20 @@ import psutil
 from ...system.clock import CLOCK, REAL_NS
 
 _IDLE_SHARE = 1e-4
-"""Of a CPU. A thread that wakes every few seconds, as a progress bar's does, uses less."""
+"""A thread that uses less than this share of a CPU is idle, as a progress bar's is."""
 
 _LEAST_S = 0.2
-"""The accounts move in ticks of 10 ms, so a share of less time than this would be noise."""
+"""The kernel counts CPU time in ticks of 10 ms, so a share of less time than this is noise."""
 
 
 class Load:
-    """Who has used the CPUs since this was made."""
+    """A `Load` measures who has used the CPUs since it was made."""
 
     def __init__(self) -> None:
         self._start = self._read()
 
     def shares(self) -> tuple[float, float]:
-        """Of the time that this process left free, the share that other processes used; and how
-        many CPUs its own children kept busy."""
+        """Return other programs' share of the free CPU time, and the CPUs that children used."""
         elapsed, ours, children, busy, idle = (
             now - before for now, before in zip(self._read(), self._start, strict=True)
         )
@@ -46,7 +45,7 @@ class Load:
 
 
 def python_threads_ns() -> int:
-    """The CPU time of Python's other threads so far. torch's own threads are not among them."""
+    """Return the CPU time so far of Python's other threads, which excludes torch's own."""
     total, caller = 0, threading.current_thread()
     for thread in threading.enumerate():
         if thread is not caller and thread.native_id:
@@ -57,7 +56,7 @@ def python_threads_ns() -> int:
 
 @contextmanager
 def other_threads() -> Iterator[list[object]]:
-    """Afterwards, the list holds something if another Python thread ran or was started."""
+    """Yield a list that is not empty afterwards if another Python thread ran or was started."""
     seen: list[object] = []
 
     def started(*_: object) -> None:
@@ -70,11 +69,12 @@ def other_threads() -> Iterator[list[object]]:
         yield seen
     finally:
         threading.setprofile(hook)
-    seen += [True] * (abs(python_threads_ns() - before) > _IDLE_SHARE * (REAL_NS() - start))
+    if abs(python_threads_ns() - before) > _IDLE_SHARE * (REAL_NS() - start):
+        seen.append(True)
 
 
 def thread_ids() -> list[int]:
-    """The threads of this process. Only Linux lists them."""
+    """Return the ids of this process's threads, which only Linux lists."""
     try:
         return sorted(map(int, os.listdir("/proc/self/task")))
     except OSError:
@@ -82,12 +82,12 @@ def thread_ids() -> list[int]:
 
 
 def thread_cpu_ns(thread: int) -> int:
-    """On Linux. Raises OSError for a thread that has ended."""
-    return time.clock_gettime_ns(~thread << 3 | 6)  # The kernel's id for that thread's clock.
+    """Return a thread's CPU time on Linux, or raise OSError if the thread has ended."""
+    return time.clock_gettime_ns(~thread << 3 | 6)  # This is Linux's id for that thread's clock.
 
 
 def sleeps() -> int | None:
-    """How often this thread has given up its CPU by choice, where the system counts that."""
+    """Return how often this thread has given up its CPU by choice, if the system counts that."""
     return _sleeps() if _counts_sleeps() else None
 
 

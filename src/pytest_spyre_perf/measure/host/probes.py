@@ -1,6 +1,6 @@
-"""Fixed work beside the samples, whose time shows how the machine is running now.
+"""A probe is fixed work beside the samples, whose time shows how fast the machine is now.
 
-A baseline holds these times, so a probe that changes must change its name.
+Baselines store these times, so a probe whose work changes must change its name too.
 """
 
 from collections.abc import Callable
@@ -11,23 +11,23 @@ import torch
 from ...system.clock import CLOCK
 
 _GRAIN = 32768
-"""The elements that torch gives one thread."""
+"""torch gives each thread at least this many elements of a tensor."""
 
 
 class Probes:
-    """Neighbours slow the interpreter, dispatch, arithmetic and threads unequally."""
+    """There are several probes, as other load slows Python, ops and arithmetic unequally."""
 
     def __init__(self) -> None:
-        # The serial ones wake none of torch's threads, which would spin through the next sample,
-        # and touch so little that the workload's data stays in the cache.
+        # The serial probes wake none of torch's threads, which would spin through the next sample.
+        # They touch so little memory that the workload's data stays in the cache.
         self._words = [str(number) for number in range(150)]
-        self._squares = np.ones((3, 64, 64), np.float32)  # Any larger, and BLAS would use threads.
+        self._squares = np.ones((3, 64, 64), np.float32)  # BLAS uses threads for larger ones.
         self._tiny = torch.ones(4, 8, dtype=torch.float32, device="cpu")
         self._matrices = torch.ones(2, 96, 96, dtype=torch.float32, device="cpu").unbind()
         self._wide: tuple[torch.Tensor, ...] = ()
 
     def run(self, *, parallel: bool) -> dict[str, float]:
-        """The milliseconds of each. `parallel` adds some on all of torch's threads."""
+        """Return each probe's milliseconds. `parallel` adds probes on all of torch's threads."""
         serial = {
             "python": _best_ms(self._interpret),
             "ops": _best_ms(self._dispatch),
@@ -47,11 +47,11 @@ class Probes:
             torch.neg(source, out=source)
 
         return {
-            # As slow as the slowest core.
+            # This probe is as slow as the slowest core.
             "parallel": _best_ms(lambda: torch.sigmoid(source, out=target), 3),
             "parallel_multiply": _best_ms(lambda: torch.mm(matrix, matrix, out=product)),
-            # Twice as slow between cores that share no cache. It computes next to nothing, so that
-            # it changes as much as a workload can, since no correction may outgrow its probe.
+            # This probe is twice as slow between cores that share no cache. It computes almost
+            # nothing, so that it changes as much as any workload can.
             "transfer": _best_ms(transfer),
         }
 
@@ -61,7 +61,7 @@ class Probes:
             lengths[word] = len(word) + max(1, 2)
 
     def _dispatch(self) -> None:
-        """Many different ops: a model's code, unlike a short loop, outgrows the core's caches."""
+        """Run many different ops, so that the code outgrows the caches as a model's does."""
         x = self._tiny
         for unary in (torch.exp, torch.log, torch.sqrt, torch.neg, torch.abs, torch.floor):
             unary(x)

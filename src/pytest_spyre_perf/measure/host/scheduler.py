@@ -1,4 +1,4 @@
-"""What the scheduler does to our threads."""
+"""This module reads how long threads wait for a CPU, and moves them away from busy ones."""
 
 import os
 import random
@@ -12,7 +12,7 @@ _MOST_THREADS = 128
 
 
 class Scheduler:
-    """Linux's accounts of this process's threads. Elsewhere nothing is seen and nothing moves."""
+    """This reads Linux's accounts of the process's threads. On other systems it does nothing."""
 
     def __init__(self) -> None:
         self._files: dict[int, int] = {}
@@ -20,27 +20,23 @@ class Scheduler:
         self._random = random.Random()
         self._pinned = False
         self._own_masks: set[int] = set()
-        """Threads whose CPUs the user chose."""
+        """The user chose the CPUs of these threads, so they are never pinned or released."""
         self.refresh()
 
     @property
     def cores(self) -> int:
-        """How many CPUs this process may use."""
+        """Return how many CPUs this process may use."""
         return len(self._cpus) or os.cpu_count() or 1
 
     def refresh(self) -> None:
         """Find the threads that exist now."""
-        self._release()
+        self.close()
         for thread in thread_ids()[:_MOST_THREADS]:
             with suppress(OSError):
                 self._files[thread] = os.open(f"/proc/self/task/{thread}/schedstat", os.O_RDONLY)
         self._ran_ns = self._running_ns()
 
     def close(self) -> None:
-        """Leave the threads as they were found."""
-        self._release()
-
-    def _release(self) -> None:
         """Close the files, and undo `spread`, also for threads that inherited it."""
         while self._files:
             os.close(self._files.popitem()[1])
@@ -78,7 +74,7 @@ class Scheduler:
         return times
 
     def queued_ns(self) -> int:
-        """Total time that our threads were ready to run while their CPU ran something else."""
+        """Return the total time for which this process's threads waited for a CPU."""
         total = 0
         for thread, file in self._files.items():
             with suppress(OSError, IndexError):
@@ -89,7 +85,7 @@ class Scheduler:
         return total
 
     def cpu(self) -> int | None:
-        """Where the calling thread runs."""
+        """Return the number of the CPU on which the calling thread runs."""
         try:
             status = Path(f"/proc/self/task/{threading.get_native_id()}/stat").read_text()
         except OSError:
