@@ -97,7 +97,7 @@ class Substitution:
             self._fail(f"loading it raised {type(error).__name__}: {first_line(error, 200)}")
 
     def _lacks(self, name: str) -> object:
-        """`torch.spyre` passes on every name that torch merely looks for, and those may be absent."""
+        """`torch.spyre` passes on the names that torch merely looks for, which may be absent."""
         frame = inspect.currentframe()
         asker = frame and frame.f_back
         theirs = asker and str(asker.f_globals.get("__name__")).partition(".")[0] == _PACKAGE

@@ -10,7 +10,7 @@ from .exact import assess_exact
 from .figures import compare_figures, describe_change
 from .findings import Assessment
 from .limits import assess_limit
-from .omissions import account_for_absent, unseen
+from .omissions import account_for_absent, account_for_uncounted, unseen
 from .predicted import assess_predicted, gates_by_structure
 from .priced import assess_work
 from .times import assess_time
@@ -45,6 +45,7 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
             found.metrics[name] = metric
     if evidence.runs[0].environment.device == "imported":
         _add_imported(evidence, budget, found)
+    account_for_uncounted(evidence, budget, found)
     for name, limit in budget.limits.items():
         if limit is not None and name in found.metrics:
             found.metrics[name] = assess_limit(name, found.metrics[name], limit, evidence, found)

@@ -22,6 +22,26 @@ def unseen(name: str, metric: Metric | None, evidence: Evidence) -> str | None:
     )
 
 
+def account_for_uncounted(evidence: Evidence, budget: Budget, found: Assessment) -> None:
+    """With no stopwatch, nothing would notice that uncounted work has grown."""
+    run, compared = evidence.runs[0], evidence.compared_work
+    timed = "stopwatch" in run.environment.instruments
+    if timed or not compared or budget.tolerances.get(WORK) is None:
+        return
+    remedy = "gate this test with a timed run"
+    if run.elsewhere:
+        why = f"part of the call runs {run.elsewhere}, where its work cannot be counted"
+        found.add("not-compared", f"{why}; {remedy}")
+    uncounted = set(compared.after.unknown)
+    changed = [op for op in compared.changes.added if uncounted & {op.name, *op.inner}]
+    if changed:
+        found.add(
+            "suspect",
+            f"{changed[0].name} at {changed[0].source} is new or has changed, and its FLOPs cannot "
+            f"be counted; give it a formula with torch's register_flop_formula, or {remedy}",
+        )
+
+
 def account_for_absent(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> None:
     """A gated metric that does not exist is either out of place here, or lost."""
     run, profile, word = evidence.runs[0], evidence.profile, evidence.word(name)

@@ -80,7 +80,7 @@ def tensor(
 
 
 def _choose_overrideable_attention(device: str, library: torch.library.Library) -> None:
-    """torch asks only C++ which attention a device has, and would otherwise take the unfused one."""
+    """torch asks only C++ which attention a device has, and otherwise takes the unfused one."""
     op = aten.scaled_dot_product_attention.default
     composite = torch._C.DispatchKey.CompositeImplicitAutograd
 

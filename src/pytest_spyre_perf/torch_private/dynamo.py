@@ -95,6 +95,11 @@ def keep_from_dynamo(*functions: Callable[..., Any]) -> None:
             frames.set_code_exec_strategy(function.__code__, with_callees)
 
 
+def runs_a_package(file: str) -> bool:
+    """Whether code from this file is how Python calls a model that AOTInductor has packaged."""
+    return file.endswith(("/pt2_archive/_package.py", "/_inductor/package/package.py"))
+
+
 def is_dynamo_wrapper(file: str) -> bool:
     """Whether this is the file through which compiled code is entered."""
     return file.endswith("_dynamo/eval_frame.py")

@@ -30,8 +30,7 @@ class Counts(Instrument):
 
     def read(self, reading: Reading, order: Order) -> Reading:
         counter = self._counter or self._count(reading.run, order)
-        elsewhere = "on another thread" if counter.uses_threads else None
-        reading = added(reading, notes=self._notes, work=self._work, elsewhere=elsewhere)
+        reading = added(reading, notes=self._notes, work=self._work, elsewhere=counter.elsewhere)
         # Where the card is traced, its kernels tell this more surely than the ops do.
         is_card = self.bench.device.kind not in ("cpu", "meta")
         untraced_card = is_card and self.bench.device_source != "traced"

@@ -153,7 +153,7 @@ def _place(arg: Spec) -> str:
 
 
 def _sticks(arg: Spec, extents: Mapping[str, int]) -> int:
-    """A slice touches fewer sticks than its tensor has, and a gather only the rows that it picks."""
+    """A slice touches fewer sticks than its tensor has, and a gather only the rows it picks."""
     symbols = [set(_SYMBOL.findall(str(each))) for each in arg["device_coordinates"]]
     lengths = zip(arg["device_size"][:-1], symbols, strict=False)
     in_tensor = math.prod(int(length) for length, used in lengths if used)

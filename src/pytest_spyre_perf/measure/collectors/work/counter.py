@@ -9,7 +9,7 @@ import torch
 from msgspec.structs import replace
 
 from ....devices import Device
-from ....model import Work
+from ....model import Op, Work
 from ....rules.metrics import MIB
 from ....stats.work import merged
 from ....system.clock import REAL_NS
@@ -36,8 +36,8 @@ class WorkCounter:
         self._files = UserFiles(root)
         self._counter = OpCounter(self._files)
         self._watch: Watch = dispatch.top_level_ops
-        self.uses_threads = False
-        """Whether other Python threads ran during both calls of the last count."""
+        self.elsewhere: str | None = None
+        """Where a part of the last count's call ran, if its ops cannot be seen there."""
         self.graphs: Sequence[Graph] = ()
         """The compiled graphs that the last count ran."""
 
@@ -45,7 +45,7 @@ class WorkCounter:
     def stays_on_the_host(self) -> bool:
         """Whether the last count saw ops move data, and none touched a tensor on a card."""
         moved = any(op.traffic for op in self._counter.ops())
-        return moved and not (self._counter.on_card or self.uses_threads)
+        return moved and not (self._counter.on_card or self.elsewhere)
 
     def count(self) -> Work:
         """Make one call for the Python and one for the ops. Raises UnreadablePlanError."""
@@ -65,8 +65,8 @@ class WorkCounter:
             self._watch = launches.watch
         with other_threads() as second:
             self._run(counter)
-        self.uses_threads = bool(first and second)
         ops, plan = counter.ops(), None
+        self.elsewhere = "on another thread" if first and second else self._opaque_runtime(ops)
         counts = {
             "ops": sum(op.calls for op in ops if op.step != "bundle"),
             "flops": sum(op.flops for op in ops),
@@ -82,6 +82,8 @@ class WorkCounter:
             # An optimizer's step also passes through Dynamo's wrapper, and runs no graph.
             self.runs_compiled_code = False
             return self.count()
+        if (counter.unknown or self.elsewhere) and not counts["flops"]:
+            del counts["flops"]  # A zero would say that the call does no arithmetic.
         ranges = {name: (count, count) for name, count in counts.items()}
         eager = self._eager_stands_in
         return Work(ranges, ops, lines, None, eager, counter.size, counter.unknown, plan)
@@ -110,6 +112,14 @@ class WorkCounter:
             ops = tuple(replace(op, ms=ms, gap_ms=gap_ms) for op, ms, gap_ms in rows)
             work = replace(work, ops=ops, total_ms=total_ms)
         return merged([work, first])
+
+    def _opaque_runtime(self, ops: Sequence[Op]) -> str | None:
+        """Some of torch's runtimes launch their kernels without going through its dispatcher."""
+        if any(map(dynamo.runs_a_package, self._files)):
+            return "in an AOTInductor package"
+        if any(op.name == "aten::to_mkldnn" for op in ops):
+            return "in MKL-DNN's own layout"
+        return None
 
     @property
     def _eager_stands_in(self) -> bool:

@@ -18,6 +18,7 @@ from ....system.clock import REAL_NS
 from ....torch_private import dispatch
 from . import costs
 from .lines import NOWHERE, Line, UserFiles
+from .storage import tensors
 
 _MOST_SHAPES = 24
 """For one op on one line. A long generation has new shapes at every step, which share one row."""
@@ -74,7 +75,7 @@ class OpCounter:
         self.row_numbers = array("i")
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name, cost = costs.kind_of(op).name, costs.Cost()
+        name, cost = costs.facts_of(op).name, costs.Cost()
         inputs = shapes_of([*args, *kwargs.values()])
         result = self._run(op, args, kwargs, cost)
         if name == _READS_VALUES:
@@ -91,6 +92,8 @@ class OpCounter:
             inspect.currentframe() if own else dispatch.frame_of(self._thread)
         )
         step = _UNFUSED_ATTENTION if unfused else _EAGER
+        if cost.unknown:  # With no formula, a setting such as `steps=100` is all that shows growth.
+            step = Step(body=digest(settings_of([*args, *kwargs.values()])))
         self._add(op, name, stack, (inputs, shapes_of([result])), cost, step)
         return result
 
@@ -246,8 +249,19 @@ class OpTimer:
 def shapes_of(values: Sequence[Any]) -> Shapes:
     """The dtype and shape of each tensor among an op's arguments or results."""
     return tuple(
-        (each.dtype, () if each.is_nested else tuple(each.shape)) for each in costs.tensors(values)
+        (each.dtype, () if each.is_nested else tuple(each.shape)) for each in tensors(values)
     )
+
+
+def settings_of(values: Iterable[object]) -> list[object]:
+    """The arguments that can change an op's cost. A float is only ever a value to compute with."""
+    return [value for value in values if _is_setting(value)]
+
+
+def _is_setting(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_setting, value))
+    return value is None or isinstance(value, int | str | torch.dtype | torch.memory_format)
 
 
 def _joined(digests: Iterable[str]) -> str:

@@ -22,7 +22,8 @@ from . import costs
 from .bundles import RESTICKIFY
 from .launches import GeneratedKernel, Launches
 from .lines import NOWHERE, Line, UserFiles
-from .ops import OpCounter, Shapes, Step, shapes_of
+from .ops import OpCounter, Shapes, Step, settings_of, shapes_of
+from .storage import tensors
 
 _LIBRARY = re.compile(r"extern_kernels\.|torch\.ops\.(?:mkl|onednn)")
 _COPIES = ("aten::clone", "aten::copy_", "aten::_to_copy", "aten::copy")
@@ -108,6 +109,7 @@ class StepCounter(OpCounter):
         result = costs.run(op, args, kwargs, cost)
         if len(self._bundles) > before:
             cost.traffic = 0
+            cost.unknown.clear()
         return result
 
     def _unseen_nodes(self) -> Iterator[Node]:
@@ -133,7 +135,7 @@ class StepCounter(OpCounter):
             return op(*args, **kwargs)
         sources = [source for node in nodes for source in node.sources]
         # Its origins include the views and copies that feed it, which other lines may have made.
-        named = [each for each in sources if each.name.strip("_") in costs.kind_of(op).name]
+        named = [each for each in sources if each.name.strip("_") in costs.facts_of(op).name]
         return self._call(
             op, args, kwargs, "library" if is_library else "fallback", named or sources
         )
@@ -146,17 +148,17 @@ class StepCounter(OpCounter):
         kind: StepKind,
         sources: Sequence[SourceOp],
     ) -> Any:
-        name, cost = costs.kind_of(op).name, costs.Cost()
+        name, cost = costs.facts_of(op).name, costs.Cost()
         given = [*args, *(value for key, value in kwargs.items() if key != "out")]
         inputs = shapes_of(given)
         result = self._run(op, args, kwargs, cost)
-        if not costs.kind_of(op).moves_data or name.startswith("profiler::"):
+        if not costs.facts_of(op).moves_data or name.startswith("profiler::"):
             self._skip(op)
             return result
-        tensors = costs.tensors([*given, result])
-        strides = [each.stride() for each in tensors if each.layout is torch.strided]
-        body = digest([strides, [each for each in given if _is_setting(each)]])
-        relayout = name in _COPIES and len({(each.dtype, each.device) for each in tensors}) == 1
+        used = [each for each in tensors([*given, result]) if not each.is_nested]
+        strides = [each.stride() for each in used if each.layout is torch.strided]
+        body = digest([strides, settings_of(given)])
+        relayout = name in _COPIES and len({(each.dtype, each.device) for each in used}) == 1
         stack = self._files.traced(sources[-1].stack_trace) if sources else []
         shapes = (inputs, shapes_of([result]))
         self._portable.append((name, shapes, body))
@@ -175,7 +177,7 @@ class StepCounter(OpCounter):
         # The pointers come first. Triton also passes a number as one, where a tensor has no shape.
         roles = list(zip(args, chain(code.roles, repeat("in")), strict=False))
         inputs, outputs = (
-            costs.tensors([arg for arg, role in roles if role != other]) for other in ("out", "in")
+            tensors([arg for arg, role in roles if role != other]) for other in ("out", "in")
         )
         parts = self._parts(nodes, sizes)
         cost = costs.Cost(sum(part.flops for part in parts.values()), size=1)
@@ -301,10 +303,3 @@ def _place_in_wrapper(graph: Graph) -> tuple[int, dict[str, int], bool]:
     sizes = {name: value for name, value in frame.f_locals.items() if type(value) is int}
     text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
     return frame.f_lineno, sizes, bool(_LIBRARY.search(text))
-
-
-def _is_setting(value: object) -> bool:
-    """Whether an argument can change the cost. A float is only ever a value to compute with."""
-    if isinstance(value, list | tuple):
-        return all(map(_is_setting, value))
-    return value is None or isinstance(value, int | str | torch.dtype | torch.memory_format)

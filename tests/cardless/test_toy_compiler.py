@@ -1,0 +1,77 @@
+"""Gating a compiler with no card, on a toy that has the outline of torch-spyre."""
+
+import shutil
+
+import pytest
+
+NO_CARD = ("--spyre-device=spyre", "--spyre-compile-only")
+TEST = """
+    def step(x):
+        return x.exp()
+
+    @perf_budget(tolerance={"compile_calls": None})
+    def test_it(spyre_profile):
+        x = torch.ones(1024, 512, dtype=torch.float16).to(spyre_profile.device)
+        spyre_profile(torch.compile(step), x)
+"""
+
+
+@pytest.fixture
+def repository(project):
+    """The compiler's own repository, with one test in it."""
+    shutil.copytree(project.support / "toy_compiler", project.path, dirs_exist_ok=True)
+    project.real_time().set(PYTEST_PLUGINS="pytest_spyre_perf.plugin")
+    project.write(TEST)
+    return project
+
+
+def run(project, *options, **variables):
+    return project.run(*NO_CARD, *options, fresh=True, **variables)
+
+
+def plan_diff(project):
+    (path,) = project.path.glob("spyre-artifacts/**/plan.diff")
+    return path.read_text()
+
+
+def reprice(project):
+    model = project.path / "torch_spyre/_inductor/cost_model_pass.py"
+    model.write_text(model.read_text().replace("3200", "64000"))
+
+
+def test_a_worse_plan_is_red_in_spyre_s_words_and_a_new_price_alone_is_not(repository):
+    recorded = run(repository, "--spyre-baseline-update").only["metrics"]
+    assert (recorded["device"]["value"], recorded["device"]["source"]) == (0.1, "predicted")
+    assert recorded["plan_bytes"]["value"] == 1
+
+    red = run(repository, TOY_CORES=8, TOY_PLACE="hbm", TOY_RESTICKIFIES=1)
+    metrics = red.only["metrics"]
+    assert (red.code, metrics["device"]["change"], metrics["relayouts"]["value"]) == (1, 3, 1)
+    assert red.only["causes"][0]["code"] == "return x.exp()"
+    for words in ("output LX -> HBM", "split (32) -> (8)", "+ restickify"):
+        assert words in plan_diff(repository)
+
+    reprice(repository)
+    green = run(repository)
+    assert (green.code, green.only["metrics"]["device"]["value"]) == (0, 2)
+    assert "cost model changed" in green.notes("test_it")
+
+
+def test_a_build_with_no_cost_model_gates_the_structure_against_a_commit(repository):
+    repository.set(TOY_NO_COST_MODEL=1)
+    repository.commit()
+    backend = repository.path / "torch_spyre/_inductor/__init__.py"
+    backend.write_text(backend.read_text().replace('"TOY_PLACE", "lx"', '"TOY_PLACE", "hbm"'))
+    red = run(repository, "--spyre-against=HEAD")
+    assert (red.code, red.only["metrics"]["plan_bytes"]["change"]) == (1, 1)
+    assert "device" not in red.only["metrics"]
+
+
+@pytest.mark.parametrize("when", ["TOY_NEEDS", "TOY_NEEDS_ON_IMPORT"])
+def test_a_name_that_the_substitute_lacks_is_an_error_even_if_the_compiler_goes_on(
+    repository, when
+):
+    failed = run(repository, "--spyre-baseline-update", **{when: "new_in_their_runtime"})
+    assert (failed.code, failed.only["verdict"], repository.baselines()) == (1, "error", {})
+    assert "torch_spyre._C.new_in_their_runtime" in failed.only["reason"]
+    assert "are known to work" in failed.only["reason"]
