@@ -11,7 +11,7 @@ profile, x = standalone("cpu"), torch.ones(32, 32)
 for _ in range(2):
     found = profile.measure(torch.mm, (x, x), name="<b>", items=32, iterations=5)
 assert isinstance(found, Measurement) and found.wall_ms > 0 and found.output[0, 0] == 32
-assert "<th>&lt;b&gt;</th>" in found._repr_html_()
+assert "<th>&lt;b&gt;" in found._repr_html_()
 print(found)
 compared = profile.compare(lambda: x + x, lambda: time.sleep(0.005))
 assert compared.speedup > 5

@@ -49,7 +49,7 @@ SUITE = """
 
 
 @pytest.mark.parametrize("installed", [True, False])
-def test_it_gains_baselines_and_verdicts(project, installed):
+def test_an_unedited_suite_gains_baselines_and_verdicts(project, installed):
     project.with_plugins(*["pytest_benchmark.plugin"] * installed).write(SUITE)
     project.write("[pytest]\naddopts = --strict-markers --benchmark-disable", "pytest.ini")
     args = ["--spyre-benchmark", "--benchmark-enable"]
@@ -99,6 +99,12 @@ def test_without_our_flag_nothing_changes_and_with_it_no_flag_is_ignored(project
     )
 
 
+def test_a_path_after_the_warmup_flag_is_not_swallowed(project):
+    project.write("def test_it(benchmark):\n    benchmark(work)\n")
+    run = project.run("--spyre-benchmark", "--benchmark-warmup", "test_it.py")
+    assert (run.code, "write --benchmark-warmup=on" in run.text) == (4, True)
+
+
 def test_every_flag_of_the_installed_release_is_known(tmp_path):
     command = [sys.executable, "-m", "pytest", "--help"]
     usage = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
@@ -107,7 +113,7 @@ def test_every_flag_of_the_installed_release_is_known(tmp_path):
     assert theirs - {name for names in flags._INSTEAD for name in names} == honoured
 
 
-def test_weave_and_bad_arguments(project):
+def test_weave_measures_a_method_and_bad_arguments_are_refused(project):
     pytest.importorskip("aspectlib")
     project.write("""
         class Model:

@@ -1,4 +1,4 @@
-"""`spyre-perf trace`: where the time in one recorded file went."""
+"""`spyre-perf trace` shows where the time in one recorded file went."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     summary = "show where the time in a Kineto trace or Tracy report went"
     parser = commands.add_parser("trace", help=summary, description=summary)
     parser.add_argument(
-        "file", type=Path, metavar="FILE", help="recognised by content; may be gzip"
+        "file", type=Path, metavar="FILE", help="the trace or report, which may be gzipped"
     )
     parser.add_argument("--json", action="store_true", help="print every row, as JSON")
     parser.set_defaults(run=run)
@@ -36,14 +36,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def as_json(record: object) -> str:
-    """A record as indented JSON."""
+    """Return a record as indented JSON."""
     import msgspec
 
     return json.dumps(msgspec.to_builtins(record), indent=2)
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> str:
-    """A table whose first `names` columns are text from the file, and the rest figures."""
+    """Lay out a table whose first `names` columns are text from the file, and the rest figures."""
     from tabulate import tabulate
 
     cells = [[*map(_short, row[:names]), *row[names:]] for row in rows]
@@ -58,14 +58,14 @@ def _short(name: str) -> str:
 
 def _sections(overview: "Overview") -> Iterator[str]:
     yield "\n".join(f"{label:<10} {printable(text)}" for label, text in _facts(overview))
-    if overview.kernels:
-        yield _totals("kernel", overview.kernels)
-    if overview.ops:
-        yield _totals("op", overview.ops)
-    if overview.spans:
-        yield _totals("span", overview.spans)
-    if overview.transfers:
-        yield _totals("transfer", overview.transfers)
+    for kind, totals in (
+        ("kernel", overview.kernels),
+        ("op", overview.ops),
+        ("span", overview.spans),
+        ("transfer", overview.transfers),
+    ):
+        if totals:
+            yield _totals(kind, totals)
     if overview.gaps:
         rows = [(gap.after, gap.before, format_ms(gap.duration_ms)) for gap in overview.gaps]
         yield table(("gap after", "before", "idle"), rows, names=2)
@@ -88,10 +88,8 @@ def _facts(overview: "Overview") -> Iterator[tuple[str, str]]:
         yield "memory", f"{format_number(overview.memory_peak_mb)} MiB at its peak"
     if overview.calls:
         each = overview.device_ms_per_call
-        yield (
-            "calls",
-            f"{overview.calls}" + (f", {format_ms(each)} of kernels each" if each else ""),
-        )
+        of_kernels = f", {format_ms(each)} of kernels each" if each else ""
+        yield "calls", f"{overview.calls}{of_kernels}"
 
 
 def _totals(kind: str, totals: Sequence["Total"]) -> str:

@@ -1,4 +1,4 @@
-"""The pytest plugin. Until a performance test is found, it imports nothing heavy."""
+"""This is the pytest plugin. It imports nothing heavy until a performance test is found."""
 
 import os
 from collections.abc import Generator, Iterator
@@ -23,7 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, args: list[str]
 ) -> Generator[None, None, None]:
-    """A conftest may take the card for good, so extra processes run before any is loaded."""
+    """Run the extra processes before any conftest is loaded, as one may keep the card."""
     if CHANNEL_VARIABLE in os.environ:
         early_config.known_args_namespace.cov_source = []
     _start(Startup(early_config, early_config.known_args_namespace), args)

@@ -1,7 +1,7 @@
-"""The attributes of a test report that carry the plugin's data between processes."""
+"""These attributes of a test's report carry the plugin's data between processes."""
 
 PAYLOAD = "spyre_perf_payload"
-"""A test's results, as JSON."""
+"""This attribute holds a test's results as JSON."""
 
 USAGE = "spyre_perf_usage"
-"""A worker's usage error."""
+"""This attribute holds the usage error that an xdist worker met."""

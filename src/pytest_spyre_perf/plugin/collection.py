@@ -1,4 +1,4 @@
-"""Finding performance tests, and checking their markers before anything is measured."""
+"""This module finds performance tests, and checks their markers before anything is measured."""
 
 import os
 from collections.abc import Generator
@@ -14,12 +14,12 @@ from .startup import Startup
 
 
 def is_performance_test(item: pytest.Item) -> bool:
-    """Whether it takes the fixture or carries the marker itself."""
+    """Say whether a test takes the fixture or carries the marker itself."""
     return "spyre_profile" in getattr(item, "fixturenames", ()) or marker.is_marked(item)
 
 
 class Collection:
-    """Also remembers what exists, so that a baseline is called an orphan only on evidence."""
+    """These hooks also note which tests exist, which proves a baseline to be an orphan."""
 
     def __init__(self, startup: Startup) -> None:
         self._startup = startup
@@ -27,7 +27,7 @@ class Collection:
         self._errors: list[tuple[pytest.Collector, str]] = []
 
     def identify(self, node: Any) -> str:
-        """A node's id from the project's root, whatever pytest's rootdir is."""
+        """Return a node's id from the project's root, whatever pytest's rootdir is."""
         chain = node.listchain()
         start = next(
             (i for i, each in enumerate(chain) if isinstance(each, pytest.File)), len(chain)
@@ -39,8 +39,8 @@ class Collection:
         return without_credentials("::".join(names))
 
     def tree(self) -> dict[str, list[str]]:
-        """For each module and class that was collected whole, the names directly inside it."""
-        if self._startup.config.getoption("lf", False):  # It hides tests while collecting.
+        """Return the names directly inside each module and class that was collected whole."""
+        if self._startup.config.getoption("lf", False):  # --lf hides tests while collecting.
             return {}
         tree: dict[str, list[str]] = {}
         for collector, names in self._children:
@@ -48,7 +48,7 @@ class Collection:
         return tree
 
     def errors(self) -> dict[str, str]:
-        """Why each file could not be collected."""
+        """Return why each file that failed could not be collected."""
         return {self.identify(collector): why for collector, why in self._errors}
 
     @pytest.hookimpl(wrapper=True)

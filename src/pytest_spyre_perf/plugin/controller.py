@@ -1,4 +1,4 @@
-"""The one process that writes: baselines as their tests finish, and the reports at the end."""
+"""These hooks run in the one process that writes baselines, history and reports."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Controller:
-    """Silent in a run that has no performance test and asks for nothing."""
+    """The controller stays silent in a run that has no performance test and asks for nothing."""
 
     def __init__(self, startup: Startup, runner: Runner) -> None:
         self._startup, self._runner = startup, runner

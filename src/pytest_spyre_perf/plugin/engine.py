@@ -1,4 +1,4 @@
-"""Building the engine's session from what pytest knows. Importing this imports torch."""
+"""This module builds the session from what pytest knows. Importing it imports torch."""
 
 import os
 import tempfile
@@ -26,7 +26,7 @@ from .startup import Startup
 
 
 class Engine:
-    """Making one raises InputError where the device cannot be had."""
+    """The engine holds this process's device and session. It raises InputError with no device."""
 
     def __init__(self, startup: Startup, collection: Collection) -> None:
         self._startup, self._collection = startup, collection
@@ -40,7 +40,7 @@ class Engine:
         elif startup.rank is not None and device.shareable and device.count() > 1:
             self._card = int(os.environ.get("LOCAL_RANK", 0)) % device.count()
         if device.kind == "spyre":
-            # Its binaries are built by IBM's tools, whose version is no part of their names.
+            # Spyre's cached binaries do not say which tools built them, so each run starts anew.
             startup.patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(startup.scratch / "cache"))
         self.device = devices.select(device.kind, self._card)
         timed_on_host = device.kind == "cpu" and settings.mode == "timed"
@@ -66,7 +66,7 @@ class Engine:
             _ = self.session.checked_out  # An open fixture may have moved a tracked file aside.
 
     def begin(self, item: pytest.Item) -> Measurements:
-        """Call this before the test's fixtures are set up."""
+        """Begin a performance test, before its fixtures are set up."""
         # What was compiled before the first test may have come from a cache.
         keep = self.session.settings.keep_compiled and self._began
         self._item, self._began = item, True
@@ -75,7 +75,7 @@ class Engine:
 
     @contextmanager
     def around_test(self) -> Iterator[None]:
-        """This goes around every test with its fixtures, whether it measures anything or not."""
+        """Wrap any test and its fixtures, whether it measures anything or not."""
         settings = self.session.settings
         with ExitStack() as stack:
             if self._cpus:  # A worker that is timing can then keep the others out.
@@ -88,7 +88,7 @@ class Engine:
             yield
 
     def confirm(self, dossiers: Sequence[Dossier]) -> None:
-        """Call this once every fixture is closed. It waits until those of other workers are too."""
+        """Confirm open verdicts, once the fixtures of this and all other workers are closed."""
         self._item = None
         if self._fixtures:
             self._fixtures.release()
@@ -117,7 +117,7 @@ class Engine:
             self._cpus.share()
 
     def _cancel_timeout(self) -> None:
-        """pytest-timeout limits the test's own work, not its wait for other processes."""
+        """Stop pytest-timeout's timer, which must not count the wait for other workers."""
         if self._item and hasattr(self._item.config.hook, "pytest_timeout_cancel_timer"):
             self._item.config.hook.pytest_timeout_cancel_timer(item=self._item)
 

@@ -1,4 +1,4 @@
-"""Being an extra process: measuring for a parent, and writing nothing."""
+"""These hooks run in an extra process, which measures for its parent and writes nothing."""
 
 import sys
 from argparse import Namespace
@@ -20,7 +20,7 @@ from .pytest_private import tear_down_for
 from .runner import Runner
 from .startup import Startup
 
-# Options of pytest and of common plugins that write files, wait for a person or stop early.
+# These options of pytest and common plugins write files, wait for a person or stop early.
 _NEUTRAL: dict[str, object] = {
     **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "log_file", "allure_report_dir")),
     **dict.fromkeys(("pastebin", "benchmark_save", "benchmark_json", "benchmark_autosave")),
@@ -43,7 +43,7 @@ def neutralise(option: Namespace, assignment: say.Assignment) -> None:
 
 
 class ExtraProcess:
-    """The hooks that report to the parent, in place of the controller's."""
+    """These hooks report to the parent, and take the place of the controller's."""
 
     def __init__(self, startup: Startup, parent: Parent, runner: Runner) -> None:
         self._startup, self._parent, self._runner = startup, parent, runner
@@ -103,7 +103,7 @@ class ExtraProcess:
             self._outcomes.pop(report.nodeid, None)
             return
         if report.when == "teardown" and report.nodeid not in self._outcomes:
-            return  # That of an attempt which is run again.
+            return  # This teardown belongs to an attempt that is run again.
         if report.when == "setup":
             self._outcomes[report.nodeid] = say.Outcome(test, "passed")
             self._send(say.Started(test, in_setup=False))
@@ -112,16 +112,12 @@ class ExtraProcess:
             found = msgspec.json.decode(payload, type=say.Outcome)
             outcome = replace(found, status=outcome.status, detail=outcome.detail)
         if not report.passed and outcome.status == "passed":
-            crash = getattr(report.longrepr, "reprcrash", None)
-            said = crash.message if crash else report.longreprtext
-            detail = (
-                ""
-                if report.skipped
-                else first_line(quotable(said, hidden_values(self._items.get(report.nodeid))), 300)
-            )
-            outcome = replace(
-                outcome, status="skipped" if report.skipped else "failed", detail=detail
-            )
+            outcome = replace(outcome, status="skipped")
+            if not report.skipped:
+                crash = getattr(report.longrepr, "reprcrash", None)
+                secrets = hidden_values(self._items.get(report.nodeid))
+                said = quotable(crash.message if crash else report.longreprtext, secrets)
+                outcome = replace(outcome, status="failed", detail=first_line(said, 300))
         self._outcomes[report.nodeid] = outcome
         if report.when not in ("setup", "call", "teardown"):  # A worker of this process crashed.
             self.pytest_runtest_logfinish(report.nodeid)

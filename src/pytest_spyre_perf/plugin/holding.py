@@ -1,7 +1,7 @@
-"""Holding back the reports of a test whose verdict is open, until it has been confirmed.
+"""This module holds back the reports of a test whose verdict is open, until it is confirmed.
 
-Confirming runs a test in other processes, which may enter its fixtures only once ours are closed.
-For a session's fixtures that is after the last test.
+Confirming runs the test in other processes, which may enter its fixtures only once this process has
+closed them. For a session's fixtures, that is after the last test.
 """
 
 import os
@@ -18,23 +18,23 @@ if TYPE_CHECKING:
 
 
 class HeldTest:
-    """It stands in for the hooks of one test, and passes on all that it does not hold back."""
+    """This stands in for pytest's hooks during one test, and passes on all but the reports held."""
 
     def __init__(self, item: pytest.Item) -> None:
         self.item, self._hooks = item, item.ihook
         self.delivery: Delivery | None = None
-        """This is set when the verdict turns out to be open."""
+        """The runner sets `delivery` when the verdict turns out to be open."""
         self._reports: list[pytest.TestReport] = []
         self._process = os.getpid()
 
     @property
     def is_possible(self) -> bool:
-        """What is held in a fork, as pytest-forked makes for each test, would be lost with it."""
+        """Say whether reports can be held. They would be lost in a fork of pytest-forked."""
         return os.getpid() == self._process
 
     @contextmanager
     def intercepting(self) -> Iterator[None]:
-        """This goes around the test, whichever plugin runs its protocol."""
+        """Receive the test's hook calls meanwhile, whichever plugin runs the test."""
         session, item = self.item.session, self.item
         usual = session.gethookproxy
         with pytest.MonkeyPatch.context() as patch:
@@ -54,7 +54,7 @@ class HeldTest:
             self._hooks.pytest_runtest_logreport(report=report)
 
     def pytest_runtest_logfinish(self, **where: Any) -> None:
-        """A test that is held has not finished."""
+        """Say that the test has finished, unless it is held."""
         if not self.delivery:
             self._hooks.pytest_runtest_logfinish(**where)
 
@@ -74,7 +74,7 @@ class HeldTest:
         hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
     def _report_of(self, call: pytest.CallInfo[None]) -> pytest.TestReport:
-        """Other plugins look for the test's fixtures as its report is made, and those are gone."""
+        """Make the call's report, even if another plugin looks for fixtures that are gone."""
         with pytest.MonkeyPatch.context() as patch, suppress(LookupError, AttributeError):
             patch.setattr(self.item, "funcargs", {}, raising=False)
             report: pytest.TestReport = self._hooks.pytest_runtest_makereport(

@@ -1,4 +1,4 @@
-"""A test's parameters, as far as its id shows them."""
+"""This module describes a test's parameters, without revealing any that its id does not show."""
 
 import hashlib
 import os
@@ -11,12 +11,12 @@ import pytest
 from ..text.quantities import printable
 
 _SALT = os.environ.get("PYTEST_XDIST_TESTRUNUID") or os.urandom(16).hex()
-"""With this, a value's stand-in is the same throughout a run and says nothing outside it."""
+"""The salt keeps a hidden value's digest the same within a run, and meaningless outside it."""
 _MOST_LOOKED_AT = 20
 
 
 def parameters(item: pytest.Item) -> dict[str, float | str]:
-    """Each number, which a sweep needs, and for anything else a word that tells values apart."""
+    """Return each number as it is, for sweeps, and any other value as a word that stands for it."""
     callspec: Any = getattr(item, "callspec", None)
     found: dict[str, float | str] = {}
     for name, value in callspec.params.items() if callspec else ():
@@ -32,7 +32,7 @@ def parameters(item: pytest.Item) -> dict[str, float | str]:
 
 
 def hidden_values(item: pytest.Item | None) -> list[str]:
-    """The texts among its parameters that its id does not show, and which may be secrets."""
+    """Return the texts among a test's parameters that its id does not show, as secrets may be."""
     callspec: Any = getattr(item, "callspec", None)
     return list(_hidden(list(callspec.params.values()), callspec.id)) if callspec else []
 
@@ -49,7 +49,7 @@ def _hidden(value: Any, shown: str, depth: int = 3) -> Iterator[str]:
 
 
 def _plain(value: Any) -> str | None:
-    """Only well-known kinds are turned into text, since another's `repr` may do anything."""
+    """Turn a value into text only if its type is well known, since a `repr` may do anything."""
     kind = type(value)
     if kind is tuple and len(value) <= _MOST_LOOKED_AT:
         parts = [_plain(each) for each in value]

@@ -1,4 +1,4 @@
-"""What a test's report carries: its results, and their figures as JUnit properties."""
+"""This module puts a test's results on its report, and their figures into JUnit properties."""
 
 from collections.abc import Sequence
 
@@ -11,17 +11,17 @@ _SUFFIXES = {"ms": "_ms", "s": "_s", "MB": "_mb"}
 
 
 class Payload(msgspec.Struct, frozen=True):
-    """Sent as JSON, since xdist carries only plain values."""
+    """A payload is sent as JSON, since xdist carries only plain values."""
 
     results: list[Result]
     files: dict[str, bytes] = {}
-    """A remote worker's artifacts, by their path inside the artifact folder."""
+    """`files` holds a remote worker's artifacts, by their path inside the artifact folder."""
     skipped_by_gate: bool = False
-    """Whether the test itself passed, and is only shown as skipped because it was not compared."""
+    """This says that the test passed, and shows as skipped only because it was not compared."""
 
 
 def set_properties(properties: list[tuple[str, object]], results: Sequence[Result]) -> None:
-    """Replace ours among a test's properties."""
+    """Replace the plugin's own entries among a test's properties."""
     properties[:] = [pair for pair in properties if not str(pair[0]).startswith("spyre_")]
     for result in results:
         pairs: list[tuple[str, object]] = [("verdict", result.verdict), ("reason", result.reason)]

@@ -1,4 +1,4 @@
-"""Every private name of pytest that the plugin uses. A test fails when one of them moves."""
+"""This module holds every private name of pytest that is used. A test fails if one moves."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import pytest
 
 
 def ini_value(config: pytest.Config, key: str) -> object:
-    """As it was written. Since pytest 9, `getini` refuses TOML's 0.05 or true for a text key."""
+    """Return an ini value as written, since pytest 9 refuses TOML's 0.05 or true for a text key."""
     written = getattr(config, "_inicfg", {})
     return written[key].value if key in written else config.getini(key)
 
 
 def unittest_failure(item: pytest.Item) -> BaseException | None:
-    """unittest keeps a failure to itself until the report is made."""
+    """Return the failure that a unittest case keeps to itself until its report is made."""
     failures = getattr(item, "_excinfo", None)
     return failures[0].value if failures else None
 
@@ -23,7 +23,7 @@ def tear_down_for(session: pytest.Session, item: pytest.Item | None) -> None:
 
 
 def show_only_message(report: pytest.TestReport, message: str) -> None:
-    """The frames above a verdict are pytest's own. Drop them, and cite the test instead."""
+    """Show a verdict at the test's own line, without the frames of pytest above it."""
     traceback: Any = getattr(report.longrepr, "reprtraceback", None)
     entries = getattr(traceback, "reprentries", [])
     for entry in entries[-1:]:
@@ -36,7 +36,7 @@ def show_only_message(report: pytest.TestReport, message: str) -> None:
 
 
 def make_current_in_xdist(item: pytest.Item) -> None:
-    """An xdist worker sends only the reports of the test that it believes to be running."""
+    """Let an xdist worker send this test's reports, by making it the test that is running."""
     for plugin in item.config.pluginmanager.get_plugins():
         if type(plugin).__name__ == "WorkerInteractor":
             vars(plugin)["item_index"] = item.session.items.index(item)

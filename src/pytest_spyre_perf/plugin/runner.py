@@ -1,4 +1,4 @@
-"""The hooks around each test, in whichever process runs it."""
+"""These hooks go around each test, in whichever process runs it."""
 
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Runner:
-    """Does nothing for a test that measures nothing."""
+    """The runner begins and ends each performance test, and leaves other tests alone."""
 
     def __init__(self, startup: Startup) -> None:
         self._startup = startup
@@ -30,18 +30,18 @@ class Runner:
         self._current: HeldTest | None = None
         self._usage: str | None = None
         self.started: Engine | None = None
-        """The engine, if anything needed it."""
+        """`started` is the engine, once anything has needed it."""
 
-    # Not a property: pytest 8 reads every attribute of a plugin when it is registered.
+    # This is no property, because pytest 8 reads every attribute of a plugin that it registers.
     def engine(self) -> "Engine":
-        """Imports torch. Raises InputError where the device cannot be had."""
+        """Return the engine, which imports torch. Raise InputError if the device is absent."""
         from .engine import Engine
 
         self.started = self.started or Engine(self._startup, self.collection)
         return self.started
 
     def measurements(self, item: pytest.Item) -> "Measurements":
-        """Those of the test that is running."""
+        """Return the measurements of the test that is running, beginning them if need be."""
         from .delivery import Delivery
 
         if item not in self._running:
@@ -51,7 +51,7 @@ class Runner:
         return self._running[item].measurements
 
     def orphans(self) -> list[str]:
-        """Notes on baselines that no test uses."""
+        """Return notes on the baselines that no test uses."""
         settings, engine = self._startup.settings, self.started
         if self._startup.is_extra or settings.against or not settings.baseline_dir.is_dir():
             return []
@@ -94,7 +94,8 @@ class Runner:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         try:
             result = yield
-        except (session.Failed, session.Interrupted):  # As with -x, which stops in good order.
+        # An orderly stop, as with -x, still confirms.
+        except (session.Failed, session.Interrupted):
             self._release_held(session)
             raise
         self._release_held(session)

@@ -1,4 +1,4 @@
-"""What is settled before any conftest is loaded: settings, the card, and earlier processes."""
+"""This module settles the settings, the card and earlier processes before conftests load."""
 
 import os
 import sys
@@ -30,7 +30,7 @@ _RUNS_NO_TEST = (
 
 
 class Startup:
-    """One for each pytest process."""
+    """Each pytest process has one `Startup`, which the plugin's other parts share."""
 
     def __init__(self, config: pytest.Config, given: Namespace) -> None:
         config.stash[STARTUP] = self
@@ -45,9 +45,9 @@ class Startup:
         self.parent: Parent | None = None
         self.earlier: Earlier | None = None
         self.is_extra = CHANNEL_VARIABLE in os.environ
-        """Also true for the xdist workers of an extra process."""
+        """`is_extra` is true in an extra process, and in the xdist workers that one starts."""
         self.skip: list[str] | None = None
-        """In a process that runs every performance test unasked, the ones to leave out."""
+        """In a process that runs every performance test, `skip` lists those to leave out."""
         self.progress = Progress()
         self.cleanup.callback(self.progress.close)
         self.began_s = clock.REAL_NS() / 1e9
@@ -66,18 +66,14 @@ class Startup:
             self.skip = None if assignment.on_demand else assignment.skip
         # Tests and conftests change these, and an extra process must start as this one did.
         self._env, self._path = dict(os.environ), list(sys.path)
-        if self.settings.compile_only and self._compiles_for_spyre:
+        if self.settings.compile_only and self.settings.device in ("spyre", "auto"):
             self._substitute_for_the_card()
 
-    @property
-    def _compiles_for_spyre(self) -> bool:
+    def _substitute_for_the_card(self) -> None:
         from .installed_spyre import has_compiler
 
-        return self.settings.device == "spyre" or (
-            self.settings.device == "auto" and has_compiler()
-        )
-
-    def _substitute_for_the_card(self) -> None:
+        if self.settings.device == "auto" and not has_compiler():
+            return
         from ..cardless.loading import SUBSTITUTION
 
         try:
@@ -87,23 +83,23 @@ class Startup:
 
     @property
     def world_size(self) -> int:
-        """How many ranks torchrun started."""
+        """Return how many ranks torchrun started."""
         return int(self._env["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in self._env else 1
 
     @property
     def rank(self) -> int | None:
-        """This process's rank, where there are several."""
+        """Return this process's rank, if there are several."""
         return int(self._env["RANK"]) if self.world_size > 1 else None
 
     @property
     def workerinput(self) -> dict[str, Any]:
-        """What the xdist controller sent to this worker."""
+        """Return what the xdist controller sent to this worker."""
         sent: dict[str, Any] = getattr(self.config, "workerinput", {}).get("spyre_perf", {})
         return sent
 
     @cached_property
     def scratch(self) -> Path:
-        """A folder that lasts as long as this run."""
+        """Return a folder that lasts as long as this run."""
         from ..system.processes import scratch_folder
 
         if self.parent:
@@ -112,7 +108,7 @@ class Startup:
 
     @cached_property
     def trends(self) -> "Trends | None":
-        """Where a store is configured."""
+        """Return the trends of the history store, if one is configured."""
         if not (place := self.settings.trend or self.settings.history):
             return None
         from ..history.trends import Trends
@@ -157,31 +153,32 @@ class Startup:
             raise SystemExit(pytest.ExitCode.INTERRUPTED) from None
 
     def configure(self) -> None:
-        """A worker takes over what its controller settled."""
+        """In an xdist worker, take over what the controller settled. Then open the progress."""
         if sent := self.workerinput:
             self.is_extra, self.skip = sent["is_extra"], sent["skip"]
-            self.settings = replace(
-                self.settings,
-                tolerance=sent["tolerance"],
-                in_ci=sent["in_ci"],
-                quiet=sent["quiet"],
-            )
+            self.settings = replace(self.settings, **sent["settings"])
             if sent["earlier"]:
+                import msgspec
+
                 from ..session.earlier import Earlier
 
-                self.earlier = Earlier.decode(sent["earlier"])
+                self.earlier = msgspec.json.decode(sent["earlier"], type=Earlier)
         if not self.is_extra:
             self._open_progress()
 
     def briefing(self) -> dict[str, Any]:
-        """What `configure` reads in a worker."""
+        """Return what `configure` reads in an xdist worker."""
+        shared = {name: getattr(self.settings, name) for name in ("tolerance", "in_ci", "quiet")}
+        earlier = None
+        if self.earlier:
+            import msgspec
+
+            earlier = msgspec.json.encode(self.earlier)
         return {
             "is_extra": self.is_extra,
             "skip": self.skip,
-            "tolerance": self.settings.tolerance,
-            "in_ci": self.settings.in_ci,
-            "quiet": self.settings.quiet,
-            "earlier": self.earlier and self.earlier.encode(),
+            "settings": shared,
+            "earlier": earlier,
         }
 
     @cached_property
@@ -191,7 +188,7 @@ class Startup:
         return self.settings.device in ("auto", "spyre") and is_installed() and plans_vary()
 
     def invocation(self) -> "Invocation":
-        """How to start this run again."""
+        """Return the way to start this run again in another process."""
         from ..workers.worker import Invocation
 
         return Invocation(

@@ -1,4 +1,4 @@
-"""pytest-xdist: telling a worker from a controller, and giving each worker a card."""
+"""This module tells an xdist worker from its controller, and gives each worker a card."""
 
 import os
 import traceback
@@ -14,15 +14,15 @@ SLOT_VARIABLE = "SPYRE_PERF_SLOT"
 
 @dataclass(frozen=True)
 class Slot:
-    """A worker's place among the workers of its host."""
+    """A slot is a worker's place among the workers of its host."""
 
     number: int
     workers: int
     listed_cards: int | None
-    """How many Spyre cards the environment named, before this worker was narrowed to one."""
+    """This is how many Spyre cards the environment named, before the worker was given one."""
 
     def card(self, kind: str, label: str, present: int) -> int | None:
-        """The index of this worker's card, or None for the only one that it sees."""
+        """Return the index of this worker's card, or None if it sees only one."""
         listed = self.listed_cards if kind == "spyre" else None
         cards = listed or present
         if kind != "cpu" and self.workers > cards:
@@ -47,11 +47,11 @@ def take_slot(patch: pytest.MonkeyPatch) -> Slot | None:
 
 
 def in_worker() -> bool:
-    """Whether xdist started this pytest. Its variables cannot tell: a nested one has them."""
+    """Say whether xdist started this pytest. A nested pytest inherits the variables of one."""
     stack = traceback.walk_stack(None)
     return any(frame.f_globals.get("__name__") == "__channelexec__" for frame, _ in stack)
 
 
 def any_remote(gateways: Iterable[str]) -> bool:
-    """Whether any of these --tx specifications may lead to another host."""
+    """Say whether any of these --tx specifications may lead to another host."""
     return any("popen" not in spec.rpartition("*")[2].split("//") for spec in gateways)

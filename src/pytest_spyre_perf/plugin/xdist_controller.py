@@ -1,4 +1,4 @@
-"""pytest-xdist's controller: a slot for each worker, and what a worker needs to know."""
+"""These hooks run in pytest-xdist's controller."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +10,7 @@ from .xdist import SLOT_VARIABLE
 
 
 class XdistController:
-    """Its hooks."""
+    """The controller gives each worker a slot, and sends it what it needs to know."""
 
     def __init__(self, startup: Startup) -> None:
         self._startup = startup
@@ -51,6 +51,6 @@ class XdistController:
 
 
 def _host(spec: Any) -> str:
-    """Workers with the same answer share the same cards."""
+    """Return a key that is the same for workers which share the same cards."""
     own = [value for name, value in spec.env.items() if name.endswith("_DEVICES")]
     return repr((spec.ssh or (spec.socket or "").rpartition(":")[0], own))

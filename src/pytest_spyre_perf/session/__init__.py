@@ -1,1 +1,1 @@
-"""One measurement from request to result, with no pytest."""
+"""This package takes a measurement from its request to its result, without using pytest."""

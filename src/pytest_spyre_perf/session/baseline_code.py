@@ -1,4 +1,4 @@
-"""Noting which code a baseline was recorded from, and finding that code again."""
+"""This module notes which code a baseline was recorded from, and finds that code again."""
 
 import zlib
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from ..text.errors import InputError
 
 
 def sources_digest(baseline: Baseline, root: Path) -> str:
-    """A digest of the test's file and of the project's files that its call ran, under `root`."""
+    """Return a digest of the test's file and the files that its call ran, as under `root`."""
     rows = (*baseline.work.ops, *baseline.work.lines) if baseline.work else ()
     files = {baseline.test.partition("::")[0], *(row.source.rpartition(":")[0] for row in rows)}
     digest = 0
@@ -26,16 +26,20 @@ def sources_digest(baseline: Baseline, root: Path) -> str:
 def candidate_commits(
     baseline: Baseline, file: Path, root: Path, packages: Mapping[str, str]
 ) -> list[str]:
-    """The commits that may hold the code of the baseline in `file`, the likeliest first.
+    """Return the commits that may hold the code of the baseline in `file`, likeliest first.
 
     It raises InputError, with the reason, where measuring that code could settle nothing.
     """
     if baseline.code is None:
-        raise InputError("the baseline does not say which packages it ran with; record again")
+        raise InputError(
+            "the baseline does not say which packages it ran with; record again with "
+            "--spyre-baseline-update"
+        )
     for name, was in baseline.code.packages.items():
         if packages.get(name, was) != was:
             raise InputError(
-                f"{name} changed from {was} to {packages[name]}, which would slow both sides alike"
+                f"{name} changed from {was} to {packages[name]}, which would slow both sides "
+                "alike; to accept the new version, run with --spyre-baseline-update"
             )
     recorded = baseline.commit and not baseline.code.dirty and git.commit_of(root, baseline.commit)
     commits = [commit for commit in (recorded, _last_to_change(file, root)) if commit]
@@ -48,7 +52,7 @@ def candidate_commits(
 
 
 def does_the_same_work(stored: Baseline, again: Baseline) -> bool:
-    """Whether code that was measured again is, by all that is exact, the code of a baseline."""
+    """Say whether code that was measured again matches a baseline in every exact figure."""
     if stored.inputs != again.inputs or keys.differences(stored.environment, again.environment):
         return False
     if not (stored.work and again.work):
@@ -65,7 +69,7 @@ def does_the_same_work(stored: Baseline, again: Baseline) -> bool:
 
 
 def _last_to_change(file: Path, root: Path) -> str | None:
-    """After a squash or a dirty recording, this commit brought the baseline with its code."""
+    """Return the commit that last changed `file`. After a squash, that has the code too."""
     log = ("--literal-pathspecs", "log", "-1", "--format=%H %P", "--", str(file.resolve()))
     commit, *parents = (git.run(root, *log).text or "").split() or [""]
     # Where a shallow clone's history is cut off, every file seems to have been added.

@@ -1,11 +1,13 @@
-"""Settling the verdicts that one process left open, after its tests and fixtures have ended."""
+"""This module settles the verdicts that one process left open, once its fixtures have closed."""
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..gate.judge import is_open
+from ..model import Baseline
 from ..system.clock import REAL_NS
 from ..text.errors import InputError
 from ..workers import checkout, lending
@@ -21,7 +23,7 @@ from .stored import Dossier
 
 
 def wants_more(dossier: Dossier) -> bool:
-    """Whether other processes should measure this test again."""
+    """Say whether other processes should measure this test again."""
     settings = dossier.settings
     if dossier.why_not_passed or any(each.status != "passed" for each in dossier.others):
         return False
@@ -34,16 +36,17 @@ def wants_more(dossier: Dossier) -> bool:
 
 
 class Confirmation:
-    """All open tests are measured together, so that one process serves many."""
+    """A confirmation measures all open tests together, so that one process serves many."""
 
     def __init__(self, session: Session, invocation: Invocation, card: int | None) -> None:
         self._session, self._settings = session, session.settings
         self._invocation = invocation
         self._assignment = Assignment(str(self._settings.root), card=card)
-        self._checkouts: dict[str, checkout.Checkout | str] = {}
+        self._checkouts: dict[str, checkout.Checkout] = {}
+        self._why_no_checkout: dict[str, str] = {}
 
     def run(self, dossiers: Sequence[Dossier]) -> None:
-        """First in turns with each baseline's own code, and where that fails in more processes."""
+        """Measure in turns with each baseline's own code, or failing that in more processes."""
         settings, thresholds = self._settings, self._settings.thresholds
         changed = (d.case(one).evidence.compared_work for d in dossiers for one in d.measured)
         prices = settings.baseline_update or any(each and each.changes for each in changed)
@@ -61,48 +64,42 @@ class Confirmation:
         if REAL_NS() > self._invocation.deadline_ns:
             for dossier in dossiers:
                 if any(is_open(dossier.case(one)) for one in dossier.measured):
-                    dossier.notes.append("confirming was cut short; raise --spyre-confirm-time")
+                    dossier.notes.append(
+                        "confirming was cut short; raise --spyre-confirm-time, or leave it out"
+                    )
 
     def _find_code(self, dossier: Dossier) -> None:
-        root = self._settings.root
         for one in dossier.measured:
             case = dossier.case(one)
             baseline = case.evidence.baseline
-            if not baseline or case.evidence.other_machine or not is_open(case):
-                continue
-            file = dossier.store.path(dossier.test, one.name, baseline.environment)
-            try:
-                why = "no commit has the files as they were recorded; commit them, and record again"
-                for commit in candidate_commits(baseline, file, root, self._session.packages()):
-                    found = self._check_out(commit)
-                    if isinstance(found, str):
-                        why = found
-                    elif baseline.code and baseline.code.sources == sources_digest(
-                        baseline, found.twin(root)
-                    ):
-                        dossier.commits[one.name] = commit
-                        break
-                else:
-                    raise InputError(why)
-            except InputError as error:
-                _note_why_not_in_turns([dossier], str(error))
+            if baseline and not case.evidence.other_machine and is_open(case):
+                file = dossier.store.path(dossier.test, one.name, baseline.environment)
+                try:
+                    dossier.commits[one.name] = self._commit_of(baseline, file)
+                except InputError as error:
+                    _note_why_not_in_turns([dossier], str(error))
 
-    def _check_out(self, commit: str) -> checkout.Checkout | str:
-        """The checkout, or why there is none."""
-        if commit not in self._checkouts:
-            target = self._invocation.scratch / commit
-            try:
-                self._checkouts[commit] = checkout.prepare(self._settings.root, commit, target)
-            except InputError as error:
-                self._checkouts[commit] = str(error)
-        return self._checkouts[commit]
+    def _commit_of(self, baseline: Baseline, file: Path) -> str:
+        """Check out and return the commit with the baseline's sources, or raise InputError."""
+        root = self._settings.root
+        why = "no commit has the files as they were recorded; commit them, and record again"
+        for commit in candidate_commits(baseline, file, root, self._session.packages()):
+            if commit not in self._checkouts and commit not in self._why_no_checkout:
+                try:
+                    target = self._invocation.scratch / commit
+                    self._checkouts[commit] = checkout.prepare(root, commit, target)
+                except InputError as error:
+                    self._why_no_checkout[commit] = str(error)
+            why = self._why_no_checkout.get(commit, why)
+            base, code = self._checkouts.get(commit), baseline.code
+            if base and code and code.sources == sources_digest(baseline, base.twin(root)):
+                return commit
+        raise InputError(why)
 
     def _in_turns(self, commit: str, dossiers: Sequence[Dossier]) -> None:
         base, progress = self._checkouts[commit], self._session.progress
-        assert isinstance(base, checkout.Checkout)
-        progress.say(
-            f"confirming {_tests(dossiers)} in turns with the baseline's code, {commit[:12]}"
-        )
+        tests = f"{len(dossiers)} tests" if len(dossiers) > 1 else dossiers[0].test
+        progress.say(f"confirming {tests} in turns with the baseline's code, {commit[:12]}")
 
         def is_open_here(dossier: Dossier) -> bool:
             ones = [one for one in dossier.measured if dossier.commits.get(one.name) == commit]
@@ -117,7 +114,8 @@ class Confirmation:
                 d for d in dossiers if commit in d.pairings and not d.pairings[commit].can_go_on
             ]
             if unrun and (lent := lending.lend_inputs(base)):
-                pairs.together &= lent != "linked"
+                if lent == "linked":
+                    pairs.together = False
                 for dossier in unrun:
                     del dossier.pairings[commit]
                 settle(unrun, is_open_here, another_pair, rounds)
@@ -126,7 +124,7 @@ class Confirmation:
         for dossier in dossiers:
             if (pairing := dossier.pairings.get(commit)) and not _is_confirmed(dossier):
                 ran = pairing.can_go_on
-                why = "does other work" if ran else pairing.bases[-1].trouble()
+                why = "does other work than the baseline" if ran else pairing.bases[-1].trouble()
                 _note_why_not_in_turns([dossier], f"at {commit[:12]} the test {why}")
 
     def _another_pair(
@@ -167,7 +165,3 @@ def _is_confirmed(dossier: Dossier) -> bool:
 def _note_why_not_in_turns(dossiers: Sequence[Dossier], why: str) -> None:
     for dossier in dossiers:
         dossier.notes.append(f"not confirmed against the baseline's code: {why}")
-
-
-def _tests(dossiers: Sequence[Dossier]) -> str:
-    return f"{len(dossiers)} tests" if len(dossiers) > 1 else dossiers[0].test

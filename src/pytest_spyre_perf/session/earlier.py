@@ -1,4 +1,7 @@
-"""The processes that run before this one. As no conftest is loaded yet, numpy must not be."""
+"""This module runs the extra processes that come before the main one measures.
+
+No conftest is loaded yet, so it must not import numpy, whose settings a conftest may choose.
+"""
 
 import math
 import time
@@ -14,36 +17,27 @@ from .progress import Progress
 from .settings import Settings
 
 _BUSY_SHARE = 0.4
-"""The machine is busy while other processes take this share of the CPU time that we leave."""
+"""The machine is busy while other programs take this share of the CPU time that is free."""
 _SECOND_LOOK_S = 2.0
 
 
 class Earlier(msgspec.Struct, frozen=True):
-    """What they found, by test."""
+    """This holds what the earlier processes found. `head` has the working tree's outcomes."""
 
     head: dict[str, list[Outcome]] = {}
     pairings: dict[str, list[Pairing]] = {}
-    """With --spyre-against, each attempt to run a test beside the base."""
+    """With --spyre-against, `pairings` holds each attempt to run a test beside the base."""
     notes: list[str] = []
     touched: dict[str, str] = {}
-    """The text of each line that the change edited, by `file:line`."""
+    """`touched` holds the text of each line that the change edited, by `file:line`."""
     refusal: str | None = None
-    """Why nothing can be recorded."""
+    """`refusal` says why nothing can be recorded."""
 
     def outcomes(self, test: str) -> list[Outcome]:
-        """A process that died outside any test counts against those that it did not reach."""
+        """Return a test's outcomes, with the crash of any process that died before reaching it."""
         lost, own = self.head.get(EVERY_TEST, []), self.head.get(test, [])
         fullest = max((len(o) for name, o in self.head.items() if name != EVERY_TEST), default=0)
         return own + ([] if own and len(own) == fullest else lost)
-
-    def encode(self) -> bytes:
-        """An xdist worker is sent this."""
-        return msgspec.json.encode(self)
-
-    @classmethod
-    def decode(cls, data: bytes) -> "Earlier":
-        """The reverse of `encode`."""
-        return msgspec.json.decode(data, type=cls)
 
 
 def measure_beforehand(
@@ -80,7 +74,7 @@ def _recordable(outcome: Outcome) -> bool:
 
 
 def _too_busy(outcome: Outcome, settings: Settings) -> str | None:
-    """One measurement that was crowded out ends a recording, unless the crowd has gone again."""
+    """Say why a recording must end, if a measurement was crowded out and the crowd remains."""
     queued = max((one.reading.run.timings.queueing for one in outcome.measured), default=0.0)
     spoilt = queued > math.log(settings.thresholds.worst_disturbance)
     if not (settings.baseline_update and spoilt and _recordable(outcome)):

@@ -1,4 +1,4 @@
-"""The one loop that asks for more evidence."""
+"""This module holds the one loop that asks for more evidence."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""One test's measurements, from its calls of `spyre_profile` to their results."""
+"""This module takes one test's calls of `spyre_profile` through to their results."""
 
 import os
 import shutil
@@ -39,32 +39,32 @@ from .stored import Dossier
 
 
 class Measurements:
-    """The path is the same in every mode: request, collect, judge, confirm what is open."""
+    """In every mode, a test's measurements are taken, judged, and confirmed if still open."""
 
     def __init__(self, session: Session, test: str, budgets: Sequence[Budget] = ()) -> None:
-        """`budgets` are the markers that apply, closest first."""
+        """`budgets` holds the markers that apply to the test, the closest first."""
         self.session, self.test, self._budgets = session, test, budgets
         self._settings, self._earlier = session.settings, session.earlier
         self.dossier = Dossier(test, session.settings, session.store, self._earlier.outcomes(test))
         self.measured = self.dossier.measured
         self.names: list[str | None] = []
         self.notes: list[str] = []
-        """These go on each of the test's results."""
+        """These `notes` go on each of the test's results."""
         self.concluded = False
         self.can_wait = True
-        """Whether the verdicts can be put off until other processes have confirmed them."""
+        """`can_wait` says whether verdicts can be put off until other processes confirm them."""
         self.settled: list[Judgement] = []
-        """The results that need no reference, such as those of `compare`."""
+        """`settled` holds the results that need no reference, such as those of `compare`."""
         if session.ranks:
             session.ranks.enter(test)
 
     @cached_property
     def folder(self) -> Path:
-        """Its traces are kept here until `close`."""
+        """Return the folder in which the test's traces are kept until `close`."""
         return self.session.scratch() / f"spyre-perf-{os.urandom(6).hex()}"
 
     def measure(self, request: Request, name: str | None) -> tuple[Any, Reading | None]:
-        """The workload's output, and its reading where there is one."""
+        """Return the workload's output, and its reading if it was measured."""
         __tracebackhide__ = True
         with self._claimed(name) as budget:
             if self._settings.disable:
@@ -78,7 +78,7 @@ class Measurements:
         return output, reading
 
     def load(self, path: Path, between: Between, name: str | None) -> Reading | None:
-        """A recorded file's reading. None where it holds several benchmarks."""
+        """Read a recorded file and return its reading, or None if it holds several benchmarks."""
         __tracebackhide__ = True
         machine, first = self.session.settings.machine, len(self.measured)
         with self._claimed(name) as budget:
@@ -105,7 +105,7 @@ class Measurements:
     def compare(
         self, candidate: Request, reference: Request, least: float | None, name: str | None
     ) -> Estimate | None:
-        """The change from the candidate's time to the reference's."""
+        """Return the change from the candidate's time to the reference's, if they were timed."""
         __tracebackhide__ = True
         bench, count = self.session.bench, len(self.settled)
         name = name or (f"compare {count + 1}" if count else "compare")
@@ -129,9 +129,9 @@ class Measurements:
         return estimate
 
     def crash(self, *, in_setup: bool) -> Judgement | None:
-        """The error of a test that must not start this phase.
+        """Return an error if the test must not start this phase.
 
-        It took down an earlier process there, or the compiler that it needs could not be loaded.
+        That is so if it crashed an earlier process there, or if its compiler could not be loaded.
         """
         for outcome in self._earlier.head.get(self.test, ()):
             if outcome.status == "crashed" and outcome.in_setup == in_setup:
@@ -143,7 +143,7 @@ class Measurements:
         return None
 
     def conclude(self, why_not_passed: str | None, own: Sequence[Budget] = ()) -> None:
-        """Call this after the test's own assertions. `own` are the markers on the test itself."""
+        """End the test, after its own assertions. `own` holds the markers on the test itself."""
         self.concluded, why = True, why_not_passed
         if ranks := self.session.ranks:
             ranks.leave(passed=not why)
@@ -156,13 +156,13 @@ class Measurements:
             self.settled += [self.error(None, text) for text in self._unused_budgets(own)]
 
     def judgements(self) -> list[Judgement]:
-        """The verdicts, on the evidence that there is now."""
+        """Return the verdicts on the evidence that there is now."""
         if self._settings.disable:
             return []
         return [*self.settled, *map(self._judge, self.measured)]
 
     def close(self) -> None:
-        """Release its files, and any rank that waits for it."""
+        """Remove the test's files, and release any rank that waits for it."""
         if self.session.ranks:
             self.session.ranks.leave(passed=False)
         parent = self.session.parent
@@ -170,11 +170,11 @@ class Measurements:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def error(self, name: str | None, reason: str) -> Judgement:
-        """A result that holds nothing but this reason."""
+        """Make a result that holds nothing but this reason."""
         return Judgement(Result(self.test, name, "error", reason, {}, (), (), (), failed=False))
 
     def _read(self, benchmark: Benchmark, budget: Budget) -> Reading:
-        """Where no other process could confirm an open verdict later, measure on in this one."""
+        """Take a reading, and prolong it if it is open and no other process could confirm it."""
         session, thresholds, name = self.session, self._settings.thresholds, budget.name
         first_look = session.judges and not self._settings.baseline_update
         order = Order(
@@ -210,7 +210,7 @@ class Measurements:
         return readings[-1]
 
     def _needs_price(self, run: Run, budget: Budget) -> bool:
-        """Timing each op is only worth it for a new baseline, and for work that has changed."""
+        """Say whether to time each op, which only a new baseline and changed work need."""
         if not self.session.judges:
             return self.session.parent is None or self.session.parent.assignment.prices
         if budget.limits_only:
@@ -263,14 +263,15 @@ class Measurements:
         try:
             with self.session.progress.during(self.test.partition("::")[2]):
                 yield self._budget(name)
-        except InputError as error:  # The message says it all; our frames would bury it.
+        # Raising it anew drops the plugin's frames, which would bury the message.
+        except InputError as error:
             raise InputError(str(error)) from None
 
     def _budget(self, name: str | None) -> Budget:
         return merge(self._budgets, name, self._settings.tolerance)
 
     def _unused_budgets(self, own: Sequence[Budget]) -> Iterator[str]:
-        """A budget that applies to nothing must not look as if it held."""
+        """Yield an error for each budget that applies to nothing, and so seems to hold."""
         if not self.names:
             if self._budgets:
                 yield "the test has a perf_budget but measured nothing; call spyre_profile(fn)"

@@ -1,4 +1,4 @@
-"""A revision as the reference: what pairs of processes found, as a case for the judge."""
+"""This module turns what pairs of processes found, in head and base, into a case to judge."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from ..workers.protocol import Measured, Outcome, Pairing, runs_named
 def paired_evidence(
     pairing: Pairing, name: str | None, thresholds: Thresholds
 ) -> tuple[Evidence, Baseline | None]:
-    """The head's runs of one measurement, and the base's in the form of a baseline."""
+    """Return the head's runs of one measurement, and the base's in the form of a baseline."""
     new, old = runs_named(pairing.heads, name), runs_named(pairing.bases, name)
     old = [run for run in old if run.timings.metrics or run.work or not run.live]
     in_turns = len(old) == len(new) and all(run.took_turns for run in (*old, *new))
@@ -33,7 +33,7 @@ def revision_case(
     touched: Mapping[str, str],
     thresholds: Thresholds,
 ) -> Case:
-    """The first attempt in which the base made this measurement counts, or else the last."""
+    """Build the case from the first attempt in which the base measured, or else the last."""
     attempts = [each for each in attempts if runs_named(each.heads, one.name)] or [
         Pairing([Outcome(test, "passed", measured=[one])], [Outcome(test, "missing")])
     ]
@@ -62,7 +62,7 @@ def revision_case(
 
 
 def is_compared(pairing: Pairing, name: str | None) -> bool:
-    """Whether the base made this measurement. A renamed test with other inputs is another test."""
+    """Say whether both made this measurement. A renamed test with other inputs does not count."""
     new, old = runs_named(pairing.heads, name), runs_named(pairing.bases, name)
     if not new or not old:
         return False
@@ -72,7 +72,7 @@ def is_compared(pairing: Pairing, name: str | None) -> bool:
 
 
 def base_reading(attempts: Sequence[Pairing], name: str | None) -> Reading | None:
-    """The base's reading of a measurement in its first process, which kept its files."""
+    """Return the reading from the base's first process, which is the one that kept its trace."""
     ones = (each.bases[0].named(name) for each in attempts if is_compared(each, name))
     return next((one.reading for one in ones if one), None)
 

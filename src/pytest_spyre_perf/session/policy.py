@@ -1,4 +1,4 @@
-"""Whether a result turns the run red."""
+"""This module decides whether a result fails its test."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ _FAIL_BY_DEFAULT = ("error", "over-budget", "regressed", "suspect", "not-compare
 
 
 def apply(settings: Settings, judgement: Judgement, aliases: Collection[str]) -> Result:
-    """The result with `failed` and `accepted` set. `aliases` are the names of its test."""
+    """Return the result with `failed` and `accepted` set. `aliases` are its test's names."""
     result = judgement.result
     waivable = result.verdict in ("regressed", "suspect", "inconclusive") or judgement.acceptable
     accepted = waivable and any(selects(pattern, aliases) for pattern in settings.accept)

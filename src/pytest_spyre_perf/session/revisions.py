@@ -1,4 +1,4 @@
-"""Measuring two revisions in pairs of processes, until every verdict is settled."""
+"""This module measures two revisions in pairs of processes, until every verdict is settled."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -26,7 +26,7 @@ from .settings import Settings
 def measure_against(
     invocation: Invocation, settings: Settings, revision: str, progress: Progress
 ) -> Earlier:
-    """Measure the working tree and `revision`. Raises InputError where the base cannot run."""
+    """Measure the working tree and `revision`, or raise InputError if the base cannot run."""
     with progress.during(f"against {revision}", mid_line=False):
         base = checkout.prepare(settings.root, revision, invocation.scratch / "base")
         if not settings.base_python:
@@ -55,7 +55,7 @@ def pairs_with(
     progress: Progress,
     assignment: Assignment,
 ) -> Pairs:
-    """Build a checkout, and set it opposite the working tree. Raises InputError."""
+    """Build a checkout and pair it with the working tree, or raise InputError."""
     in_base = base.invocation(invocation, settings.base_python)
     if settings.base_setup:
         progress.update("building the base")
@@ -104,7 +104,7 @@ def compare_revisions(
 
 
 def touched_lines(outcomes: Iterable[Sequence[Outcome]], head: Path, base: Path) -> dict[str, str]:
-    """The text of each line that is new in `head`, in the files that its workloads ran."""
+    """Return the text of each line that is new in `head`, in the files that workloads ran."""
     runs = [one.reading.run for each in outcomes for one in each[0].measured]
     ops = [op for run in runs if run.work for op in run.work.ops]
     files = {source.rpartition(":")[0] for op in ops for source in (op.source, *op.callers)}
@@ -118,7 +118,7 @@ def touched_lines(outcomes: Iterable[Sequence[Outcome]], head: Path, base: Path)
 def _with_what_the_base_needs(
     pairs: Pairs, base: checkout.Checkout, tests: Sequence[str], settings: Settings
 ) -> dict[str, list[Pairing]]:
-    """A test that the base cannot run is tried again, each time with more of the working tree."""
+    """Run the tests, and retry those that the base cannot run with more of the head's files."""
     attempts: dict[str, list[Pairing]] = {test: [] for test in tests}
 
     def attempt(tests: Sequence[str], *, last_resort: bool = False) -> list[str]:
@@ -131,7 +131,8 @@ def _with_what_the_base_needs(
 
     if left := attempt(tests):
         lent = lending.lend_inputs(base)
-        pairs.together &= lent != "linked"
+        if lent == "linked":
+            pairs.together = False
         pairs.base.assignment = replace(pairs.base.assignment, ignore_skips=True)
         if lent or any(attempts[test][-1].bases[-1].status == "skipped" for test in left):
             left = attempt(left)
@@ -146,14 +147,8 @@ def _with_what_the_base_needs(
             for test in new:
                 failure = Outcome(test, "failed", str(error))
                 attempts[test].append(Pairing(attempts[test][-1].heads, [failure], True))
-        pairs.old_ids = {
-            test: old for test, old in old_ids.items() if _was_followed(attempts[test])
-        }
+        pairs.old_ids = {t: old for t, old in old_ids.items() if not attempts[t][-1].last_resort}
     return attempts
-
-
-def _was_followed(attempts: Sequence[Pairing]) -> bool:
-    return not attempts[-1].last_resort
 
 
 def _lacks_a_comparison(attempts: Sequence[Pairing]) -> bool:
@@ -169,11 +164,8 @@ def _gone(pairs: Pairs, renames: Renames, collected: Collected, root: Path) -> I
         pairs.base.collect_only_the_files_of(list(renames.gone))
         pairs.check_base()
     followed, selected = set(pairs.old_ids.values()), set(map(function_of, collected.tests))
+    unselected = {old for new, old in renames.followed.items() if new not in selected}
     for test in pairs.base_tests or ():
         gone = function_of(test) in renames.gone or is_orphan(test, root, collected.tree)
-        old = function_of(test)
-        unselected = any(
-            old == was and new not in selected for new, was in renames.followed.items()
-        )
-        if gone and test not in followed and not unselected:
+        if gone and test not in followed and function_of(test) not in unselected:
             yield f"gone: {test}, a performance test of the base revision"

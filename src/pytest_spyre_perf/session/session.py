@@ -1,4 +1,4 @@
-"""What all tests of one process share. Importing this imports torch."""
+"""This module holds what all tests of one process share. Importing it imports torch."""
 
 import math
 from collections.abc import Callable, Collection
@@ -27,35 +27,35 @@ from .settings import Settings
 
 @dataclass
 class Session:
-    """The defaults suit a script, which is one process with nobody to ask or to wait for."""
+    """A session serves one process. Its defaults suit a script, which has no other processes."""
 
     settings: Settings
     device: Device
     store: Store
     scratch: Callable[[], Path]
-    """A folder that lasts as long as the session, made on first use."""
+    """`scratch` returns a folder that lasts as long as the session, making it on first use."""
     progress: Progress = field(default_factory=Progress)
     earlier: Earlier = field(default_factory=Earlier)
     ranks: Ranks | None = None
     alone: Callable[[], AbstractContextManager[None]] = nullcontext
-    """This keeps other workers off the host's CPUs."""
+    """`alone` keeps the other xdist workers off the host's CPUs."""
     judges: bool = False
-    """Whether measurements get their verdicts here. A script and an extra process only measure."""
+    """`judges` says whether verdicts are given here. A script or an extra process only measures."""
     parent: Parent | None = None
     known_commit: str | None = None
-    """The controller tells this to a worker that has no repository of its own."""
+    """xdist's controller gives `known_commit` to a worker that has no repository of its own."""
     modules_of_pytest: Collection[str] = ()
-    """The modules that were loaded before any conftest or test."""
+    """These modules were loaded before any conftest or test."""
     confirming_ns: int = 0
-    """The time that has gone into settling open verdicts."""
+    """`confirming_ns` is the time that has gone into settling open verdicts."""
     folders_used: set[str] = field(default_factory=set)
-    """The baseline folders of the configurations that this run measured in."""
+    """`folders_used` names the baseline folders of the configurations that were measured."""
     names: dict[str, set[str | None]] = field(default_factory=dict)
-    """The measurements of each test that passed."""
+    """`names` holds the names of the measurements of each test that passed."""
 
     @cached_property
     def bench(self) -> Bench:
-        """The device is opened when this is first used."""
+        """Return the bench on which workloads are measured, opening the device on first use."""
         settings = self.settings
         if self.parent:
             OP_COMPILES.after_each = self.parent.alive
@@ -77,25 +77,23 @@ class Session:
         )
 
     def has_room(self) -> bool:
-        """Whether one more process like this one fits."""
+        """Say whether the memory would hold one more process like this one."""
         return self.device.has_room() and Cpu().has_room()
 
     def others_can_measure(self) -> bool:
-        """Whether another process may measure while this one exists."""
+        """Say whether another process may measure while this one exists."""
         shareable = self.device.shareable and self.ranks is None
         return shareable and self.settings.runs != 1 and self.has_room()
 
     def deadline_ns(self, share: float = 1.0) -> float:
-        """When confirming must end, if it goes on from now for this share of the time allowed."""
+        """Return when confirming must end, if it starts now with this share of the time allowed."""
         allowed_s = self.settings.confirm_time
-        return (
-            math.inf
-            if allowed_s is None
-            else REAL_NS() + share * allowed_s * 1e9 - self.confirming_ns
-        )
+        if allowed_s is None:
+            return math.inf
+        return REAL_NS() + share * allowed_s * 1e9 - self.confirming_ns
 
     def packages(self) -> dict[str, str]:
-        """The versions of what the tests have imported so far."""
+        """Return the versions of the packages that the tests have imported so far."""
         return packages.imported(self.settings.root, self.modules_of_pytest)
 
     def with_its_code(self, baseline: Baseline) -> Baseline:
@@ -106,7 +104,7 @@ class Session:
 
     @cached_property
     def checked_out(self) -> tuple[str | None, bool]:
-        """The commit, and whether tracked files differed from it when this was first asked."""
+        """Return the commit, and whether tracked files differed from it when first asked."""
         root = self.settings.root
         if self.known_commit:
             return self.known_commit, True

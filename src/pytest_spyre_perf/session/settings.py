@@ -1,4 +1,4 @@
-"""What the user chose for a run."""
+"""This module holds what the user chose for a run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +12,11 @@ class Settings:
     """Each field is an option of the plugin, apart from `root`, `in_ci` and `thresholds`."""
 
     root: Path
-    """Baselines are stored by a test's path from here, wherever pytest was started."""
+    """Baselines are stored by a test's path from `root`, wherever pytest was started."""
     baseline_dir: Path
     artifacts: Path
     fail_on: tuple[str, ...] | None = None
-    """None leaves it to the default, which spares some results that could not be compared."""
+    """None for `fail_on` means the default, which spares some results that were not compared."""
     baseline_update: bool = False
     tolerance: float = 0.10
     device: str = "auto"
@@ -35,7 +35,7 @@ class Settings:
     work_only: bool = False
     compile_only: bool = False
     peaks: tuple[float, float] | None = None
-    """GFLOP/s and GB/s."""
+    """`peaks` holds the device's limits in GFLOP/s and GB/s."""
     only: bool = False
     disable: bool = False
     traces: str = "failed"
@@ -46,7 +46,7 @@ class Settings:
     trend: str | Path | None = None
     benchmark: bool = False
     benchmark_json: Path | None = None
-    """From --benchmark-json."""
+    """`benchmark_json` comes from pytest-benchmark's flag --benchmark-json."""
     telemetry: bool = False
     core_mhz: float | None = None
     quiet: bool = False
@@ -55,7 +55,7 @@ class Settings:
 
     @property
     def mode(self) -> Mode:
-        """The set of instruments that the options name."""
+        """Return the mode that the options ask for, which decides the instruments that are read."""
         if self.compile_only:
             return "compile"
         return "work" if self.work_only or self.device == "meta" else "timed"

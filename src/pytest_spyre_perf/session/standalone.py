@@ -1,6 +1,5 @@
-"""The engine for a script or a notebook, whose results print themselves."""
+"""This module serves scripts and notebooks, with results that print themselves as tables."""
 
-import html
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -32,29 +31,23 @@ class _Shown:
     tables: Sequence[_Table] = field(default=(), kw_only=True, compare=False)
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            tabulate(rows, head, disable_numparse=True) for head, rows in self.tables
-        )
+        return self._as("simple")
 
     def _repr_html_(self) -> str:
-        return "".join(
-            "<table>"
-            + "".join(
-                "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-                for tag, row in (("th", head), *(("td", row) for row in rows))
-            )
-            + "</table>"
-            for head, rows in self.tables
-        )
+        return self._as("html")
+
+    def _as(self, style: str) -> str:
+        tables = (tabulate(rows, head, style, disable_numparse=True) for head, rows in self.tables)
+        return "\n\n".join(tables)
 
 
 @dataclass(frozen=True, repr=False)
-class _Measurement(_Shown, Measurement[T]):
+class _ShownMeasurement(_Shown, Measurement[T]):
     pass
 
 
 @dataclass(frozen=True, repr=False)
-class _Comparison(_Shown, Comparison):
+class _ShownComparison(_Shown, Comparison):
     pass
 
 
@@ -84,23 +77,21 @@ class _ScriptProfile(SpyreProfile):
         run = measurements.measured[-1].reading.run
         if run.error:
             raise InputError(run.error)
-        return _Measurement(**vars(found), tables=list(_tables(found.name, run)))
+        return _ShownMeasurement(**vars(found), tables=list(_tables(found.name, run)))
 
     def compare(self, *args: Any, **kwargs: Any) -> Comparison:
         with self._afresh() as measurements:
             found = super().compare(*args, **kwargs)
         result = measurements.settled[-1].result
-        rows = [("verdict", result.verdict), ("reason", result.reason)]
-        times = [
-            (side, result.metrics.get(name))
-            for side, name in (("candidate", "wall"), ("reference", "reference"))
-        ]
-        rows[:0] = [(side, format_ms(metric.value)) for side, metric in times if metric]
-        return _Comparison(**vars(found), tables=[(("speed-up", f"{found.speedup:.3f}x"), rows)])
+        times, sides = result.metrics, {"candidate": "wall", "reference": "reference"}
+        rows = [(side, format_ms(times[m].value)) for side, m in sides.items() if m in times]
+        rows += [("verdict", result.verdict), ("reason", result.reason)]
+        head = "speed-up", f"{found.speedup:.3f}x"
+        return _ShownComparison(**vars(found), tables=[(head, rows)])
 
 
 def standalone(device: str = "auto") -> SpyreProfile:
-    """`spyre_profile` with no pytest run. It measures and compares, and keeps no baseline."""
+    """Return a `spyre_profile` that needs no pytest run, and keeps no baseline."""
     if (kind := str(device).lower()) not in _DEVICES:
         raise InputError(f"{device!r} is not a device; choose from {', '.join(_DEVICES)}")
     root = Path.cwd()

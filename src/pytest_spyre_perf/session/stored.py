@@ -1,4 +1,4 @@
-"""A stored baseline as the reference: all that is known of a test, as cases for the judge."""
+"""This module turns what is known of a test and its stored baselines into cases to judge."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from ..gate.evidence import Evidence
 from ..gate.findings import Finding
 from ..gate.judge import Case
 from ..gate.references import against, against_stored
-from ..model import Baseline, Environment
+from ..model import Baseline, Environment, Verdict
 from ..system.files import NewerFormatError
 from ..text.errors import InputError
 from ..workers.protocol import Measured, Outcome, Pairing, runs_named
@@ -20,29 +20,29 @@ from .settings import Settings
 
 @dataclass
 class Dossier:
-    """It grows as this process measures, and as others confirm."""
+    """A dossier gathers the evidence on one test, from this process and from those that confirm."""
 
     test: str
     settings: Settings
     store: Store
     others: list[Outcome]
-    """How the test ended in other processes of the working tree."""
+    """`others` says how the test ended in other processes of the working tree."""
     measured: list[Measured] = field(default_factory=list)
     why_not_passed: str | None = None
     commits: dict[str | None, str] = field(default_factory=dict)
-    """For each measurement whose baseline's code was found, the commit that has it."""
+    """`commits` gives the commit with the baseline's code, for each measurement that has one."""
     pairings: dict[str, Pairing] = field(default_factory=dict)
-    """By commit, how the test ended in turns with it."""
+    """`pairings` says for each commit how the test ended when it took turns with that commit."""
     notes: list[str] = field(default_factory=list)
     _looked_up: dict[str | None, Baseline | Finding | None] = field(default_factory=dict)
 
     def baseline(self, name: str | None, environment: Environment) -> Baseline | None:
-        """The stored baseline of a measurement, if it has one that can be read."""
+        """Return the stored baseline of a measurement, if it has one that can be read."""
         found = self._look_up(name, environment)
         return found if isinstance(found, Baseline) else None
 
     def case(self, one: Measured) -> Case:
-        """Everything that is known about one measurement so far."""
+        """Gather everything that is known about one measurement so far."""
         run, budget = one.reading.run, one.budget
         records = self.settings.baseline_update and not budget.limits_only
         live = self._live(one)
@@ -66,7 +66,7 @@ class Dossier:
         return Case(self.test, budget, evidence, one.reading, records, findings, notes)
 
     def confirmed_against(self, one: Measured) -> str | None:
-        """The commit that this measurement took turns with, if that proved to be the right code."""
+        """Return the commit that this took turns with, if that proved to be the baseline's code."""
         return self.commits[one.name] if self._live(one) else None
 
     def _live(self, one: Measured) -> Evidence | None:
@@ -81,15 +81,14 @@ class Dossier:
         return None if mismatch else evidence
 
     def _look_up(self, name: str | None, environment: Environment) -> Baseline | Finding | None:
-        """An update replaces a damaged file, but not one of a newer format."""
+        """Read a baseline once. An update may replace a damaged file, but no newer format."""
         recording = self.settings.baseline_update
         if name not in self._looked_up:
             found: Baseline | Finding | None = None
             try:
                 if unstable := keys.unstable(self.test):
-                    found = Finding(
-                        "error" if recording else "not-compared", unstable, "outside CI"
-                    )
+                    verdict: Verdict = "error" if recording else "not-compared"
+                    found = Finding(verdict, unstable, "outside CI")
                 else:
                     found = self.store.find(self.test, name, environment)
             except InputError as error:
@@ -99,7 +98,7 @@ class Dossier:
         return self._looked_up[name]
 
     def _troubles(self, one: Measured, *, records: bool) -> Iterator[Finding]:
-        """What went wrong around the measurement. Only an error among these is a verdict."""
+        """Yield what went wrong around the measurement. All but errors become notes."""
         if self.why_not_passed:
             if records:
                 yield Finding("error", f"not recorded: {self.why_not_passed}")

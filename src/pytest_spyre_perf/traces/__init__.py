@@ -1,1 +1,1 @@
-"""Readers for recorded files. Nothing here imports torch."""
+"""This package reads recorded files: Kineto traces and Tracy reports. It never imports torch."""

@@ -1,4 +1,4 @@
-"""How long a device worked, and where it stood idle."""
+"""This module works out how long a device worked, and where it stood idle."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ _ONE_AT_A_TIME = ("spyre", "tenstorrent")
 
 
 def busy_ns(events: Sequence[Event], device: str) -> float:
-    """Time with work on the device, overlap counted once. Several devices are added up."""
+    """Return the time with work on the device, counting overlap once and adding up devices."""
     total_ns = sum(event.duration_ns for event in events if not event.timed)
     for timeline in _timelines(events):
         until_ns = timeline[0].start_ns
@@ -17,7 +17,7 @@ def busy_ns(events: Sequence[Event], device: str) -> float:
         for event in timeline:
             start_ns = event.start_ns
             if device in _ONE_AT_A_TIME:
-                # Here overlap within a stream is a wrong timestamp, and would hide a slowdown.
+                # On these devices, overlap in a stream is a wrong timestamp that hides time.
                 start_ns = max(start_ns, lane_until_ns.get(event.lane, start_ns))
                 lane_until_ns[event.lane] = start_ns + event.duration_ns
             end_ns = start_ns + event.duration_ns
@@ -28,7 +28,7 @@ def busy_ns(events: Sequence[Event], device: str) -> float:
 
 
 def gaps(events: Sequence[Event]) -> Iterator[tuple[float, Event, Event]]:
-    """Each idle stretch in nanoseconds, with the events before and after it."""
+    """Yield the nanoseconds of each idle stretch, with the events before and after it."""
     for timeline in _timelines(events):
         last, until_ns = timeline[0], timeline[0].start_ns
         for event in timeline:
@@ -39,7 +39,7 @@ def gaps(events: Sequence[Event]) -> Iterator[tuple[float, Event, Event]]:
 
 
 def idle_ns(events: Sequence[Event]) -> float | None:
-    """Idle time between the first and last event, or None where timestamps cannot tell."""
+    """Return the idle time between the first and last event, or None if timestamps are missing."""
     if not events or not all(event.timed for event in events):
         return None
     return sum(gap[0] for gap in gaps(events))

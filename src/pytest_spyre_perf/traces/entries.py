@@ -1,4 +1,4 @@
-"""The op table: what each op, kernel, span and module costs in one call."""
+"""This module builds the op table: what each op, kernel, span and module costs in one call."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -15,7 +15,7 @@ from .stacks import Stacks
 
 @dataclass(slots=True)
 class _Tally:
-    """One entry in one call."""
+    """A tally adds up one entry of the table over one call."""
 
     calls: int = 0
     self_ns: float = 0
@@ -24,8 +24,8 @@ class _Tally:
 
 
 @dataclass(slots=True)
-class _Row:
-    """One entry in all calls."""
+class _EntryTallies:
+    """This collects the tallies of one entry over all calls."""
 
     tallies: list[_Tally] = field(default_factory=list)
     last_call: Call | None = None
@@ -41,18 +41,16 @@ class _Row:
         return self.tallies[-1]
 
 
-_Rows = defaultdict[tuple[Kind, str], _Row]
+_Rows = defaultdict[tuple[Kind, str], _EntryTallies]
 
 
-class _Launched:
-    """Kernel time by the moment of its launch."""
+class _KernelTimes:
+    """This answers how much kernel time was launched within a window on the host."""
 
     def __init__(self, kernels: Sequence[Event]) -> None:
-        self._times = [kernel.launch.start_ns for kernel in kernels if kernel.launch]
-        durations = [kernel.duration_ns for kernel in kernels if kernel.launch]
-        order = sorted(range(len(durations)), key=self._times.__getitem__)
-        self._times.sort()
-        self._sums = [0, *accumulate(map(durations.__getitem__, order))]
+        launched = sorted((k.launch.start_ns, k.duration_ns) for k in kernels if k.launch)
+        self._times = [time_ns for time_ns, _ in launched]
+        self._sums = [0, *accumulate(duration_ns for _, duration_ns in launched)]
 
     def within(self, start_ns: float, end_ns: float) -> float:
         first, last = bisect_left(self._times, start_ns), bisect_left(self._times, end_ns)
@@ -60,7 +58,7 @@ class _Launched:
 
 
 def host_events(capture: Capture, call: Call, events: Sequence[Event]) -> Sequence[Event]:
-    """Those of `events` in a call, without what the harness's wait holds."""
+    """Return the `events` in a call, apart from those inside the plugin's own wait for the card."""
     own = starting_in(events, call.start_ns, call.end_ns)
     waits = [
         e for e in starting_in(capture.host, call.start_ns, call.end_ns) if e.role == "harness"
@@ -77,8 +75,8 @@ def host_events(capture: Capture, call: Call, events: Sequence[Event]) -> Sequen
 
 
 def tabulate_entries(capture: Capture, calls: Sequence[Call]) -> tuple[Entry, ...]:
-    """Every entry of the calls, costliest first."""
-    rows: _Rows = defaultdict(_Row)
+    """Return every entry of the calls, the costliest first."""
+    rows: _Rows = defaultdict(_EntryTallies)
     stacks = Stacks(capture.frames) if capture.frames else None
     for call in calls:
         events = host_events(capture, call, capture.host)
@@ -97,9 +95,9 @@ def _add_host(rows: _Rows, call: Call, events: Sequence[Event], stacks: Stacks |
         if kernel.launch:
             by_lane[kernel.launch.lane].append(kernel)
     # An op launches on its own thread. A span also covers others, such as autograd's.
-    launched_on = {lane: _Launched(kernels) for lane, kernels in by_lane.items()}
+    launched_on = {lane: _KernelTimes(kernels) for lane, kernels in by_lane.items()}
     launched_anywhere = (
-        _Launched(call.kernels) if len(by_lane) > 1 else next(iter(launched_on.values()), None)
+        _KernelTimes(call.kernels) if len(by_lane) > 1 else next(iter(launched_on.values()), None)
     )
     open_ops: defaultdict[int, list[tuple[float, _Tally]]] = defaultdict(list)
     for event in events:
@@ -154,9 +152,9 @@ def _add_python(rows: _Rows, call: Call, events: Sequence[Event], stacks: Stacks
 
 
 def _move_bytecode_to_python(rows: _Rows, call: Call) -> None:
-    """Where a region's graphs have entries of their own, the rest of it is Python between them.
+    """Count a compiled region's time between its graphs as Python.
 
-    torch 2.7 records no graphs, only their kernels.
+    torch 2.7 records no graphs, so there their kernels show that the region has inner entries.
     """
     region, python = rows.get(("op", REGION)), rows.get(("python", "python"))
     if not region or not python or region.last_call is not call or python.last_call is not call:
@@ -188,19 +186,19 @@ def _add_device(
 
 
 def typical(values: Sequence[float], calls: int) -> float:
-    """What one call costs, given the values of the calls that have any.
+    """Return what one call costs, given the values of the calls that have any.
 
-    What happens in no more than half of the calls gets its mean, which a median would call nothing.
+    What happens in no more than half of the calls gets its mean, since its median would be zero.
     """
     present = [value for value in values if value]
     if 2 * len(present) <= calls:
         return sum(present) / calls
-    return (
-        per_call(present) * len(present) / calls if len(present) < calls - 1 else per_call(present)
-    )
+    if len(present) < calls - 1:
+        return per_call(present) * len(present) / calls
+    return per_call(present)
 
 
-def _entry(kind: Kind, name: str, row: _Row, calls: int) -> Entry:
+def _entry(kind: Kind, name: str, row: _EntryTallies, calls: int) -> Entry:
     total_ns = typical([tally.total_ns for tally in row.tallies], calls)
     self_ns = typical([t.self_ns for t in row.tallies], calls) if kind == "op" else total_ns
     device_ns = typical([tally.device_ns for tally in row.tallies], calls)
@@ -213,7 +211,7 @@ def _entry(kind: Kind, name: str, row: _Row, calls: int) -> Entry:
         self_ms=max(0, self_ns) / NS_PER_MS,
         total_ms=total_ns / NS_PER_MS,
         device_ms=device_ns / NS_PER_MS or None,
-        # Sorted, so that two variants of similar cost read the same in every run.
+        # Sorting makes two variants of similar cost read the same in every run.
         inputs=" | ".join(sorted(variants[:2])),
         source=max(row.ns_by_source, key=row.ns_by_source.__getitem__, default=""),
     )

@@ -1,4 +1,4 @@
-"""What every reader produces: events on one clock, whatever the file's format."""
+"""Every reader produces these events, which are on one clock whatever the file's format."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
@@ -12,12 +12,12 @@ NS_PER_MS = 1e6
 
 Role = Literal[
     "op",
-    "launch",  # torch-spyre's span around a launch, which is listed as an op
+    "launch",  # torch-spyre puts this span around a launch. It is listed as an op.
     "span",
     "module",
     "step",
     "setup",
-    "harness",  # the plugin's own wait for the device at the end of a step
+    "harness",  # This is the plugin's own wait for the device at the end of a step.
     "signpost",
     "runtime",
     "frame",
@@ -29,22 +29,22 @@ OPS: frozenset[Role] = frozenset({"op", "launch"})
 
 
 class Event(Struct, gc=False):
-    """One span of time. Not frozen: linking edits millions in place, as copies would not fit."""
+    """An event is one span of time. It is not frozen, since linking edits millions in place."""
 
     role: Role
     name: str
     start_ns: float
     duration_ns: float
     lane: int = 0
-    """The host thread or the device stream."""
+    """`lane` numbers the host thread or the device stream."""
     detail: str = ""
-    """An op's shapes and dtypes; a kernel's name as it was written."""
+    """`detail` holds an op's shapes and dtypes, or a kernel's name as the file wrote it."""
     correlation: int = 0
     device: int = 0
     timed: bool = True
-    """False where the file has a duration but no start."""
+    """`timed` is false where the file has a duration but no start."""
     launch: "Event | None" = None
-    """The host event that queued this work on the device."""
+    """`launch` is the host event that queued this work on the device."""
 
     @property
     def end_ns(self) -> float:
@@ -52,14 +52,14 @@ class Event(Struct, gc=False):
 
     @property
     def queued_ns(self) -> float | None:
-        """When the host asked for this work, as nearly as the file can tell."""
+        """Return when the host asked for this work, as nearly as the file can tell."""
         if self.launch is not None:
             return self.launch.start_ns
         return self.start_ns if self.timed else None
 
 
 class Allocation(Struct, frozen=True, gc=False):
-    """Tensor memory taken or, with a negative size, given back."""
+    """An allocation takes tensor memory or, with a negative size, gives it back."""
 
     start_ns: float
     size_bytes: int
@@ -68,60 +68,60 @@ class Allocation(Struct, frozen=True, gc=False):
 
 
 class Origin(Struct, frozen=True):
-    """What Spyre's compiler says about a kernel, for finding its source and its ideal time."""
+    """An origin leads from a Spyre kernel to the files that its compiler wrote about it."""
 
     provenance_key: str = ""
     handles: tuple[str, ...] = ()
     bundle: str = ""
-    """Part of the name of its folder in the compile cache."""
+    """`bundle` is part of the name of the kernel's folder in the compile cache."""
 
 
 @dataclass(frozen=True)
 class Capture:
-    """A whole file. Host lists are in start order, outer events first."""
+    """A capture is a whole file. Its host events are in order of start, outer events first."""
 
     source: str
     device: str
     hardware: str = ""
     host: Sequence[Event] = ()
-    """Ops and annotations."""
+    """`host` holds the ops and annotations."""
     runtime: Sequence[Event] = ()
     frames: Sequence[Event] = ()
-    """The user's Python frames, each named `file:line`."""
+    """`frames` holds the user's Python frames, each named `file:line`."""
     kernels: Sequence[Event] = ()
-    """In the order they were queued."""
+    """The kernels are in the order in which they were queued."""
     transfers: Sequence[Event] = ()
     fills: Sequence[Event] = ()
     unmeasured: Sequence[Event] = ()
-    """Kernels that the file lists without a usable duration."""
+    """`unmeasured` holds the kernels that the file lists without a usable duration."""
     estimated: Sequence[Event] = ()
-    """Kernels and transfers whose times the device could only estimate."""
+    """`estimated` holds the kernels and transfers whose times the device could only estimate."""
     memsets: Sequence[Event] = ()
-    """Spyre's, which are allocations timed on the host."""
+    """`memsets` holds Spyre's memsets, which are really allocations, timed on the host."""
     origins: Mapping[str, Origin] = field(default_factory=dict)
-    """By a kernel's name as it was written."""
+    """`origins` is keyed by a kernel's name as the file wrote it."""
     memory: Sequence[Allocation] | None = None
-    """Of the device under test. None where it was not recorded."""
+    """`memory` is that of the device under test, or None where it was not recorded."""
     length_ns: float | None = None
-    """How long the profiler ran."""
+    """`length_ns` is how long the profiler ran."""
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Call:
-    """One call of the workload: a window on the host, and the device work queued in it."""
+    """A call of the workload is a window on the host, with the device work queued in it."""
 
     start_ns: float
     end_ns: float
     kernels: Sequence[Event] = ()
     transfers: Sequence[Event] = ()
     lane: int | None = None
-    """The calling thread, where the window is the call's real length on the host."""
+    """`lane` is the calling thread, or None if the window is not the call's real host time."""
 
 
 @dataclass(frozen=True)
 class Division:
-    """One way to read a capture as calls."""
+    """A division is one way to split a capture into calls."""
 
     calls: Sequence[Call]
     loss: str | None
@@ -130,10 +130,10 @@ class Division:
 
 
 Between = str | tuple[str, str] | None
-"""What counts as a call: one span or zone, or a pair of signposts."""
+"""The user may say what a call is, by naming one span or zone, or a pair of signposts."""
 
 Window = tuple[float, float, int | None]
-"""Start, end and calling thread, as in `Call`."""
+"""A window holds a start, an end and a calling thread, as `Call` does."""
 
 T = TypeVar("T", Event, Allocation)
 START = attrgetter("start_ns")
@@ -148,12 +148,12 @@ def in_order(events: list[Event]) -> list[Event]:
 
 
 def starting_in(events: Sequence[T], start_ns: float, end_ns: float) -> Sequence[T]:
-    """The slice of ordered events that start in a window."""
+    """Return the slice of ordered events that start in a window."""
     return events[bisect_left(events, start_ns, key=START) : bisect_left(events, end_ns, key=START)]
 
 
 def outermost(events: Sequence[Event]) -> list[Event]:
-    """The ordered events that no other of them contains on the same lane."""
+    """Return the ordered events that no other of them contains on the same lane."""
     busy_until: dict[int, float] = {}
     kept = []
     for event in events:
@@ -164,7 +164,7 @@ def outermost(events: Sequence[Event]) -> list[Event]:
 
 
 def enclosing(windows: Sequence[Event], time_ns: float) -> Event | None:
-    """Which of some ordered, disjoint windows holds a moment."""
+    """Return the one of some ordered, disjoint windows that holds a moment, if any does."""
     index = bisect_left(windows, time_ns, key=START)
     if index < len(windows) and windows[index].start_ns == time_ns:
         return windows[index]
@@ -172,7 +172,7 @@ def enclosing(windows: Sequence[Event], time_ns: float) -> Event | None:
 
 
 def share_out(events: Sequence[Event], windows: Sequence[Window]) -> list[list[Event]]:
-    """The device work that was queued in each window."""
+    """Return the device work that was queued in each window."""
     starts = [window[0] for window in windows]
     shares: list[list[Event]] = [[] for _ in windows]
     for event in events:

@@ -1,4 +1,4 @@
-"""One stable name for things that torch and torch-spyre name differently in every run."""
+"""This module gives stable names to what torch and torch-spyre name anew in every run."""
 
 import re
 import sys
@@ -39,7 +39,7 @@ _NOT_USER_CODE = re.compile(
 
 
 def kernel_name(written: str) -> str:
-    """A Spyre kernel's op summary; an Inductor kernel without its counter; else unchanged."""
+    """Return a Spyre kernel's op summary, or another kernel's name without its counter."""
     if match := _SPYRE_CURRENT.fullmatch(written):
         return match[1]
     if match := _SPYRE_PATH.search(written):
@@ -52,12 +52,12 @@ def kernel_name(written: str) -> str:
 
 
 def is_cut_off(written: str) -> bool:
-    """Whether a kernel is named by a path whose end was lost."""
+    """Say whether a kernel is named by a path whose end was lost."""
     return written.startswith("/") and "bundle.mlir" not in written
 
 
 def host_name(written: str, annotation: bool) -> tuple[Role, str]:
-    """The role and stable name of an op or, with `annotation`, of a `record_function` range."""
+    """Return the role and stable name of an op or, with `annotation`, a `record_function` span."""
     if written.startswith("ProfilerStep#"):
         return "step", "ProfilerStep"
     if written == "spyre_perf::setup":
@@ -86,7 +86,7 @@ def _without_counter(written: str) -> str:
 
 
 def user_frame(written: str) -> str | None:
-    """`file:line` of a Python frame, or None for torch, this plugin, pytest and Python itself."""
+    """Return a Python frame's `file:line`, unless it is in torch, pytest, Python or this plugin."""
     match = _FRAME.match(written)
     if not match:
         return None
@@ -103,7 +103,7 @@ def user_frame(written: str) -> str | None:
 
 
 def unknown_name(source: str, what: str, name: str, known: list[str]) -> InputError:
-    """The error for a `between` that names nothing in the file."""
+    """Make the error for a `between` that names nothing in the file."""
     known = list(dict.fromkeys(known))
     if not known:
         return InputError(f"{source} has no {what} at all, so none named {name!r}; leave it out")

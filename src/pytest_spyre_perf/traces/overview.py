@@ -1,4 +1,4 @@
-"""Whole-file totals, as `spyre-perf trace` shows them."""
+"""This module adds up a whole file, for `spyre-perf trace`."""
 
 import heapq
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from .calls.division import divide
 from .calls.loss import find_loss
 from .device_time import busy_ns, gaps, idle_ns
 from .entries import tabulate_entries
-from .events import NS_PER_MS, Call, Capture, Event
+from .events import NS_PER_MS, Call, Capture, Division, Event
 from .read.formats import read_capture
 from .recording import late_compiles
 
@@ -20,7 +20,7 @@ _GAPS = 5
 
 
 class Total(Record, frozen=True):
-    """One op, kernel, transfer or span over the whole file."""
+    """A total adds up one op, kernel, transfer or span over the whole file."""
 
     name: str
     calls: int
@@ -30,7 +30,7 @@ class Total(Record, frozen=True):
 
 
 class Gap(Record, frozen=True):
-    """A stretch in which the device had nothing to do."""
+    """A gap is a stretch in which the device had nothing to do."""
 
     duration_ms: float
     after: str
@@ -38,7 +38,7 @@ class Gap(Record, frozen=True):
 
 
 class Overview(Record, frozen=True):
-    """A figure that the file cannot tell is None, and absent from JSON."""
+    """An overview holds a file's totals. A figure that the file cannot tell is None."""
 
     device: str
     kernel_count: int
@@ -59,7 +59,7 @@ class Overview(Record, frozen=True):
 
 
 def read_overview(path: Path) -> Overview:
-    """Raises InputError."""
+    """Read a recorded file and add it up, or raise InputError."""
     capture = read_capture(path, shapes=False)
     everything = Call(-inf, inf, capture.kernels, capture.transfers)
     entries = tabulate_entries(capture, [everything])
@@ -67,15 +67,14 @@ def read_overview(path: Path) -> Overview:
     idle = idle_ns(work)
     largest = heapq.nlargest(_GAPS, gaps(work), key=lambda gap: gap[0]) if idle else []
     warnings = [*capture.warnings, *late_compiles(capture, [everything])]
-    calls: Sequence[Call] = ()
+    division = Division((), None)
     if capture.kernels or any(event.role == "step" for event in capture.host):
         division = divide(capture)[0]
-        calls, loss = division.calls, division.loss
-        warnings += division.warnings if len(calls) > 1 else ()
-        if not (loss or division.inferred):
-            loss = find_loss(capture)  # the totals also cover what lies outside the steps
-    else:
-        loss = find_loss(capture)
+    calls, loss = division.calls, division.loss
+    if len(calls) > 1:
+        warnings += division.warnings
+    if not (loss or division.inferred):
+        loss = find_loss(capture)  # The totals also cover what lies outside the steps.
     if loss:
         warnings.insert(0, loss)
     elif not capture.kernels:
@@ -102,7 +101,7 @@ def read_overview(path: Path) -> Overview:
 
 
 def no_kernels(device: str) -> str:
-    """Why a file has no device time, which is not the same as 0."""
+    """Say why a file has no device time, which is not the same as a time of zero."""
     if device == "cpu":
         return "the file has no kernel records, so no device time; only the CPU was profiled"
     return (

@@ -1,4 +1,4 @@
-"""The time of the ops, kernels, spans or modules that a pattern names."""
+"""This module finds the time of the ops, kernels, spans or modules that a pattern names."""
 
 import difflib
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ _NARROWEST_FIRST = ("kernel", "transfer", "span", "module", "op", "python")
 
 
 def matching_kind(profile: Profile, pattern: str) -> Kind | None:
-    """A kernel, its op and their module are the same time three times over, so one kind counts."""
+    """Return the one kind that counts, since a kernel, its op and its module share one time."""
     kinds = (entry.kind for entry in profile.entries if _matches(entry, pattern))
     return min(kinds, key=_NARROWEST_FIRST.index, default=None)
 
 
 def part_time(profile: Profile, pattern: str) -> tuple[float, bool] | None:
-    """Milliseconds per call and whether they are device time, or None if nothing matches."""
+    """Return the ms per call and whether they are device time, or None if nothing matches."""
     if (kind := matching_kind(profile, pattern)) is None:
         return None
     entries = [e for e in profile.entries if e.kind == kind and _matches(e, pattern)]
@@ -34,7 +34,7 @@ def part_time(profile: Profile, pattern: str) -> tuple[float, bool] | None:
 
 
 def part_series(profile: Profile, patterns: Sequence[str]) -> dict[str, Series]:
-    """Each pattern that matches, as a metric. Device time from a lossy trace is left out."""
+    """Make a metric of each pattern that matches, unless it is device time that lost records."""
     times = {pattern: part_time(profile, pattern) for pattern in patterns}
     return {
         PART + pattern: exactly(found[0])

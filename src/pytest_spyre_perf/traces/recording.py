@@ -1,4 +1,4 @@
-"""A recorded file as the profile of one call."""
+"""This module reduces a recorded file to the profile of one typical call."""
 
 import heapq
 import re
@@ -21,12 +21,14 @@ from .events import (
     DURATION,
     NS_PER_MS,
     OPS,
+    START,
     Between,
     Call,
     Capture,
     Division,
     Event,
     Origin,
+    in_order,
     outermost,
     starting_in,
 )
@@ -44,7 +46,7 @@ _WAIT = re.compile(
 
 
 class Launched(Record, frozen=True):
-    """The launches, in all calls, of a kernel that has an origin."""
+    """This adds up the launches, over all calls, of a Spyre kernel that has an origin."""
 
     name: str
     origin: Origin
@@ -53,17 +55,17 @@ class Launched(Record, frozen=True):
 
 
 class Recording(Record, frozen=True):
-    """What a trace or a Tracy report says about one call of its workload."""
+    """A recording is what a trace or a Tracy report says about one call of its workload."""
 
     profile: Profile
     device: str
-    """spyre, cuda, rocm, xpu, mtia, tenstorrent or cpu."""
+    """`device` is one of spyre, cuda, rocm, xpu, mtia, tenstorrent and cpu."""
     hardware: str
-    """The device's name or architecture, where the file says."""
+    """`hardware` is the device's name or architecture, where the file gives it."""
     host_samples_ms: tuple[float, ...]
-    """The length of each call on the host, where the file shows it."""
+    """These are the lengths of the calls on the host, where the file shows them."""
     timeline: tuple[Bar, ...]
-    """The longest events of a typical call, timed from its start."""
+    """`timeline` holds the longest events of a typical call, timed from its start."""
     launched: tuple[Launched, ...] = ()
 
 
@@ -77,7 +79,7 @@ def load_profile(path: Path, between: Between = None) -> Recording:
 
 
 def read_calls(path: Path, between: Between) -> tuple[Capture, list[Division]]:
-    """A file with the ways to divide it into calls, the likeliest first."""
+    """Read a file, and return it with the ways to divide it into calls, the likeliest first."""
     if between is not None and not isinstance(between, str):
         names = tuple(between) if isinstance(between, tuple | list) else ()
         if len(names) != 2 or not all(isinstance(name, str) for name in names):
@@ -141,7 +143,7 @@ def _launched(capture: Capture, calls: Sequence[Call]) -> tuple[Launched, ...]:
 
 
 def late_compiles(capture: Capture, calls: Sequence[Call]) -> tuple[str, ...]:
-    """A warning where the measured calls compiled or loaded a kernel."""
+    """Return a warning if one of the calls compiled or loaded a kernel."""
     names = {name for name in {event.name for event in capture.host} if LATE_COMPILE.match(name)}
     compiles = [event for event in capture.host if event.name in names]
     late = [e for call in calls for e in starting_in(compiles, call.start_ns, call.end_ns)]
@@ -166,12 +168,12 @@ def _waits(capture: Capture, calls: Sequence[Call]) -> float | None:
     waits = [event for event in (*capture.host, *capture.runtime) if is_wait(event.name)]
     if capture.device == "cpu" or not (waits or capture.runtime):
         return None
-    waits = outermost(sorted(waits, key=lambda event: (event.start_ns, -event.duration_ns)))
+    waits = outermost(in_order(waits))
     return typical([len(host_events(capture, call, waits)) for call in calls], len(calls))
 
 
 def _memory_mb(capture: Capture, calls: Sequence[Call]) -> tuple[float | None, float | None]:
-    """The typical peak above a call's starting level, and what a call leaves allocated."""
+    """Return the peak above a call's starting level, and what a call leaves allocated."""
     if capture.memory is None:
         return None, None
     peaks, growths = [], []
@@ -201,8 +203,8 @@ def _timeline(capture: Capture, call: Call) -> tuple[Bar, ...]:
     for events in (host, device):
         ends_ns: list[float] = []
         for event in events:
-            depth = next((i for i, end in enumerate(ends_ns) if end <= event.start_ns), None)
-            depth = len(ends_ns) if depth is None else depth
+            free = (i for i, end in enumerate(ends_ns) if end <= event.start_ns)
+            depth = next(free, len(ends_ns))
             ends_ns[depth : depth + 1] = [event.end_ns]
             bars.append(
                 Bar(
@@ -217,5 +219,4 @@ def _timeline(capture: Capture, call: Call) -> tuple[Bar, ...]:
 
 
 def _longest(events: list[Event], count: int) -> list[Event]:
-    longest = heapq.nlargest(count, events, key=lambda event: event.duration_ns)
-    return sorted(longest, key=lambda event: event.start_ns)
+    return sorted(heapq.nlargest(count, events, key=DURATION), key=START)

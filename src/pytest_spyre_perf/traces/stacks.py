@@ -1,4 +1,4 @@
-"""Which line of the user's code was running when."""
+"""This module tells which line of the user's code was running at a given time."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -8,7 +8,7 @@ from .events import Event
 
 
 class Stacks:
-    """Each thread's time, cut into stretches that belong to the innermost user frame."""
+    """This cuts each thread's time into stretches that belong to the innermost user frame."""
 
     def __init__(self, frames: Sequence[Event]) -> None:
         self._starts: defaultdict[int, list[float]] = defaultdict(list)
@@ -22,12 +22,12 @@ class Stacks:
             self._unwind(stack, float("inf"))
 
     def at(self, lane: int, time_ns: float) -> str:
-        """`file:line`, or "" outside the user's code."""
+        """Return the `file:line` that ran at this time, or "" outside the user's code."""
         index = bisect_right(self._starts[lane], time_ns)
         return self._sources[lane][index - 1] if index else ""
 
     def during(self, lane: int, start_ns: float, end_ns: float) -> Iterator[tuple[str, float]]:
-        """Each source that ran in a window, with its nanoseconds."""
+        """Yield each `file:line` that ran in a window, with its nanoseconds."""
         starts, sources = self._starts[lane], self._sources[lane]
         index = max(0, bisect_right(starts, start_ns) - 1)
         while index + 1 < len(starts) and starts[index] < end_ns:

@@ -1,4 +1,4 @@
-"""An extra process that runs every performance test unasked, under xdist if this run is."""
+"""This module runs every performance test in one extra process, under xdist if this run is."""
 
 from collections.abc import Generator
 
@@ -11,10 +11,10 @@ from .worker import Invocation, Worker, WorkerLostError
 def run_all(
     invocation: Invocation, assignment: Assignment
 ) -> Generator[Started | Outcome, None, None]:
-    """Follow its tests. After a crash, a new process takes over the rest."""
+    """Yield each test's start and outcome. After a crash, a new process runs the rest."""
     skip = list(assignment.skip)
     while True:
-        # It must let go of its card, and close its fixtures, before the next one starts.
+        # Each process must release its card and close its fixtures before the next starts.
         with Worker(invocation) as worker:
             try:
                 worker.begin(replace(assignment, skip=skip))

@@ -1,6 +1,6 @@
-"""The script that an extra process runs: pytest, with imports led to the right revision.
+"""An extra process runs this script, which starts pytest with the right revision's imports.
 
-It may run in another environment, so it uses only the standard library.
+The script may run in another environment, so it uses only the standard library.
 """
 
 import gc
@@ -21,7 +21,7 @@ _BUILD_IT = "build the base with --spyre-base-setup=CMD"
 
 
 class Redirect:
-    """A finder that answers with the base's file wherever another would find the head's."""
+    """This import finder answers with the base's file wherever another would find the head's."""
 
     def __init__(self, head: str, base: str, installed: Sequence[str]) -> None:
         self._head, self._base = Path(head), Path(base)
@@ -36,7 +36,7 @@ class Redirect:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        """The import system's hook."""
+        """Ask the other finders, and swap a file of the working tree for the base's."""
         finders = (finder for finder in sys.meta_path if finder is not self)
         specs = (f.find_spec(name, path, target) for f in finders if hasattr(f, "find_spec"))
         spec = next(filter(None, specs), None)
@@ -54,14 +54,14 @@ class Redirect:
                 self._refuse_extension(name)
             raise ModuleNotFoundError(f"No module named {name!r} in the base revision", name=name)
         if path is None and name != _PACKAGE.name and self._is_installed(origin):
-            # A copy of the project itself, from a plain `pip install .`.
+            # This may be a copy of the project itself, from a plain `pip install .`.
             own = PathFinder.find_spec(name, [str(self._base / "src"), str(self._base)])
             if own and own.has_location:
                 return own
         return spec
 
     def refusal(self) -> str | None:
-        """Why this process is not running the base's code, going by what it really loaded."""
+        """Say why this process is not running the base's code, going by what it loaded."""
         files = {getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())}
         new = {file for file in (*files, *_mapped()) if isinstance(file, str)} - self._checked
         self._checked |= new
@@ -70,8 +70,8 @@ class Redirect:
             real = Path(file).resolve()
             if os.path.isabs(file) and (self._is_heads(real) or real in copies):
                 self._refusals.append(
-                    f"the base revision loaded {file}, which is the working tree's code, so head "
-                    f"would be compared with head; import it by name, or {_BUILD_IT}"
+                    f"the base revision loaded {file}, which is the working tree's code, so that "
+                    f"would be compared with itself; import it by name, or {_BUILD_IT}"
                 )
         return self._refusals[0] if self._refusals else None
 
@@ -83,7 +83,7 @@ class Redirect:
         return any(map(file.is_relative_to, self._installed))
 
     def _copies(self) -> Iterator[Path]:
-        """The files that pip copied from the working tree."""
+        """Yield the files that pip copied from the working tree."""
         for package in metadata.distributions():
             source = json.loads(package.read_text("direct_url.json") or "{}")
             url, copied = urlparse(source.get("url", "")), source.get("dir_info") == {}
@@ -92,7 +92,7 @@ class Redirect:
                 yield from (Path(str(file.locate())).resolve() for file in package.files or ())
 
     def _look_for_extension(self, name: str, folders: Sequence[str]) -> None:
-        """The head may have built a module that the base has only the source of."""
+        """Refuse an extension that the head has built and the base has only as source."""
         for folder in (Path(each) for each in folders if Path(each).is_relative_to(self._base)):
             twins = [self._head / folder.relative_to(self._base)]
             twins += [site.joinpath(*name.split(".")[:-1]) for site in self._installed]
@@ -107,7 +107,7 @@ class Redirect:
 
 
 def _mapped() -> list[str]:
-    """Shared libraries, which ctypes and torch.ops load without an import."""
+    """Return the loaded shared libraries, since ctypes and torch.ops need no import."""
     with suppress(OSError):
         lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
         return [line[line.index("/") :] for line in lines if " r-xp " in line and "/" in line]
@@ -115,7 +115,7 @@ def _mapped() -> list[str]:
 
 
 class _SamePlugin:
-    """Both ends of the channel must run the same release of the plugin."""
+    """This finder loads the parent's copy of the plugin, so that both use one protocol."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         same = name == _PACKAGE.name

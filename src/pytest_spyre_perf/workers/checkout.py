@@ -1,4 +1,4 @@
-"""Another revision of the project, made ready to run."""
+"""This module checks out another revision of the project and makes it ready to run."""
 
 import difflib
 import os
@@ -22,19 +22,19 @@ _PINNED_IN = ("requirements*.txt", "requirements/*.txt", "constraints*.txt", "py
 
 @dataclass(frozen=True)
 class Checkout:
-    """A temporary checkout beside the working tree."""
+    """A checkout is `commit` in the temporary `folder`. `head` is the working tree's top."""
 
     head: Path
     folder: Path
     commit: str
 
     def twin(self, path: Path) -> Path:
-        """The base's counterpart of a path in the working tree."""
+        """Return the base's counterpart of a path in the working tree."""
         real = path.resolve()
         return self.folder / real.relative_to(self.head) if real.is_relative_to(self.head) else path
 
     def invocation(self, head: Invocation, python: str | None) -> Invocation:
-        """`head`, with every path into the working tree led to the base."""
+        """Return `head` with every path into the working tree changed to the base's."""
         installed = [*site.getsitepackages(), site.getusersitepackages()]
         prefixes = [Path(p).resolve() for p in (sys.prefix, sys.base_prefix, *installed)]
         prefixes = [prefix for prefix in prefixes if not self.head.is_relative_to(prefix)]
@@ -66,7 +66,7 @@ class Checkout:
         )
 
     def build(self, command: str, invocation: Invocation, option: str) -> None:
-        """Run the command of `option` at the top of the checkout."""
+        """Run a shell command at the top of the checkout. `option` names it in an error."""
         log = invocation.scratch / "base-setup.txt"
         with log.open("wb") as output:
             child = processes.start(
@@ -85,11 +85,11 @@ class Checkout:
             said = " / ".join(log.read_text(errors="replace").strip().splitlines()[-5:])
             raise InputError(
                 f"{option} exited with status {status} in {self.commit[:12]}: "
-                f"{quotable(said)[-600:]}"
+                f"{quotable(said)[-600:]}; the command must work in a fresh clone of that commit"
             )
 
     def refuse_other_torch(self) -> None:
-        """One environment holds one torch, so both sides would run the new one."""
+        """Raise InputError if the two pin different torches, as both would run one."""
         old, new = _torch_pins(self.folder), _torch_pins(self.head)
         if old and new and old != new:
             raise InputError(
@@ -99,7 +99,7 @@ class Checkout:
             )
 
     def _argument(self, arg: str, cwd: Path) -> str:
-        """Other relative paths follow the working folder, where the base has them."""
+        """Lead an absolute or `..` path to the base. Other paths follow the working folder."""
         option, equals, value = arg.partition("=") if arg.startswith("-") else ("", "", arg)
         path, colons, rest = value.partition("::")
         if os.path.isabs(path) or (path.startswith("..") and os.path.exists(cwd / path)):
@@ -116,7 +116,7 @@ def prepare(root: Path, revision: str, target: Path) -> Checkout:
 
 
 def new_lines(old: Path, new: Path) -> Iterator[tuple[int, str]]:
-    """The number and text of each line of `new` that `old` lacks. Indenting a line is no edit."""
+    """Yield the number and text of each line that `new` adds to `old`, ignoring indentation."""
     before, after = (
         [line.strip() for line in file.read_text(errors="replace").splitlines()]
         if file.is_file()

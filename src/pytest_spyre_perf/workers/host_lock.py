@@ -1,4 +1,4 @@
-"""The xdist workers of one host share it, except while one of them needs it alone."""
+"""The xdist workers of one host share this lock, except while one needs the host alone."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,9 +8,9 @@ from filelock import ReadWriteLock, Timeout
 
 
 class HostLock:
-    """After `patience_s` a worker goes on without it, which beats a deadlock with a test's lock.
+    """A worker goes on without the lock after `patience_s`, or waits for ever if that is -1.
 
-    With a patience of -1 it waits for as long as it takes.
+    Giving up is better than a deadlock with a lock that a test holds.
     """
 
     def __init__(self, path: Path, patience_s: float, on_wait: Callable[[], None]) -> None:
@@ -18,16 +18,16 @@ class HostLock:
         self._patience_s, self._on_wait = patience_s, on_wait
 
     def share(self) -> None:
-        """Hold it beside the other workers, until `release`."""
+        """Hold the lock together with the other workers, until `release`."""
         self._take(self._lock.acquire_read)
 
     def release(self) -> None:
-        """It does nothing where the lock is not held."""
+        """Let go of the lock, if it is held."""
         self._lock.release(force=True)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Wait until no other worker holds it. Afterwards this one does not hold it either."""
+        """Hold the lock alone, once no other worker holds it. Afterwards it is not held at all."""
         self.release()
         self._take(self._lock.acquire_write)
         try:
@@ -36,7 +36,7 @@ class HostLock:
             self.release()
 
     def close(self) -> None:
-        """Its file stays for the workers that are still running."""
+        """Close the lock, and leave its file for the workers that are still running."""
         self._lock.close()
 
     def _take(self, acquire: Callable[..., object]) -> None:

@@ -1,4 +1,4 @@
-"""Asking pytest about a project, so that the command reads its configuration as pytest does."""
+"""This module asks pytest about a project, so that `spyre-perf` sees the same settings."""
 
 import os
 import sys
@@ -15,26 +15,28 @@ _TIMEOUT_S = 900
 
 
 class Project:
-    """The one around the current folder. No conftest is loaded until `collect`."""
+    """This is the project around the current folder. No conftest is loaded until `collect`."""
 
     def __init__(self, worker: Worker, scratch: Path) -> None:
-        self._workers, self._scratch = worker, scratch
+        self._worker, self._scratch = worker, scratch
         hello = worker.expect(Hello)
         self.root, self.baseline_dir = Path(hello.root), Path(hello.baseline_dir)
         self.machine, self.match_env = hello.machine, hello.match_env
 
     def collect(self, files: list[str]) -> Collected:
-        """What these files hold. It runs no test."""
-        self._workers.send(
+        """Return the tests in these files, without running any."""
+        self._worker.send(
             Assignment(str(self.root), str(self._scratch), on_demand=True, files=files)
         )
-        return self._workers.expect(Collected)
+        return self._worker.expect(Collected)
 
 
 @contextmanager
 def project(baseline_dir: Path | None = None) -> Iterator[Project]:
-    """Raises InputError where pytest cannot answer."""
-    args = ["--spyre-device=cpu", *([f"--spyre-baseline-dir={baseline_dir}"] * bool(baseline_dir))]
+    """Start pytest in the current folder, or raise InputError if it cannot answer."""
+    args = ["--spyre-device=cpu"]
+    if baseline_dir:
+        args.append(f"--spyre-baseline-dir={baseline_dir}")
     with scratch_folder() as scratch:
         invocation = Invocation(
             sys.executable, args, Path.cwd(), os.environ, None, scratch, _TIMEOUT_S
@@ -43,4 +45,6 @@ def project(baseline_dir: Path | None = None) -> Iterator[Project]:
             with Worker(invocation) as worker:
                 yield Project(worker, scratch)
         except WorkerLostError as error:
-            raise InputError(f"pytest cannot read this project: {error}") from None
+            raise InputError(
+                f"pytest cannot read this project: {error}; run `pytest --collect-only` to see why"
+            ) from None

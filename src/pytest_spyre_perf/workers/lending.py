@@ -1,4 +1,4 @@
-"""Giving a checkout those files of the working tree that it needs to run today's tests."""
+"""This module gives a checkout the working tree's files that it needs to run today's tests."""
 
 import os
 import shutil
@@ -19,10 +19,10 @@ _MOST_COPIED_BYTES, _MOST_COPIED_FILES = 1 << 30, 20_000
 
 
 def lend_inputs(checkout: Checkout) -> Literal["copied", "linked"] | None:
-    """Give it the files that git does not track, such as weights, but no code and no build.
+    """Give the checkout the untracked files, such as weights, but no code and no build.
 
-    They are copied, so that its fixtures cannot touch the originals. Where that would take too
-    much, the rest are linked. It returns None where there was nothing to lend.
+    The files are copied, so that its fixtures cannot touch the originals. Where that would take too
+    much space, the rest are linked. The result is None if there was nothing to lend.
     """
     room = min(_MOST_COPIED_BYTES, shutil.disk_usage(checkout.folder).free // 2)
     lent: Literal["copied", "linked"] | None = None
@@ -43,19 +43,22 @@ def lend_inputs(checkout: Checkout) -> Literal["copied", "linked"] | None:
 
 
 def lend_tests(checkout: Checkout, files: Collection[Path]) -> None:
-    """Give it these test files and their conftests, and the helpers beside them that it lacks."""
+    """Give the checkout these test files, their conftests, and any helpers that it lacks."""
     for path, replaces in files_of_tests(checkout.head, files):
         twin = checkout.twin(path)
         if replaces or not twin.exists():
             twin.parent.mkdir(parents=True, exist_ok=True)
-            twin.unlink(missing_ok=True)  # It may be a link to elsewhere.
+            twin.unlink(missing_ok=True)  # The file may be a link, whose target must stay as it is.
             shutil.copyfile(path, twin)
             shutil.rmtree(twin.parent / "__pycache__", ignore_errors=True)
 
 
 def files_of_tests(top: Path, files: Collection[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each comes with whether it replaces a revision's own. A helper may be the code under test,
-    so it is only lent to a revision that lacks it, and never from the project's top folder."""
+    """Yield each file that these tests need, and whether it replaces a revision's own.
+
+    A helper may be the code under test, so it is only lent to a revision that lacks it, and never
+    from the project's top folder.
+    """
     folders = {file.parent for file in files if not _is_project_root(file.parent, top)}
     above = {folder for file in files for folder in file.parents}
     listed = git.listed(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -85,7 +88,7 @@ def _inputs(top: Path) -> Iterator[Path]:
 
 
 def _holds_tools(folder: Path) -> bool:
-    """Whether it is a build, a tool's cache, an environment or a package, and so holds no input."""
+    """Say whether a folder is a build, a cache, an environment or a package, and so no input."""
     marks = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "__init__.py")
     named = folder.name in _NO_INPUTS or folder.name.endswith((".egg-info", ".git"))
     return named or any((folder / mark).exists() for mark in marks)

@@ -1,4 +1,4 @@
-"""An extra process that runs the tests it is asked for, and is started again if it is lost."""
+"""This module runs tests one by one in an extra process, which is restarted if it is lost."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,11 +10,11 @@ from .protocol import Assignment, Collected, Outcome, RunTest, Turn, Waiting
 from .worker import Invocation, Worker, WorkerLostError
 
 State = Waiting | Outcome
-"""A test is either waiting for its next turn, or over."""
+"""A running test is either waiting for its next turn, or over."""
 
 
 class OnDemand:
-    """It keeps a test's wider fixtures open until `stop`, or until a test needs others."""
+    """The process keeps a test's wider fixtures open until `stop`, or until a test needs others."""
 
     def __init__(self, invocation: Invocation, assignment: Assignment) -> None:
         self.invocation = invocation
@@ -29,13 +29,13 @@ class OnDemand:
         self.stop(politely=kind is None)
 
     def collect_only_the_files_of(self, tests: Sequence[str]) -> None:
-        """This applies from the next start."""
+        """Limit collection to the files of these tests, from the next start on."""
         files = dict.fromkeys(test.partition("::")[0] for test in tests)
         there = [file for file in files if Path(self.assignment.root, file).exists()]
         self.assignment = replace(self.assignment, files=there)
 
     def start(self) -> Worker:
-        """Let it import and collect, without waiting for that. Raises WorkerLostError."""
+        """Start the process without waiting for it to collect, or raise WorkerLostError."""
         if self._worker is None or not self._worker.alive:
             self.stop()
             self._worker, self._collected = Worker(self.invocation), None
@@ -43,7 +43,7 @@ class OnDemand:
         return self._worker
 
     def ready(self, *, patient: bool = True) -> Collected:
-        """Wait for its tests. Raises WorkerLostError."""
+        """Wait for the process to collect its tests, or raise WorkerLostError."""
         worker = self.start()
         self._collected = self._collected or worker.expect(Collected, patient=patient)
         return self._collected
@@ -66,7 +66,7 @@ class OnDemand:
         return self.step(test, RunTest(test, in_turns), patient=patient)
 
     def step(self, test: str, order: RunTest | Turn | None, *, patient: bool = True) -> State:
-        """With no order, it goes on waiting for a process that had stalled."""
+        """Send an order, if any, and wait until the test wants a turn or ends."""
         assert self._worker is not None
         if order:
             self._worker.send(order)

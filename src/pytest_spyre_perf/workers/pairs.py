@@ -1,4 +1,4 @@
-"""Measuring two revisions, each in its own folder, in pairs of fresh processes."""
+"""This module measures two revisions, each in its own folder, in pairs of fresh processes."""
 
 import dataclasses
 import math
@@ -17,12 +17,12 @@ from .protocol import Outcome, Turn, Waiting
 from .worker import WorkerLostError, WorkerStalledError
 
 Pair = tuple[Outcome, Outcome]
-"""How a test ended in the head, and in the base."""
+"""A pair says how a test ended in the head, and how it ended in the base."""
 
 
 @dataclass
 class Pairs:
-    """The two take short turns where they can exist together, and else run one after the other."""
+    """The sides take short turns if they can exist together, or else run one after the other."""
 
     head: OnDemand
     base: OnDemand
@@ -30,18 +30,18 @@ class Pairs:
     thresholds: Thresholds
     max_time_s: float | None = None
     together: bool = True
-    """False once it is known that they would share a card, a lock, a port or too little memory."""
+    """`together` becomes False if the sides would share a card, a lock, a port or scarce memory."""
     old_ids: Mapping[str, str] = field(default_factory=dict)
-    """The id in the base of each test that has moved or been renamed."""
+    """`old_ids` gives the base's id of each test that has moved or been renamed."""
     also_collected: Sequence[str] = ()
     """The base collects the files of these tests too."""
     base_tests: list[str] | None = None
-    """The performance tests that the base had when it was first started."""
+    """`base_tests` lists the performance tests that the base had when it was first started."""
     finished: int = 0
     _spent_ns: int = 0
 
     def run(self, tests: Sequence[str]) -> Iterator[tuple[str, Pair]]:
-        """Run one more pair. Raises InputError where the base does not start."""
+        """Run the tests in one more pair of processes. Raise InputError if the base won't start."""
         self.finished += 1
         self.head.collect_only_the_files_of(tests)
         self.base.collect_only_the_files_of([*map(self._old, tests), *self.also_collected])
@@ -62,7 +62,7 @@ class Pairs:
             side.assignment = replace(side.assignment, keep_traces=False)
 
     def check_base(self, *, patient: bool = True) -> None:
-        """Start the base. Raises InputError."""
+        """Start the base and note its tests, or raise InputError."""
         try:
             tests = self.base.ready(patient=patient).tests
         except WorkerLostError as error:
@@ -74,7 +74,7 @@ class Pairs:
 
     @contextmanager
     def at_most(self, seconds: float | None) -> Iterator[None]:
-        """In here, `run` raises OutOfTimeError once that much time has been spent in all."""
+        """Make `run` raise OutOfTimeError once all such blocks together have taken `seconds`."""
         start_ns, sides = REAL_NS(), (self.head, self.base)
         left_ns = math.inf if seconds is None else seconds * 1e9 - self._spent_ns
         before = [side.invocation for side in sides]
@@ -104,8 +104,9 @@ class Pairs:
         return list(zip(heads or self.head.run(tests, say), bases, strict=True))
 
     def _side_by_side(self, test: str) -> Pair | None:
-        """None where one side may have failed, or waited, only because the other was there."""
-        with suppress(WorkerLostError):  # The test tries again, and takes the blame.
+        """Run a test in turns. Return None if a side may have failed because of the other."""
+        # `begin` tries again below, and reports the failure as the test's.
+        with suppress(WorkerLostError):
             self.head.start()
         try:
             self.check_base(patient=False)

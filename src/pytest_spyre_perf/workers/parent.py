@@ -1,4 +1,4 @@
-"""The process that started this one, seen from an extra process."""
+"""An extra process talks to the process that started it through this module."""
 
 import os
 import threading
@@ -9,7 +9,7 @@ from .protocol import Alive, Assignment, Channel, Hello, Turn, Waiting
 
 
 class Parent:
-    """Greets it, and waits to be told what to do."""
+    """Making a `Parent` greets the parent process, and waits for its assignment."""
 
     def __init__(self, file: int, hello: Hello) -> None:
         os.set_inheritable(file, False)
@@ -27,20 +27,20 @@ class Parent:
             self.channel.send(Alive())
 
     def turns(self, name: str | None, has_room: Callable[[], bool]) -> "Turns | None":
-        """For a measurement that takes turns with the other revision's."""
+        """Return the way to take turns with the other revision, if this test is to do so."""
         return Turns(self.channel, name, has_room()) if self.in_turns else None
 
 
 @dataclass(frozen=True)
 class Turns:
-    """The parent grants them."""
+    """Through this, a measurement waits for the turns that the parent grants."""
 
     channel: Channel
     name: str | None
     has_room: bool
 
     def wait(self, cpu: int | None) -> tuple[bool, int | None]:
-        """Hand over, and sleep until the next."""
+        """Hand over, and sleep until the parent grants or refuses the next turn."""
         self.channel.send(Waiting(self.name, cpu, self.has_room))
         turn = self.channel.receive()
         if not isinstance(turn, Turn):  # The parent has finished, and this run must end too.

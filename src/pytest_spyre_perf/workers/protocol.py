@@ -1,4 +1,4 @@
-"""What a pytest process and the extra processes that it starts say to each other."""
+"""These are the messages between a pytest process and the extra processes that it starts."""
 
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
@@ -12,7 +12,7 @@ from ..model import Reading, Run
 Status = Literal["passed", "failed", "skipped", "missing", "interrupted", "crashed"]
 
 EVERY_TEST = ""
-"""The test of an outcome that concerns a whole process."""
+"""An outcome that concerns a whole process has this in place of a test's id."""
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
@@ -30,37 +30,37 @@ class Hello(_Message, frozen=True):
 
 
 class Assignment(_Message, frozen=True):
-    """The answer to `Hello`."""
+    """The parent answers `Hello` with what the child is to do."""
 
     root: str
     scratch: str = ""
     on_demand: bool = False
-    """Whether to wait for `RunTest`, or run the performance tests unasked."""
+    """With `on_demand` the child waits for `RunTest`. Otherwise it runs every performance test."""
     files: list[str] | None = None
-    """Collect these in place of the command line's."""
+    """The child collects these `files` in place of those on the command line."""
     skip: list[str] = []
     card: int | None = None
     keep_traces: bool = False
     prices: bool = True
-    """Whether to time each op, which only a new baseline and changed work need."""
+    """`prices` says whether to time each op, which only a new baseline and changed work need."""
     ignore_skips: bool = False
-    """Whether to run a test although it is marked to be skipped."""
+    """`ignore_skips` runs a test even if it is marked to be skipped."""
 
 
 class Collected(_Message, frozen=True):
-    """The child's tests."""
+    """The child has collected its tests."""
 
     tests: list[str]
-    """The performance tests, in order."""
+    """`tests` lists the performance tests in order."""
     tree: dict[str, list[str]]
-    """For each module and class, the names directly inside it."""
+    """`tree` gives the names directly inside each module and class."""
     errors: dict[str, str]
-    """Why a file could not be collected."""
+    """`errors` says for each file that could not be collected why that was."""
     shareable: bool
 
 
 class RunTest(_Message, frozen=True):
-    """Run one test."""
+    """The parent asks the child to run one test."""
 
     test: str
     in_turns: bool = False
@@ -86,14 +86,14 @@ class Waiting(_Message, frozen=True):
 
 
 class Turn(_Message, frozen=True):
-    """The answer to `Waiting`. Refused its first turn, a measurement samples alone."""
+    """The parent answers `Waiting`. A measurement that is refused its first turn samples alone."""
 
     granted: bool
     cpu: int | None = None
 
 
 class Measured(msgspec.Struct, frozen=True):
-    """One measurement of a test."""
+    """This is one measurement that a test made, with the budget that applies to it."""
 
     name: str | None
     budget: Budget
@@ -101,7 +101,7 @@ class Measured(msgspec.Struct, frozen=True):
 
 
 class Outcome(_Message, frozen=True):
-    """How a test ended in one process."""
+    """An outcome says how a test ended in one process."""
 
     test: str
     status: Status
@@ -109,14 +109,14 @@ class Outcome(_Message, frozen=True):
     measured: list[Measured] = []
     in_setup: bool = False
     file_digest: int | None = None
-    """A digest of the code in the test's file, which its comments do not change."""
+    """`file_digest` is a digest of the code in the test's file, without its comments."""
 
     def named(self, name: str | None) -> Measured | None:
-        """Its measurement called `name`."""
+        """Return the test's measurement called `name`, if it made one."""
         return next((one for one in self.measured if one.name == name), None)
 
     def trouble(self) -> str:
-        """Why it lacks a measurement, in words that follow "the test"."""
+        """Say why a measurement is missing, in words that follow "the test"."""
         words = {
             "passed": "did not make this measurement",
             "missing": "was not found",
@@ -126,12 +126,12 @@ class Outcome(_Message, frozen=True):
 
 
 class Pairing(msgspec.Struct, frozen=True):
-    """How a test ended in each pair of processes, in the working tree and in another revision."""
+    """A pairing says how a test ended in the head and in the base, for each pair of processes."""
 
     heads: list[Outcome] = []
     bases: list[Outcome] = []
     last_resort: bool = False
-    """Whether the base was given the working tree's test file, as it has no such test."""
+    """`last_resort` says that the base lacked the test, and was given the head's test file."""
 
     def add(self, pair: tuple[Outcome, Outcome]) -> None:
         """Note one more pair."""
@@ -140,12 +140,12 @@ class Pairing(msgspec.Struct, frozen=True):
 
     @property
     def can_go_on(self) -> bool:
-        """Whether both sides ran the test, so that another pair could tell more."""
+        """Say whether both sides ran the test, so that another pair could tell more."""
         return self.heads[-1].status == "passed" and bool(self.bases[-1].measured)
 
 
 def runs_named(outcomes: Sequence[Outcome], name: str | None) -> list[Run]:
-    """The run of one measurement, from each process that made it."""
+    """Return the run of one measurement from each process that made it."""
     return [one.reading.run for outcome in outcomes if (one := outcome.named(name))]
 
 
@@ -156,7 +156,7 @@ class Refusal(_Message, frozen=True):
 
 
 class Done(_Message, frozen=True):
-    """Asks the child to end, or says that it has."""
+    """The parent asks the child to end, or the child says that it has ended."""
 
 
 Message = (
@@ -176,17 +176,17 @@ _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 
 class Channel:
-    """Messages as JSON, which another release of Python can read too."""
+    """A channel carries messages as JSON, which another release of Python can read too."""
 
     def __init__(self, file: int) -> None:
         self.connection = Connection(file)
 
     def send(self, message: Message) -> None:
-        """Raises OSError if the other end has gone."""
+        """Send a message, or raise OSError if the other end has gone."""
         self.connection.send_bytes(msgspec.json.encode(message))
 
     def receive(self, timeout_s: float | None = None) -> Message | None:
-        """None after `timeout_s` of silence. Raises EOFError if the other end has gone."""
+        """Return a message, or None after `timeout_s`. Raise EOFError if the other end has gone."""
         if timeout_s is not None and not self.connection.poll(timeout_s):
             return None
         return _DECODER.decode(self.connection.recv_bytes())

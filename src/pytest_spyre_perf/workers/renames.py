@@ -1,4 +1,4 @@
-"""Following tests that have moved or been renamed since a revision."""
+"""This module follows tests that have moved or been renamed since a revision."""
 
 import ast
 import difflib
@@ -12,19 +12,19 @@ from ..system import git
 from .checkout import Checkout
 
 _ALIKE = 0.6
-"""A function with another name is the same test if this much of its text is."""
+"""A function with another name is the same test if this share of its text is the same."""
 
 
 class Renames:
-    """It compares the test functions of the files that differ between the two revisions."""
+    """This matches up the test functions of the files that differ between the two revisions."""
 
     def __init__(self, checkout: Checkout, root: Path) -> None:
         changed = ("diff", "-z", "--name-only", "--no-renames", checkout.commit, "--", "*.py")
         untracked = ("ls-files", "-z", "--others", "--exclude-standard", "--", "*.py")
         self.gone: dict[str, str] = {}
-        """The text of each test function that is no longer where it was, by its old id."""
+        """`gone` holds the text of each test function that left its place, by its old id."""
         self._new: dict[str, str] = {}
-        """The same for each new one, selected or not, so that the selection changes no match."""
+        """This holds each new function, selected or not, so that a selection changes no match."""
         for name in (*git.listed(checkout.head, *changed), *git.listed(checkout.head, *untracked)):
             file = Path(os.path.relpath(checkout.head / name, root.resolve())).as_posix()
             now, old = _functions(root, file), _functions(checkout.twin(root), file)
@@ -32,7 +32,7 @@ class Renames:
             self._new |= {test: text for test, text in now.items() if test not in old}
 
     def old_ids(self, tests: Sequence[str]) -> dict[str, str]:
-        """The id that each test had, where that was another one."""
+        """Return the old id of each of these tests that had another one."""
         followed = self.followed
         return {
             test: followed[function] + test.removeprefix(function)
@@ -42,7 +42,7 @@ class Renames:
 
     @cached_property
     def followed(self) -> dict[str, str]:
-        """For each new test function that is an old one in another place, its old id."""
+        """Return the old id of each new test function that is an old one in another place."""
         scored = sorted(
             (
                 (self._likeness(test, text, old), test, old)
@@ -58,14 +58,14 @@ class Renames:
         return followed
 
     def _likeness(self, test: str, text: str, old: str) -> float:
-        """The same name in another place counts for more than any likeness of the text."""
+        """Score a match. The same name counts for more than any likeness of the text."""
         same_name = test.rpartition("::")[2] == old.rpartition("::")[2]
         matcher = difflib.SequenceMatcher(None, self.gone[old].split(), text.split(), False)
         return same_name + matcher.ratio()
 
 
 def function_of(test: str) -> str:
-    """A test's id without its parameters."""
+    """Return a test's id without its parameters."""
     file, _, address = test.partition("::")
     return f"{file}::{address.partition('[')[0]}"
 

@@ -1,4 +1,4 @@
-"""An extra pytest process, seen from the process that started it."""
+"""This module starts an extra pytest process, talks to it, and notices if it crashes or hangs."""
 
 import json
 import math
@@ -35,7 +35,7 @@ _FLAGS: list[str] = [
         for name, value in sys._xoptions.items()
     ),
 ]
-"""The interpreter's flags, such as -O. The standard library's list has only some -X options."""
+"""These are the interpreter's flags, such as -O. The standard list lacks some -X options."""
 _STALL_S, _STALL_SHARE = 3.0, 0.05
 """A process that uses less than this share of a CPU for this long is waiting for something."""
 _SLICE_S = 0.2
@@ -50,7 +50,7 @@ class WorkerLostError(Exception):
 
 
 class WorkerStalledError(Exception):
-    """The process is idle, perhaps for a lock that another of ours holds. It is still running."""
+    """The process still runs but is idle, perhaps waiting for a lock that the other side holds."""
 
 
 class OutOfTimeError(Exception):
@@ -59,23 +59,23 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True)
 class Invocation:
-    """How to start pytest again."""
+    """An invocation says how to start pytest again."""
 
     python: str
     args: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
     path: Sequence[str] | None
-    """`sys.path`, or None for that of `python`."""
+    """`path` becomes the child's `sys.path`. None leaves it to the interpreter `python`."""
     scratch: Path
     timeout_s: float
     redirect: Mapping[str, object] = field(default_factory=dict)
-    """For a base revision: the arguments of `boot.Redirect`."""
+    """For a base revision, `redirect` holds the arguments of `boot.Redirect`."""
     deadline_ns: float = math.inf
 
 
 class Worker:
-    """Started at once. Every way out of it stops the process and all that it started."""
+    """Making a worker starts its process. Closing it stops that and all that it started."""
 
     def __init__(self, invocation: Invocation) -> None:
         self._timeout_s, self._deadline_ns = invocation.timeout_s, invocation.deadline_ns
@@ -106,23 +106,24 @@ class Worker:
         self.close(politely=kind is None)
 
     def begin(self, assignment: Assignment) -> None:
-        """Let it load its conftests and collect."""
+        """Let the child load its conftests and collect."""
         self.expect(Hello)
         self.assign(assignment)
 
     def assign(self, assignment: Assignment) -> None:
-        """It works in a folder of its own."""
+        """Answer the child's `Hello`, and give it a scratch folder of its own."""
         self.send(replace(assignment, scratch=str(self._folder)))
 
     def send(self, message: Message) -> None:
-        """If it has died, the next `receive` says how."""
+        """Send a message. If the child has died, the next `receive` says how."""
         with suppress(OSError):
             self._channel.send(message)
 
     def receive(self, *, patient: bool = True) -> Message:
-        """Raises WorkerLostError, or InputError where the child refuses to measure.
+        """Return the child's next message, or raise WorkerLostError if it crashed or hung.
 
-        Unless it is `patient`, it raises WorkerStalledError where the child sits idle.
+        A child that refuses to measure raises InputError. Unless `patient` is set, a child that
+        sits idle raises WorkerStalledError.
         """
         cpu_s = -math.inf
         for waited in range(int(self._timeout_s / _SLICE_S) + 1):
@@ -150,43 +151,42 @@ class Worker:
                 break
         else:
             raise self._lost(
-                f"hung: it was silent for {self._timeout_s:g} s (--spyre-run-timeout; on Spyre, "
-                "CPSAT_TIME_LIMIT_SECONDS shortens a long compile)"
+                f"hung: it was silent for {self._timeout_s:g} s (if it is only slow, pass "
+                f"--spyre-run-timeout={4 * self._timeout_s:g}; on Spyre, CPSAT_TIME_LIMIT_SECONDS "
+                "shortens a long compile)"
             )
         raise self._lost(self._ending())
 
-    def expect(self, kind: type[M], *, patient: bool = True) -> M:
-        """The next message, which must be a `kind`."""
-        while not isinstance(message := self.receive(patient=patient), kind):
+    def expect(self, *kinds: type[M], patient: bool = True) -> M:
+        """Skip ahead to the next message of one of these kinds, and return it."""
+        while not isinstance(message := self.receive(patient=patient), kinds):
             if isinstance(message, Done):
                 raise self._lost(self._ending())
         return message
 
     def advance(self, test: str, *, patient: bool = True) -> Waiting | Outcome:
-        """Until `test` wants a turn or ends. A crash is an outcome too."""
+        """Wait until `test` wants a turn or ends. A crash is returned as an outcome too."""
+        kinds: list[type[Waiting | Outcome]] = [Waiting, Outcome]
         try:
-            while not isinstance(message := self.receive(patient=patient), Waiting | Outcome):
-                if isinstance(message, Done):
-                    raise self._lost(self._ending())
+            return self.expect(*kinds, patient=patient)
         except WorkerLostError as error:
             return self.crash(error) or Outcome(test, "crashed", str(error))
-        return message
 
     def crash(self, error: WorkerLostError) -> Outcome | None:
-        """The outcome of the test that it was running when it was lost, if any."""
+        """Return the outcome of the test that the child was running when it was lost, if any."""
         if self._started is None:
             return None
         return Outcome(self._started.test, "crashed", str(error), in_setup=self._started.in_setup)
 
     @property
     def alive(self) -> bool:
-        """Whether it can still run a test."""
+        """Say whether the child can still run a test."""
         return self._process.poll() is None
 
     def close(self, *, politely: bool = True) -> None:
-        """Wait for its fixtures to close, or else interrupt it, which closes them too.
+        """Wait for the child's fixtures to close, or else interrupt it, which closes them too.
 
-        How it exits does not matter, since some runtimes abort after their work is done.
+        Its exit status is ignored, since some runtimes abort after their work is done.
         """
         try:
             if politely and self.alive:

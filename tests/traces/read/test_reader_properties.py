@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_aiu_smi_reader import CSV, OLD_TEXT
+from test_aiu_smi_reader import OLD_TEXT, TEXT
 from trace_builders import (
     annotation,
     device_log,
@@ -30,7 +30,7 @@ from pytest_spyre_perf.model import Profile
 from pytest_spyre_perf.text.errors import InputError
 from pytest_spyre_perf.traces.overview import read_overview
 from pytest_spyre_perf.traces.read.aiu_smi import read_telemetry
-from pytest_spyre_perf.traces.read.kineto import repaired
+from pytest_spyre_perf.traces.read.repair import repaired
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
@@ -110,7 +110,7 @@ def test_any_value_in_any_field_gives_a_result_or_one_error(folder, data):
 
 
 @seeded
-@given(damaged(CSV) | damaged(OLD_TEXT))
+@given(damaged(TEXT) | damaged(OLD_TEXT))
 def test_a_damaged_telemetry_log_gives_rows_or_one_error(content):
     try:
         rows = read_telemetry(content, "the log")

@@ -10,7 +10,7 @@ from trace_builders import annotation, entries, kernel, op, profile_of, step
 
 from pytest_spyre_perf.inputs import source
 from pytest_spyre_perf.text.errors import InputError
-from pytest_spyre_perf.traces.read.kineto import repaired
+from pytest_spyre_perf.traces.read.repair import repaired
 from pytest_spyre_perf.traces.recording import load_profile
 
 EVENTS = [

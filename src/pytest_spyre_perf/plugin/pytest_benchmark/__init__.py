@@ -1,1 +1,1 @@
-"""Serving suites that were written for pytest-benchmark. Imported only by --spyre-benchmark."""
+"""This package runs suites that were written for pytest-benchmark, under --spyre-benchmark."""

@@ -1,4 +1,4 @@
-"""Its `benchmark` fixture, on our engine."""
+"""This module provides pytest-benchmark's `benchmark` fixture, measured by this plugin."""
 
 import gc
 import json
@@ -19,20 +19,19 @@ from ...session.measurements import Measurements
 
 _HONOURED = ("group", "max_time", "min_rounds", "disable_gc")
 _ALWAYS_SO = ("min_time", "calibration_precision", "warmup", "warmup_iterations")
-"""Batching and warm-up follow their own rules, which do what these ask for."""
+"""These keywords are accepted in silence, since batching and warm-up already do what they ask."""
 _NOTED = ("timer", "cprofile", "precision", "confidence")
 
 
 class FixtureAlreadyUsed(Exception):
-    """A test has one benchmark."""
+    """A test used the fixture twice, which pytest-benchmark does not allow either."""
 
 
 class Stats(dict[str, Any]):
-    """Both `stats["mean"]` and `stats.stats.mean` work."""
+    """This holds statistics in seconds, to be read as `stats["mean"]` or `stats.stats.mean`."""
 
     @property
     def stats(self) -> SimpleNamespace:
-        """In seconds."""
         return SimpleNamespace(**self)
 
     def __getattr__(self, name: str) -> Any:
@@ -40,7 +39,7 @@ class Stats(dict[str, Any]):
 
 
 class BenchmarkFixture:
-    """`flags` are the command line's, which the test's marker overrules."""
+    """The fixture follows the command line's `flags`, unless the test's marker overrules them."""
 
     def __init__(
         self,
@@ -72,11 +71,11 @@ class BenchmarkFixture:
 
     @property
     def enabled(self) -> bool:
-        """Whether a call is measured."""
+        """Say whether calls are measured."""
         return not self.disabled
 
     def __call__(self, function_to_benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """Measure it, and return what it returns."""
+        """Measure a function, and return what it returns."""
         __tracebackhide__ = True
         return self._measure(Workload(function_to_benchmark, args, kwargs), None)
 
@@ -91,7 +90,7 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """`stats` has `rounds` samples. The verdict may need more, and a longer warm-up."""
+        """Measure `target`, keeping `rounds` samples in `stats`. The verdict may take more."""
         __tracebackhide__ = True
         counts = {"rounds": (rounds, 1), "warmup_rounds": (warmup_rounds, 0)}
         for name, (count, least) in (counts | {"iterations": (iterations, 1)}).items():
@@ -132,7 +131,7 @@ class BenchmarkFixture:
     patch = weave
 
     def describe(self, result: Result) -> Result:
-        """With the group, and what JSON can hold of `extra_info`."""
+        """Add the group to a result, with as much of `extra_info` as JSON can hold."""
         text = json.dumps(self.extra_info, default=repr, skipkeys=True)
         extra_info = json.loads(text, parse_constant=str)
         return replace(result, group=self.group and str(self.group), extra_info=extra_info)
@@ -140,7 +139,10 @@ class BenchmarkFixture:
     def _measure(self, workload: Workload, rounds: int | None) -> Any:
         __tracebackhide__ = True
         if self._used:
-            raise FixtureAlreadyUsed("the benchmark fixture can be used once in a test")
+            raise FixtureAlreadyUsed(
+                "the benchmark fixture can be used once in a test; split the test, or call "
+                "spyre_profile.measure(name=) for each workload"
+            )
         self._used, options = True, self._options
         if self.disabled:
             return workload.call()

@@ -1,4 +1,4 @@
-"""Its flags: each is honoured, or refused with our equivalent."""
+"""This module honours each of pytest-benchmark's flags, or refuses it and names a stand-in."""
 
 import argparse
 from dataclasses import replace
@@ -23,10 +23,7 @@ _INSTEAD = {
         "use --spyre-traces=all with --spyre-with-stack"
     ),
     ("timer",): "wall, CPU and device time are all measured, and @perf_budget chooses among them",
-    (
-        "min-time",
-        "calibration-precision",
-    ): "short calls are batched; --spyre-max-time caps sampling",
+    ("min-time", "calibration-precision"): "short calls are batched; use --spyre-max-time",
     ("precision", "confidence"): "use --spyre-tolerance and --spyre-runs",
     ("warmup", "warmup-iterations"): (
         "warm-up lasts until the timings settle, or for spyre_profile.measure(warmup=) calls"
@@ -40,7 +37,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def take(startup: Startup, args: list[str]) -> argparse.Namespace:
-    """Remove them from `args`, so that they work whether or not that plugin is installed."""
+    """Take pytest-benchmark's flags out of `args`, so that it need not be installed."""
     parser = _Parser(add_help=False, allow_abbrev=False)
     for switch in ("skip", "only", "disable", "enable", "disable-gc"):
         parser.add_argument(_PREFIX + switch, dest=switch.replace("-", "_"), action="store_true")
@@ -50,7 +47,12 @@ def take(startup: Startup, args: list[str]) -> argparse.Namespace:
     parser.add_argument(_PREFIX + "warmup", dest="warmup", nargs="?", default="on", const="on")
     flags, args[:] = parser.parse_known_args(args)
     refused = [arg.partition("=")[0] for arg in args if arg.startswith(_PREFIX)]
-    refused += [_PREFIX + "warmup"] * (flags.warmup.lower() in FALSE)
+    if flags.warmup.lower() in FALSE:
+        refused.append(_PREFIX + "warmup")
+    elif flags.warmup.lower() not in ("on", "auto", "true", "yes", "1"):
+        raise pytest.UsageError(
+            f"--benchmark-warmup took {flags.warmup!r} for its value; write --benchmark-warmup=on"
+        )
     if refused:
         lines = [
             f"{flag} does not apply with --spyre-benchmark: {_instead(flag)}" for flag in refused

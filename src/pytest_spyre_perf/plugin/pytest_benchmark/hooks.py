@@ -1,4 +1,4 @@
-"""Standing in for that plugin."""
+"""These hooks stand in for pytest-benchmark's own."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class BenchmarkHooks:
-    """`args` are the command line's, where pytest has yet to parse them."""
+    """`args` is the command line if pytest has yet to parse it, and otherwise None."""
 
     def __init__(self, startup: Startup, args: list[str] | None) -> None:
         config = startup.config
@@ -24,7 +24,7 @@ class BenchmarkHooks:
             added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
             args = [*added, *map(str, config.invocation_params.args)]
         self._flags, self._settings = flags.take(startup, args), startup.settings
-        # It ends the run if it meets a `benchmark` that is not its own.
+        # pytest-benchmark would end the run on meeting a `benchmark` that is not its own.
         for plugin in config.pluginmanager.get_plugins():
             if getattr(plugin, "__name__", None) == "pytest_benchmark.plugin":
                 config.pluginmanager.unregister(plugin)
@@ -34,19 +34,20 @@ class BenchmarkHooks:
 
     def pytest_report_header(self) -> list[str]:
         said = "spyre-perf: --benchmark-disable is on, so no benchmark is measured or gated"
-        return [said] * self._flags.disable
+        return [said] if self._flags.disable else []
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         only, skip = self._flags.only, self._flags.skip and not self._flags.only
         for item in items:
-            if skip if "benchmark" in getattr(item, "fixturenames", ()) else only:
+            is_benchmark = "benchmark" in getattr(item, "fixturenames", ())
+            if (skip and is_benchmark) or (only and not is_benchmark):
                 item.add_marker(pytest.mark.skip(f"--benchmark-{'only' if only else 'skip'}"))
 
     @pytest.fixture
     def benchmark(
         self, request: pytest.FixtureRequest, spyre_profile: object
     ) -> Iterator["BenchmarkFixture"]:
-        """pytest-benchmark's fixture, with baselines, verdicts, causes and traces."""
+        """Measure a callable as pytest-benchmark does, and gate it against its baseline."""
         from ..delivery import DESCRIBE
         from .fixture import BenchmarkFixture
 
@@ -59,5 +60,5 @@ class BenchmarkHooks:
 
     @pytest.fixture
     def benchmark_weave(self, benchmark: "BenchmarkFixture") -> Any:
-        """The same as `benchmark.weave`."""
+        """Return `benchmark.weave`, which measures a function when it is next called."""
         return benchmark.weave

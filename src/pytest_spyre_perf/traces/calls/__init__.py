@@ -1,1 +1,1 @@
-"""Dividing a recorded file into the calls of its workload."""
+"""This package divides a recorded file into the calls of its workload."""

@@ -1,4 +1,4 @@
-"""Divides a capture into calls: by steps, by a named window, or by what repeats."""
+"""This module divides a capture into calls: by steps, by a named window, or by what repeats."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -27,7 +27,7 @@ from .loss import LOST_START, find_loss, lost_until_ns
 
 
 def divide(capture: Capture, between: Between = None) -> list[Division]:
-    """The likeliest division first. A second follows where the file could be read both ways."""
+    """Return the likeliest division, and a second one if the file could be read both ways."""
     if between is not None:
         division = _from_windows(capture, _named_windows(capture, between))
         return [_of_one_workload(capture, division)]
@@ -48,7 +48,7 @@ def divide(capture: Capture, between: Between = None) -> list[Division]:
 
 
 def _ends_in_a_stub(capture: Capture, steps: list[Event]) -> bool:
-    """The profiler's last step() opens a step that nothing runs in."""
+    """Say whether the last step is the empty one that the profiler's last `step()` opens."""
     if len(steps) < 2:
         return False
     before, last = (
@@ -129,7 +129,7 @@ def _from_windows(capture: Capture, windows: list[Window]) -> Division:
 
 
 def _of_one_workload(capture: Capture, division: Division) -> Division:
-    """A name can be reused for different work, and the median of that would mean nothing."""
+    """Keep the largest group of like calls, since one name may be used for different work."""
     groups = defaultdict(list)
     names, times_ns = set(), []
     for call in division.calls:

@@ -1,4 +1,4 @@
-"""The calls of a capture that has no step annotations."""
+"""This module infers the calls of a capture that has no step annotations."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -27,7 +27,7 @@ from .repetition import find_repetition
 
 
 def infer_calls(capture: Capture) -> list[Division]:
-    """The file as one call and, where its work repeats, as several: the likelier first."""
+    """Divide the file into one call and, if its work repeats, into several, likelier first."""
     loss = find_loss(capture)
     units = _units(capture)
     first_ns = units[0].start_ns if units else 0
@@ -67,7 +67,7 @@ def infer_calls(capture: Capture) -> list[Division]:
         time = format_ms(sum(unit.work_ns for unit in strays) / NS_PER_MS)
         warning += f", leaving out {count} {noun}{'s' * (count > 1)} ({time}) outside them"
     repeated = Division(calls, loss, (warning,), inferred=True)
-    # The host's times are too noisy to tell calls by, so there repeats are enough if all repeats.
+    # Host times are too noisy to tell calls by, so on the CPU it is enough that every op repeats.
     repeating = [item for item, count in Counter(items).items() if count > 1]
     convincing = found.convincing or not (capture.kernels or len(set(items)) > len(repeating))
     if capture.device == "tenstorrent":
@@ -77,7 +77,7 @@ def infer_calls(capture: Capture) -> list[Division]:
 
 
 class _Unit(Struct, frozen=True, gc=False):
-    """Work that belongs to one call for certain, such as all kernels of one compiled region."""
+    """A unit is work that surely belongs to one call, such as the kernels of a compiled region."""
 
     item: Hashable
     start_ns: float
@@ -119,7 +119,7 @@ def _units(capture: Capture) -> list[_Unit]:
 def _by_owner(
     kernels: Sequence[Event], tops: defaultdict[int, list[Event]]
 ) -> Iterator[tuple[Event, Sequence[Event]]]:
-    """Runs of kernels that the same outermost host event launched."""
+    """Yield each run of kernels that one outermost host event launched, with that event."""
     starts = {lane: [top.start_ns for top in events] for lane, events in tops.items()}
     last, first = kernels[0], 0
     for index, kernel in enumerate(kernels):

@@ -1,4 +1,4 @@
-"""Reasons not to trust a trace's device time. Each of them would otherwise look like a change."""
+"""This module finds faults in a trace's device records, which would look like a change."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from statistics import median
 
 from ...text.quantities import format_ms
 from ..device_time import busy_ns
-from ..events import NS_PER_MS, Call, Capture, Event, outermost, starting_in
+from ..events import NS_PER_MS, START, Call, Capture, Event, outermost, starting_in
 
 _LAUNCH = re.compile(
     r"(?:cuda|cu|hip)\w*(?:Launch(?:Cooperative)?Kernel|GraphLaunch)"
@@ -31,7 +31,7 @@ ESTIMATED = (
 
 
 def find_loss(capture: Capture, calls: Sequence[Call] | None = None) -> str | None:
-    """Check the given calls or, without any, the file as a whole."""
+    """Say why the device time of these calls, or else of the whole file, cannot be trusted."""
     if calls is None:
         calls = [Call(-inf, inf, capture.kernels)]
     return (
@@ -44,7 +44,7 @@ def find_loss(capture: Capture, calls: Sequence[Call] | None = None) -> str | No
 
 
 def lost_until_ns(capture: Capture) -> float | None:
-    """On CUDA, the start of the last launch without a record, if only the first ones lack one."""
+    """If only CUDA's first launches lack a kernel record, return when the last of them began."""
     if capture.device != "cuda":
         return None
     launches = _runtime_launches(capture)
@@ -103,7 +103,7 @@ def _missing(capture: Capture, calls: Sequence[Call]) -> str | None:
 
 
 def _runtime_launches(capture: Capture) -> list[Event]:
-    """Launch calls that should have run a kernel: not those that only build a graph."""
+    """Return the launches that should have run a kernel, unlike those that only build a graph."""
     is_launch = cache(_LAUNCH.match)
     launches, capturing = [], False
     for call in capture.runtime:
@@ -115,7 +115,7 @@ def _runtime_launches(capture: Capture) -> list[Event]:
 
 
 def _unanswered(capture: Capture, launches: Sequence[Event]) -> list[Event] | None:
-    """The launches that led to no device work, or None where nothing is correlated."""
+    """Return the launches that led to no device work, or None if the file links none."""
     if not any(kernel.launch for kernel in capture.kernels):
         return None
     work = chain(capture.kernels, capture.transfers, capture.fills)
@@ -150,7 +150,7 @@ def _absurd_durations(capture: Capture, calls: Sequence[Call]) -> str | None:
     is_full_wait = cache(_FULL_WAIT.fullmatch)
     waits = [e for e in capture.host if e.role == "harness" or e.name == "host::synchronize"]
     waits += [call for call in capture.runtime if is_full_wait(call.name)]
-    waits.sort(key=lambda wait: wait.start_ns)
+    waits.sort(key=START)
     by_name = defaultdict(list)
     for call in calls:
         for kernel in call.kernels:

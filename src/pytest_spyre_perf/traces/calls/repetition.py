@@ -1,4 +1,4 @@
-"""Finds the calls in a sequence of work that has no step annotations."""
+"""This module finds the calls in a sequence of work by looking for what repeats."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -20,13 +20,13 @@ class Repetition:
 
     bounds: tuple[int, ...]
     convincing: bool
-    """False where the repeats could as well be the layers of a single call."""
+    """`convincing` is false where the repeats could as well be the layers of a single call."""
 
 
 def find_repetition(
     items: Sequence[Hashable], durations: Sequence[float], pauses: Sequence[float]
 ) -> Repetition | None:
-    """`pauses[i]` is the idle time before item `i`. None where nothing repeats."""
+    """Find repeats among `items`, if any. `pauses[i]` is the idle time before item `i`."""
     counts = Counter(items)
     places = [index for index, item in enumerate(items) if counts[item] > 1]
     numbers = {item: number for number, item in enumerate(counts)}
@@ -35,7 +35,7 @@ def find_repetition(
         return None
     run = places[first:end]
     if run[-1] + 1 - run[0] - len(run) > max(1, len(run) // 50):
-        return None  # too many one-off items in between for these to be the same call again
+        return None  # Too many one-off items lie between for these to be the same call again.
     # Where a part of a call is left over, it is at the end unless the pauses say otherwise.
     repeats, spare = divmod(len(run), period)
     phase = max(range(spare + 1), key=lambda shift: pauses[run[shift + period]])
@@ -43,7 +43,7 @@ def find_repetition(
     bounds = bounds[:: _repeats_per_call(bounds, durations, pauses)]
 
     totals = [sum(durations[start:stop]) for start, stop in pairwise(bounds)]
-    later = totals[1:]  # the first call may be cold
+    later = totals[1:]  # The first call may be cold.
     usual = median_low(later)
     alike = 2 * sum(usual / _UNLIKE <= total <= usual * _UNLIKE for total in later) > len(later)
     short_lead = bounds[0] <= max(3, bounds[1] - bounds[0], len(items) // 10)
@@ -57,7 +57,7 @@ def find_repetition(
 
 
 def _longest_run(items: list[int]) -> tuple[int, int, int]:
-    """Start, end and period of the longest periodic stretch that ends at or near the end."""
+    """Return the start, end and period of the longest repeating stretch that ends near the end."""
     best = (0, 0, 0)
     for end in range(len(items), max(0, len(items) - _MOST_TRAILING_STRAYS - 1), -1):
         if end <= best[1] - best[0]:
@@ -78,7 +78,7 @@ def _longest_run(items: list[int]) -> tuple[int, int, int]:
 def _repeats_per_call(
     bounds: list[int], durations: Sequence[float], pauses: Sequence[float]
 ) -> int:
-    """Names alone cannot tell one call that runs a kernel twice from two calls. Rhythm can."""
+    """Tell from durations and pauses how many repeats of the names make up one call."""
     repeats = len(bounds) - 1
     totals = [sum(durations[start:stop]) for start, stop in pairwise(bounds)]
     before = [pauses[start] for start in bounds[:-1]]

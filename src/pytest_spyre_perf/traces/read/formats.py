@@ -1,4 +1,4 @@
-"""Recognises a recorded file by its content."""
+"""This module recognises a recorded file by its content, and passes it to its reader."""
 
 import re
 from pathlib import Path
@@ -20,7 +20,7 @@ def read_capture(path: Path, between: Between = None, shapes: bool = True) -> Ca
     content, source = read_content(path), str(path)
     if _JSON.match(content):
         capture = read_kineto(content, source, shapes)
-        del content  # the largest thing in memory
+        del content  # The content is the largest thing in memory.
         return linked(capture)
     if sheet := find_sheet(content, source, OPS_COLUMNS):
         return read_ops_report(sheet)

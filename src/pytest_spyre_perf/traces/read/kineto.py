@@ -1,4 +1,4 @@
-"""The reader for Kineto's Chrome traces, as torch.profiler has written them since 2021."""
+"""This module reads Kineto's Chrome traces, as torch.profiler has written them since 2021."""
 
 import re
 from collections import defaultdict
@@ -10,11 +10,9 @@ import msgspec
 from ...text.errors import InputError
 from ..events import START, Allocation, Capture, Event, Origin, Role, in_order
 from ..names import host_name, kernel_name, user_frame
-from .kineto_json import Arguments, Envelope, Written, decode
-from .repair import mend, repaired, too_deep
+from .kineto_json import Arguments, Envelope, RawEvent, decode
+from .repair import mend, too_deep
 from .shapes import describe_inputs
-
-__all__ = ["read_kineto", "repaired"]
 
 _MAX_INTEGER = 2**64
 _ROUNDER = 1.5 * 2**52
@@ -40,7 +38,8 @@ _ROLES: dict[str, Role] = {
     "privateuse1_runtime": "runtime",
     "privateuse1_driver": "runtime",
 }
-# c10::DeviceType, best first. Spyre's allocator writes 20 and its profiler repeats it as 1.
+# These are values of c10::DeviceType in order of preference. Spyre's allocator writes 20, and its
+# profiler repeats the record as 1.
 _MEMORY_TYPES = {
     "cpu": (0,),
     "cuda": (1,),
@@ -95,7 +94,7 @@ def _whole(value: object) -> int | None:
 
 
 class _Collector:
-    """Turns written events into compact ones that share their names."""
+    """A collector turns the file's events into compact ones that share their names."""
 
     def __init__(self, source: str, shapes: bool) -> None:
         self.source = source
@@ -111,9 +110,9 @@ class _Collector:
         self.origins: dict[str, Origin] = {}
         self.describe_inputs = cache(describe_inputs)
 
-    def add(self, batch: list[Written]) -> None:
+    def add(self, batch: list[RawEvent]) -> None:
         if self.origin_us is None:
-            # Subtracted first, because a double cannot hold such timestamps in nanoseconds.
+            # The origin is subtracted first, as a double cannot hold epoch times in nanoseconds.
             used = [e.ts for e in batch if e.ph == "X" or e.name == "[memory]"]
             times = (ts // 1 for ts in used if ts and 0 < ts < _MAX_US)
             self.origin_us = next(times, 0.0 if used else None)
@@ -164,7 +163,7 @@ class _Collector:
                 event.timed = start_us > 0
                 self._place(event, written)
 
-    def _place(self, event: Event, written: Written) -> None:
+    def _place(self, event: Event, written: RawEvent) -> None:
         arguments = written.args or _NO_ARGUMENTS
         event.correlation = _whole(arguments.correlation) or 0
         device = written.pid if arguments.device is None else arguments.device
@@ -178,7 +177,7 @@ class _Collector:
             numbers = tuple(re.findall(r"[\w-]+", str(handles or "")))
             self.origins[event.detail] = Origin(str(key or ""), numbers, str(bundle or ""))
 
-    def _add_other(self, written: Written, origin_us: float) -> None:
+    def _add_other(self, written: RawEvent, origin_us: float) -> None:
         arguments = written.args or _NO_ARGUMENTS
         if written.name == "[memory]":
             size = _whole(arguments.size)
@@ -194,7 +193,7 @@ class _Collector:
         elif isinstance(arguments.labels, str) and _SPYRE_NAME.search(arguments.labels):
             self.vendors.add("spyre")
 
-    def _classify(self, written: Written) -> tuple[Role, str, str, list[Event]] | None:
+    def _classify(self, written: RawEvent) -> tuple[Role, str, str, list[Event]] | None:
         category, name = (written.cat or "").strip().lower(), str(written.name or "unnamed")
         role = _ROLES.get(category)
         if role == "frame":
@@ -236,9 +235,8 @@ class _Collector:
         if memory is None and device == "cpu" and envelope.profile_memory:
             memory = []
         if (self.origin_us or 0) < 1e6:
-            _trust_a_first_start_of_zero(kernels)
-            _trust_a_first_start_of_zero(lists["transfer"])
-            _trust_a_first_start_of_zero(lists["fill"])
+            for events in (kernels, lists["transfer"], lists["fill"]):
+                _trust_a_first_start_of_zero(events)
         return Capture(
             self.source,
             device,
@@ -274,7 +272,7 @@ class _Collector:
 
 
 def _trust_a_first_start_of_zero(events: list[Event]) -> None:
-    """Tools shift traces to begin at 0. One event of a stream can really start there."""
+    """Take a stream's only start of 0 as real, since some tools shift a trace to begin there."""
     by_lane = defaultdict(list)
     for event in events:
         if not event.timed:

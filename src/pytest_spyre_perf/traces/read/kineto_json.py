@@ -1,4 +1,4 @@
-"""A Kineto trace's JSON, decoded a batch at a time and only as far as it is used."""
+"""This module decodes a Kineto trace's JSON in batches, and only the fields that are used."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _NEXT_EVENT = re.compile(rb'\}\s*,\s*(?=\{\s*"ph")')
 
 
 class Arguments(Struct, frozen=True, gc=False):
-    """Untyped, because programs add arguments of their own under the same keys."""
+    """An event's arguments are untyped, because programs add their own under the same keys."""
 
     types: Raw = field(default=Raw(), name="Input type")
     dimensions: Raw = field(default=Raw(), name="Input Dims")
@@ -35,8 +35,8 @@ class Arguments(Struct, frozen=True, gc=False):
     sycl_queue: Any = field(default=None, name="sycl queue")
 
 
-class Written(Struct, gc=False):
-    """An event as the file has it."""
+class RawEvent(Struct, gc=False):
+    """This is an event as the file has it."""
 
     ph: str = ""
     cat: str | None = None
@@ -49,7 +49,7 @@ class Written(Struct, gc=False):
 
 
 class Envelope(Struct):
-    """The file's top level."""
+    """The envelope is the file's top level."""
 
     events: list[Raw] | None = field(default=None, name="traceEvents")
     devices: Any = field(default=None, name="deviceProperties")
@@ -59,13 +59,13 @@ class Envelope(Struct):
 
 
 _decode_envelope = msgspec.json.Decoder(Envelope | list[Raw]).decode
-_decode_events = msgspec.json.Decoder(list[Written], strict=False).decode
+_decode_events = msgspec.json.Decoder(list[RawEvent], strict=False).decode
 
 
-def decode(content: bytearray, source: str) -> Iterator[list[Written] | Envelope]:
-    """Batches of events, then the envelope. All events at once would be several times the file.
+def decode(content: bytearray, source: str) -> Iterator[list[RawEvent] | Envelope]:
+    """Yield batches of events and then the envelope, or raise msgspec's errors or RecursionError.
 
-    Raises msgspec's errors, and RecursionError.
+    All events at once would take several times the file's size in memory.
     """
     opening = _EVENTS_START.search(content)
     start = position = opening.end() if opening else len(content)
@@ -81,7 +81,7 @@ def decode(content: bytearray, source: str) -> Iterator[list[Written] | Envelope
     if position - start > len(content) // 2:
         rest, done = _decode_envelope(content[:start] + content[position:]), 0
     else:
-        rest = _decode_envelope(content)  # too much is left to copy
+        rest = _decode_envelope(content)  # Too much is left to make a copy of it.
     envelope = rest if isinstance(rest, Envelope) else Envelope(rest)
     if envelope.events is None:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Ties device work to the host event that queued it, and removes the harness's own work."""
+"""This module ties device work to the host event that queued it, and removes `setup`'s work."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -13,7 +13,7 @@ _MARKER = "aiuCpuLaunch"
 
 
 def linked(capture: Capture) -> Capture:
-    """The capture with launches filled in, device work in launch order and setup left out."""
+    """Return the capture with launches filled in, work in launch order and `setup` left out."""
     by_correlation = {call.correlation: call for call in capture.runtime if call.correlation}
     if capture.device == "spyre":
         capture, by_correlation = _as_asked(capture)
@@ -22,12 +22,10 @@ def linked(capture: Capture) -> Capture:
             event.launch = by_correlation.get(event.correlation)
     if capture.device == "spyre":
         spans = [event for event in capture.host if event.role == "launch"]
-        if any(kernel.launch is not None for kernel in capture.kernels):
-            _restore_cut_off_names(capture.kernels, spans)
-        else:
+        if all(kernel.launch is None for kernel in capture.kernels):
             runtime = [call for call in capture.runtime if call.name == "aiuLaunchControlBlocks"]
             _link_by_name(_by_start(capture.kernels), spans or runtime)
-            _restore_cut_off_names(capture.kernels, spans)
+        _restore_cut_off_names(capture.kernels, spans)
     warnings = capture.warnings
     if untimed := sum(not kernel.timed for kernel in capture.kernels):
         warnings += (
@@ -47,7 +45,7 @@ def linked(capture: Capture) -> Capture:
 
 
 def _as_asked(capture: Capture) -> tuple[Capture, dict[int, Event]]:
-    """Spyre submits later and from another thread. Its marker has the op's thread and start."""
+    """Move Spyre's launches, which another thread submits later, to the op that asked for them."""
 
     def nearness(call: Event) -> tuple[bool, bool]:
         return call.name == _MARKER, call.name.endswith("ControlBlocks")
@@ -61,7 +59,7 @@ def _as_asked(capture: Capture) -> tuple[Capture, dict[int, Event]]:
 
 
 def _by_start(events: Sequence[Event]) -> Sequence[Event]:
-    """Without timestamps, the order in the file is the best there is."""
+    """Sort events by their start, or keep the file's order if any lacks a timestamp."""
     return sorted(events, key=START) if all(event.timed for event in events) else events
 
 
@@ -136,7 +134,7 @@ def _without_setup(capture: Capture) -> Capture:
 
 
 def _memory_outside(memory: Sequence[Allocation], setups: Sequence[Event]) -> list[Allocation]:
-    """Also drops the freeing of what setup allocated, which would hide a call's own peak."""
+    """Drop what `setup` allocated, and also its freeing, which would hide a call's own peak."""
     from_setup: set[int] = set()
     kept = []
     for change in memory:

@@ -1,8 +1,7 @@
-"""Valid JSON from the invalid JSON that Kineto is known to write."""
+"""This module makes valid JSON from the invalid JSON that Kineto is known to write."""
 
 import codecs
 import re
-from collections.abc import Callable
 
 import msgspec
 
@@ -30,7 +29,7 @@ _BLOCK_BYTES = 1 << 20
 
 
 def repaired(data: bytes) -> bytes:
-    """`data` itself where it is valid. Raises InputError where it cannot be mended."""
+    """Return a trace as valid JSON, or raise InputError if it cannot be mended."""
     content = bytearray(data)
     mend(content, "the trace")
     return data if content == data else bytes(content)
@@ -39,7 +38,7 @@ def repaired(data: bytes) -> bytes:
 def mend(content: bytearray, source: str) -> None:
     """Repair in place, cheapest step first, so that no more than two copies ever exist."""
     if not content.isascii():
-        _replace(content, _with_valid_utf8)
+        content[:] = _with_valid_utf8(content)
     for step in (_with_escaped_names, _with_valid_values, None):
         try:
             msgspec.json.decode(content, type=msgspec.Raw)
@@ -54,20 +53,16 @@ def mend(content: bytearray, source: str) -> None:
                 "while writing it, so record it again"
             )
         if step is not None:
-            _replace(content, step)
+            content[:] = step(content)
     raise InputError(f"{source} is not valid JSON ({cause}); if it was edited, record it again")
 
 
 def too_deep(source: str) -> InputError:
-    """The error for JSON that exhausts the decoder's stack."""
+    """Make the error for JSON that exhausts the decoder's stack."""
     return InputError(
         f"{source} nests deeper than Python's recursion limit, where a trace nests under "
         "10 deep; is it the right file?"
     )
-
-
-def _replace(content: bytearray, step: Callable[[bytearray], bytearray]) -> None:
-    content[:] = step(content)
 
 
 def _with_valid_utf8(content: bytearray) -> bytearray:

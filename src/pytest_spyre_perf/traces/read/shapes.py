@@ -1,4 +1,4 @@
-"""An op's recorded inputs as text, such as `float32[64,128], float32[128,128]`."""
+"""This module writes an op's recorded inputs as text, such as `float32[64,128], int64[8]`."""
 
 import re
 
@@ -25,7 +25,7 @@ _NOT_TENSORS = ("", "Scalar", "ScalarList", "GenericList", "None", "Int", "Doubl
 
 
 def describe_inputs(dimensions_json: bytes, types_json: bytes) -> str:
-    """From Kineto's `Input Dims` and `Input type`. Arguments that are no tensors are left out."""
+    """Describe the tensors among Kineto's `Input Dims` and `Input type`."""
     dimensions = msgspec.json.decode(dimensions_json)
     types = msgspec.json.decode(types_json or b"null")
     if not isinstance(dimensions, list):

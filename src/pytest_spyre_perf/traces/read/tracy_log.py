@@ -1,4 +1,4 @@
-"""The reader for tt-metal's device log, `profile_log_device.csv`."""
+"""This module reads tt-metal's device log, `profile_log_device.csv`."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ _STARTS, _ENDS = ("zonestart", "begin"), ("zoneend", "end")
 
 @dataclass(frozen=True, slots=True)
 class _Zone:
-    """One pass through a zone on one processor. An unpaired marker has no end."""
+    """This is one pass through a zone on one processor. An unpaired marker has no end."""
 
     name: str
     chip: str
@@ -29,7 +29,7 @@ class _Zone:
 
 
 def read_device_log(sheet: Sheet, between: str | tuple[str, str] | None) -> Capture:
-    """Each program becomes a kernel, or each pass through the zone that `between` names."""
+    """Make a kernel of each program, or of each pass through the zone that `between` names."""
     ns_per_cycle = 1000 / _clock_mhz(sheet)
     zones = [zone for zone in _zones(sheet) if not zone.name.upper().endswith("-FW")]
     if not zones:
@@ -132,7 +132,7 @@ def _zones(sheet: Sheet) -> list[_Zone]:
 
 
 def _programs(zones: list[_Zone]) -> list[list[_Zone]]:
-    """Run ids can all be 0, so a program also ends where a processor starts its next kernel."""
+    """Group zones into programs. As run ids can all be 0, a repeated kernel starts a new one."""
     programs: list[list[_Zone]] = []
     current: dict[object, tuple[list[_Zone], set[object]]] = {}
     for zone in zones:
@@ -146,7 +146,7 @@ def _programs(zones: list[_Zone]) -> list[list[_Zone]]:
 
 
 def _passes(zones: list[_Zone]) -> list[list[_Zone]]:
-    """Within a run, the nth pass of every processor belongs together."""
+    """Group the nth pass of every processor within a run."""
     seen: Counter[object] = Counter()
     passes = defaultdict(list)
     for zone in zones:
@@ -158,7 +158,7 @@ def _passes(zones: list[_Zone]) -> list[list[_Zone]]:
 def _across_chips(
     name: str, passes: list[list[_Zone]], origins: dict[str, float], ns_per_cycle: float
 ) -> list[Event]:
-    """First start to last end on each chip, then the slowest chip at each position."""
+    """Time each pass from its first start to its last end, and keep the slowest chip's."""
     merged: list[Event] = []
     positions: Counter[str] = Counter()
     for zones in sorted(passes, key=lambda zones: zones[0].chip):

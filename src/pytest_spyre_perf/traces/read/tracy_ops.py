@@ -1,4 +1,4 @@
-"""The reader for tt-metal's ops report, `ops_perf_results*.csv`."""
+"""This module reads tt-metal's ops report, `ops_perf_results*.csv`."""
 
 import re
 from collections import defaultdict, deque
@@ -19,7 +19,7 @@ _NO_SIZE = ("", "-", "n/a", "nan")
 
 
 @dataclass(frozen=True, slots=True)
-class _Op:
+class _DeviceRow:
     line: int
     name: str
     inputs: str
@@ -28,7 +28,7 @@ class _Op:
 
 
 class _Timeline:
-    """Lays rows end to end. Row order is the only clock: replayed ops keep old host times."""
+    """A timeline lays rows end to end, since replayed ops keep old host times."""
 
     def __init__(self) -> None:
         self.now_ns = 0.0
@@ -36,7 +36,7 @@ class _Timeline:
         self.kernels: list[Event] = []
         self.unmeasured: list[Event] = []
 
-    def add_ops(self, by_device: dict[float | None, deque[_Op]]) -> None:
+    def add_ops(self, by_device: dict[float | None, deque[_DeviceRow]]) -> None:
         for op in _merged(by_device):
             if op.duration_ns is None:
                 self.unmeasured.append(Event("kernel", op.name, self.now_ns, 0))
@@ -50,7 +50,7 @@ class _Timeline:
 
 
 def read_ops_report(sheet: Sheet) -> Capture:
-    """Device ops become kernels, with the rows of several devices merged into one."""
+    """Make a kernel of each device op, merging the rows of several devices into one."""
     duration = sheet.column(_DURATION)
     if duration is None:
         raise InputError(
@@ -63,7 +63,7 @@ def read_ops_report(sheet: Sheet) -> Capture:
     )
     inputs = _input_columns(sheet)
     timeline = _Timeline()
-    pending: defaultdict[float | None, deque[_Op]] = defaultdict(deque)
+    pending: defaultdict[float | None, deque[_DeviceRow]] = defaultdict(deque)
     hardware, devices, dropped = "", set(), 0
     last = None
     for row in sheet.rows():
@@ -82,10 +82,11 @@ def read_ops_report(sheet: Sheet) -> Capture:
             dropped += duration_ns is None
             hardware = hardware or row.text(architecture).lower()
             devices.add(chip := row.number(device))
-            op = _Op(row.line, row.text(name), _inputs(row, inputs), duration_ns, latency_ns)
+            op = _DeviceRow(row.line, row.text(name), _inputs(row, inputs), duration_ns, latency_ns)
             pending[chip].append(op)
         elif op_type:
-            timeline.add_ops(pending if len(devices) == 1 else {})
+            if len(devices) == 1:
+                timeline.add_ops(pending)
             # Host rows do not nest, so each gets a lane of its own.
             host_ns = max(0, row.number(host_duration) or 0)
             timeline.host.append(Event("op", row.text(name), timeline.now_ns, host_ns, row.line))
@@ -116,13 +117,13 @@ def read_ops_report(sheet: Sheet) -> Capture:
 
 
 def _credible(duration_ns: float | None, latency_ns: float) -> float | None:
-    """A replay can pair an op's end with a stale start, which shows as a negative latency."""
+    """Drop a duration that began at a stale start, which shows as a large negative latency."""
     if duration_ns is None or duration_ns < 0:
         return None
     return None if latency_ns < -1e6 and -latency_ns > duration_ns / 2 else duration_ns
 
 
-def _merged(by_device: dict[float | None, deque[_Op]]) -> Iterator[_Op]:
+def _merged(by_device: dict[float | None, deque[_DeviceRow]]) -> Iterator[_DeviceRow]:
     """Empty the queues. Devices run each op side by side, so rows pair up by position."""
     while queues := [queue for queue in by_device.values() if queue]:
         first = min((queue[0] for queue in queues), key=lambda op: op.line)
@@ -132,12 +133,12 @@ def _merged(by_device: dict[float | None, deque[_Op]]) -> Iterator[_Op]:
         if measured and _COLLECTIVE.search(first.name):
             # Each device's time includes its wait for the others, so the longest overstates it.
             mean_ns = fmean(op.duration_ns or 0 for op in measured)
-            slowest = _Op(first.line, first.name, first.inputs, mean_ns, slowest.latency_ns)
+            slowest = _DeviceRow(first.line, first.name, first.inputs, mean_ns, slowest.latency_ns)
         yield slowest
 
 
 def _input_columns(sheet: Sheet) -> list[list[int | None]]:
-    """For each input, the columns of its dtype and its four dimensions."""
+    """Return the columns of each input's dtype and four dimensions."""
     return [
         [sheet.column(f"INPUT_{n}_DATATYPE")]
         + [sheet.column(f"INPUT_{n}_{axis}_PAD[LOGICAL]", f"INPUT_{n}_{axis}") for axis in "WZYX"]
