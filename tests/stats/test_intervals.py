@@ -87,7 +87,7 @@ def test_paired_intervals_cover():
     covered = 0
     for _ in range(TRIALS):
         ratios = [Observation(1.1 * np.exp(rng.normal(0, 0.02))) for _ in range(4)]
-        estimate = paired(1.0, ratios, 0.015)
+        estimate = paired(1.0, ratios, 0.015, DEFAULTS)
         covered += estimate.low <= 0.1 <= estimate.high
     assert covered / TRIALS >= 0.95
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from pytest_spyre_perf.rules.thresholds import DEFAULTS
 from pytest_spyre_perf.stats.recurring import per_call
 from pytest_spyre_perf.stats.windows import Samples, Window, timings
 
@@ -13,7 +14,7 @@ def windows(times, queued=lambda ms: 0):
 
 
 def centre(windows):
-    return timings(windows, threaded=False).metrics["wall"].value
+    return timings(windows, DEFAULTS, threaded=False).metrics["wall"].value
 
 
 @pytest.mark.parametrize("period", [2, 3, 7, 10, 33, 50])
@@ -33,7 +34,7 @@ def test_a_cost_that_comes_at_random_counts_too():
 def test_one_long_call_is_no_cost_but_is_left_open():
     taken = windows([1] * 50 + [100] + [1] * 50)
     assert centre(taken) == approx(1)
-    assert Samples(taken, "wall", threaded=False).undecided == approx(0.98, abs=0.01)
+    assert Samples(taken, "wall", DEFAULTS, threaded=False).undecided == approx(0.98, abs=0.01)
 
 
 def test_waiting_for_a_cpu_is_no_cost():
@@ -43,4 +44,4 @@ def test_waiting_for_a_cpu_is_no_cost():
 def test_long_calls_that_were_preempted_still_count():
     taken = windows(([1] * 7 + [18]) * 20, lambda ms: 9 * (ms > 1))
     assert centre(taken) == approx(2)
-    assert np.quantile(Samples(taken, "wall", threaded=False).unqueued, 0.95) == approx(9)
+    assert np.quantile(Samples(taken, "wall", DEFAULTS, threaded=False).unqueued, 0.95) == approx(9)

@@ -33,13 +33,6 @@ def interleave(
     Timing stops early where the speed-up is clearly above or below `bar`.
     """
     candidate, reference = (cast(Stopwatch, each.instruments["stopwatch"]) for each in both)
-    estimate = _in_turns(candidate, reference, bar, max_time_s)
-    return estimate, [fault for each in both if (fault := each.subject.fault())]
-
-
-def _in_turns(
-    candidate: Stopwatch, reference: Stopwatch, bar: float, max_time_s: float | None
-) -> Estimate:
     sides, order = [candidate, reference], random.Random()
     start, cap_s = CLOCK.seconds(), max_time_s or _TIME_S
     look_s = min(_LOOK_EVERY_S, cap_s)
@@ -62,7 +55,7 @@ def _in_turns(
             for side in sides
         )
         if spent_s >= cap_s or (clear and not waits):
-            return estimate
+            return estimate, [fault for each in both if (fault := each.subject.fault())]
 
 
 def _estimate(candidate: Stopwatch, reference: Stopwatch) -> Estimate:

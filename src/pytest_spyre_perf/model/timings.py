@@ -1,6 +1,6 @@
 """These records hold what the stopwatch measures."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -20,20 +20,11 @@ class Series(Record, frozen=True):
     count: int
 
 
-class Level(Record, frozen=True):
-    """Release 0.1 stored a level for each speed of the machine. It is read, and never used."""
-
-    canary_ms: Amount
-    values: dict[str, Amount]
-    parallel_canary_ms: Amount | None = None
-    waiting: Amount = 0.0
-
-
 class Process(Record, frozen=True):
     """This holds the timings of one process, which is the unit of evidence for a verdict."""
 
     metrics: dict[str, Series]
-    levels: tuple[Level, ...] = ()
+    levels: tuple[dict[str, Any], ...] = ()
     """Only release 0.1 wrote `levels`, so they mark a baseline as outdated."""
     compile_cached: bool = False
     """Up to release 0.2, `compile_cached` said that a compile had skipped the front end."""

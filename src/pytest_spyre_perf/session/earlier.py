@@ -56,7 +56,9 @@ def measure_beforehand(
                 for message in messages:
                     progress.update(f"process {number} of {count + 1}: {message.test}")
                     if load and load.shares()[0] > _BUSY_SHARE:
-                        progress.say("the machine is busy, so this recording may be refused")
+                        progress.say(
+                            "other programs keep the machine busy, which may spoil this recording"
+                        )
                     load = None
                     if isinstance(message, Outcome):
                         outcomes.setdefault(message.test, []).append(message)

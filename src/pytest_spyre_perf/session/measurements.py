@@ -35,7 +35,7 @@ from ..workers.protocol import Measured
 from .loop import settle
 from .paired import revision_case
 from .session import Session
-from .stored import Dossier
+from .stored import HOW_TO_DEBUG, Dossier
 
 
 class Measurements:
@@ -136,7 +136,7 @@ class Measurements:
         for outcome in self._earlier.head.get(self.test, ()):
             if outcome.status == "crashed" and outcome.in_setup == in_setup:
                 self.concluded = True
-                return self.error(None, outcome.detail)
+                return self.error(None, f"{outcome.detail}; {HOW_TO_DEBUG}")
         if in_setup and self._settings.compile_only and (fault := self.session.device.fault()):
             self.concluded = True
             return self.error(None, fault)
@@ -148,7 +148,7 @@ class Measurements:
         if ranks := self.session.ranks:
             ranks.leave(passed=not why)
             if self.measured and not why and (others := ranks.failed()):
-                why = f"the test did not pass on rank {others[0]}"
+                why = f"the test did not pass on rank {others[0]}, whose output says why"
         self.dossier.why_not_passed = why
         if not why:
             self.session.names[self.test] = set(self.names)
@@ -206,7 +206,7 @@ class Measurements:
             why = "no other process could run beside this one"
             if self._settings.runs == 1:
                 why = "--spyre-runs=1 allows no other process"
-            self.dossier.notes.append(f"measured again in place, as {why}")
+            self.dossier.notes.append(f"measured again in place, by sampling for longer, as {why}")
         return readings[-1]
 
     def _needs_price(self, run: Run, budget: Budget) -> bool:

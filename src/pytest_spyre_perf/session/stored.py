@@ -17,6 +17,8 @@ from .baseline_code import does_the_same_work
 from .paired import paired_evidence
 from .settings import Settings
 
+HOW_TO_DEBUG = "to debug the test in one process, run it with --spyre-runs=1 and no --spyre-against"
+
 
 @dataclass
 class Dossier:
@@ -110,7 +112,7 @@ class Dossier:
                 "tests and processes"
             )
             if outcome.status == "crashed":
-                yield Finding("error", outcome.detail)
+                yield Finding("error", f"{outcome.detail}; {HOW_TO_DEBUG}")
             elif outcome.status == "passed" and outcome.named(one.name):
                 continue
             elif records and not keys.unstable(self.test):

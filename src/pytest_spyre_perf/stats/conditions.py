@@ -15,7 +15,7 @@ from scipy.optimize import lsq_linear
 
 from ..model import Process
 from ..rules.metrics import CPU, TIMES, TOKEN_TIMES, WALL
-from ..rules.thresholds import DEFAULTS, Thresholds
+from ..rules.thresholds import Thresholds
 from .interval import Estimate, Observation, between
 from .windows import Floats
 
@@ -78,7 +78,7 @@ class Response:
 
 
 def matched(
-    before: Sequence[Stretches], after: Sequence[Stretches], thresholds: Thresholds = DEFAULTS
+    before: Sequence[Stretches], after: Sequence[Stretches], thresholds: Thresholds
 ) -> list[Observation]:
     """Correct each process of both sides for the machine's state, the baseline's first.
 
@@ -99,7 +99,7 @@ def stored(
     after: Sequence[Process],
     metric: str,
     floor: float,
-    thresholds: Thresholds = DEFAULTS,
+    thresholds: Thresholds,
     *,
     probed: bool,
 ) -> Estimate:

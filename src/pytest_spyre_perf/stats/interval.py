@@ -88,7 +88,7 @@ def between(
 
 
 def paired(
-    before: float, ratios: Sequence[Observation], floor: float, thresholds: Thresholds = DEFAULTS
+    before: float, ratios: Sequence[Observation], floor: float, thresholds: Thresholds
 ) -> Estimate:
     """Combine ratios that were each measured side by side."""
     group = _Group(ratios, floor)

@@ -25,9 +25,7 @@ class Recurring:
     """`undecided` is the surplus of the longest call that came too seldom to show its rate."""
 
 
-def recurring(
-    excess: Sequence[tuple[int, float]], calls: int, thresholds: Thresholds = DEFAULTS
-) -> Recurring:
+def recurring(excess: Sequence[tuple[int, float]], calls: int, thresholds: Thresholds) -> Recurring:
     """Share the surplus of long calls among all `calls`. A call that came once adds nothing.
 
     `excess` holds the index and the surplus time of each long call, in order.

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..model import Process
-from ..rules.thresholds import DEFAULTS, Thresholds
+from ..rules.thresholds import Thresholds
 from .interval import Estimate, Observation, paired
 from .series import error_of_median
 
 
 def between_pairs(
-    pairs: Sequence[tuple[Process, Process]], metric: str, thresholds: Thresholds = DEFAULTS
+    pairs: Sequence[tuple[Process, Process]], metric: str, thresholds: Thresholds
 ) -> Estimate:
     """Estimate the change in a metric from one ratio for each pair of processes."""
     ratios = []

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..model import Process
 from ..rules.metrics import CPU, WALL
-from ..rules.thresholds import DEFAULTS, Thresholds
+from ..rules.thresholds import Thresholds
 from .recurring import Recurring, recurring
 from .series import described
 
@@ -45,12 +45,7 @@ class Samples:
     """This holds one metric's samples, each split into its usual part and its surplus."""
 
     def __init__(
-        self,
-        windows: Sequence[Window],
-        metric: str,
-        thresholds: Thresholds = DEFAULTS,
-        *,
-        threaded: bool,
+        self, windows: Sequence[Window], metric: str, thresholds: Thresholds, *, threaded: bool
     ) -> None:
         lengths = [len(window.samples_ms[metric]) for window in windows]
         self.window = np.repeat(np.arange(len(windows)), lengths)
@@ -79,9 +74,7 @@ class Samples:
         return self.added.undecided / max(float(self.usual.sum()), 1e-12)
 
 
-def timings(
-    windows: Sequence[Window], thresholds: Thresholds = DEFAULTS, *, threaded: bool
-) -> Process:
+def timings(windows: Sequence[Window], thresholds: Thresholds, *, threaded: bool) -> Process:
     """Reduce the windows to a few stretches, each with its times and its probes' times."""
     stretches = _stretches(windows, thresholds)
     probes = set.intersection(*(set(window.probes_ms) for window in windows))

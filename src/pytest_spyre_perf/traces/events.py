@@ -132,9 +132,6 @@ class Division:
 Between = str | tuple[str, str] | None
 """The user may say what a call is, by naming one span or zone, or a pair of signposts."""
 
-Window = tuple[float, float, int | None]
-"""A window holds a start, an end and a calling thread, as `Call` does."""
-
 T = TypeVar("T", Event, Allocation)
 START = attrgetter("start_ns")
 DURATION = attrgetter("duration_ns")
@@ -171,13 +168,13 @@ def enclosing(windows: Sequence[Event], time_ns: float) -> Event | None:
     return windows[index - 1] if index and time_ns < windows[index - 1].end_ns else None
 
 
-def share_out(events: Sequence[Event], windows: Sequence[Window]) -> list[list[Event]]:
-    """Return the device work that was queued in each window."""
-    starts = [window[0] for window in windows]
-    shares: list[list[Event]] = [[] for _ in windows]
+def share_out(events: Sequence[Event], calls: Sequence[Call]) -> list[list[Event]]:
+    """Return the device work that was queued in each call."""
+    starts = [call.start_ns for call in calls]
+    shares: list[list[Event]] = [[] for _ in calls]
     for event in events:
         if (time_ns := event.queued_ns) is not None:
             index = bisect_right(starts, time_ns) - 1
-            if index >= 0 and time_ns < windows[index][1]:
+            if index >= 0 and time_ns < calls[index].end_ns:
                 shares[index].append(event)
     return shares

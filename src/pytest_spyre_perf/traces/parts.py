@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from ..model import Entry, Kind, Profile, Series
 from ..rules.metrics import PART
 from ..stats.series import exactly
+from ..text.modules import module_path
 
 _NARROWEST_FIRST = ("kernel", "transfer", "span", "module", "op", "python")
 
@@ -25,7 +26,8 @@ def part_time(profile: Profile, pattern: str) -> tuple[float, bool] | None:
     if kind in ("kernel", "transfer"):
         return sum(entry.self_ms for entry in entries), True
     if kind == "module":
-        entries = [e for e in entries if not any(e.name.startswith(f"{o.name}.") for o in entries)]
+        outer = tuple(f"{module_path(entry.name)}." for entry in entries)
+        entries = [entry for entry in entries if not entry.name.startswith(outer)]
     if any(entry.device_ms for entry in entries):
         return sum(entry.device_ms or 0 for entry in entries), True
     if kind == "op" and len(entries) > 1:  # They may nest, as addmm does in linear.
@@ -53,6 +55,7 @@ def no_match(profile: Profile, pattern: str) -> str:
 
 
 def _matches(entry: Entry, pattern: str) -> bool:
-    if entry.name == pattern or fnmatchcase(entry.name, pattern):
+    name = module_path(entry.name) if entry.kind == "module" else entry.name
+    if pattern in (name, entry.name) or fnmatchcase(name, pattern):
         return True
-    return entry.kind == "module" and fnmatchcase(entry.name, f"*.{pattern}")
+    return entry.kind == "module" and fnmatchcase(name, f"*.{pattern}")

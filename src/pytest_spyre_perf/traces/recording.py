@@ -149,7 +149,8 @@ def late_compiles(capture: Capture, calls: Sequence[Call]) -> tuple[str, ...]:
     late = [e for call in calls for e in starting_in(compiles, call.start_ns, call.end_ns)]
     if not late:
         return ()
-    return (f"a traced call compiled or loaded a kernel ({late[0].name}); warm up for longer",)
+    remedy = "warm up for longer, as with measure(warmup=20)"
+    return (f"a traced call compiled or loaded a kernel ({late[0].name}); {remedy}",)
 
 
 def _sequence_varies(calls: Sequence[Call]) -> bool:

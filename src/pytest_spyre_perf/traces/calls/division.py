@@ -15,7 +15,6 @@ from ..events import (
     Capture,
     Division,
     Event,
-    Window,
     enclosing,
     outermost,
     share_out,
@@ -41,7 +40,9 @@ def divide(capture: Capture, between: Between = None) -> list[Division]:
     lost_ns = lost_until_ns(capture)
     whole = [step for step in steps if lost_ns is None or step.start_ns > lost_ns]
     whole = whole if 2 * len(whole) >= len(steps) else steps
-    division = _from_windows(capture, [(step.start_ns, step.end_ns, lane) for step in whole])
+    division = _from_windows(
+        capture, [Call(step.start_ns, step.end_ns, lane=lane) for step in whole]
+    )
     if dropped := len(steps) - len(whole):
         division = replace(division, warnings=(f"{dropped} calls are left out: {LOST_START}",))
     return [division]
@@ -65,7 +66,7 @@ def _ends_in_a_stub(capture: Capture, steps: list[Event]) -> bool:
     return not last and 10 * steps[-1].duration_ns < steps[-2].duration_ns
 
 
-def _named_windows(capture: Capture, between: str | tuple[str, str]) -> list[Window]:
+def _named_windows(capture: Capture, between: str | tuple[str, str]) -> list[Call]:
     tracy = capture.device == "tenstorrent"
     what = "signpost" if tracy else "span"
     marks = [event for event in capture.host if not tracy or event.role == "signpost"]
@@ -83,17 +84,17 @@ def _named_windows(capture: Capture, between: str | tuple[str, str]) -> list[Win
         if tracy:
             ends = [mark.start_ns for mark in marks[1:]] + [inf]
             pairs = zip(marks, ends, strict=True)
-            return [(mark.start_ns, end, None) for mark, end in pairs if mark.name == name]
+            return [Call(mark.start_ns, end) for mark, end in pairs if mark.name == name]
         named = [event for event in marks if event.name == name]
         lane = Counter(event.lane for event in named).most_common(1)[0][0]
-        return [(e.start_ns, e.end_ns, lane) for e in outermost(named) if e.lane == lane]
+        return [Call(e.start_ns, e.end_ns, lane=lane) for e in outermost(named) if e.lane == lane]
     first, last = map(resolve, between)
-    windows: list[Window] = []
+    windows: list[Call] = []
     opened = None
     for mark in marks:
         if opened is not None and mark.name == last:
             end_ns = mark.start_ns if first == last else mark.end_ns
-            windows.append((opened.start_ns, end_ns, None if tracy else opened.lane))
+            windows.append(Call(opened.start_ns, end_ns, lane=None if tracy else opened.lane))
             opened = None
         if opened is None and mark.name == first:
             opened = mark
@@ -104,7 +105,7 @@ def _named_windows(capture: Capture, between: str | tuple[str, str]) -> list[Win
     return windows
 
 
-def _from_windows(capture: Capture, windows: list[Window]) -> Division:
+def _from_windows(capture: Capture, windows: list[Call]) -> Division:
     kernels = share_out(capture.kernels, windows)
     transfers = share_out(capture.transfers, windows)
     unplaced = [kernel for kernel in capture.kernels if kernel.queued_ns is None]
@@ -120,10 +121,8 @@ def _from_windows(capture: Capture, windows: list[Window]) -> Division:
                 "cannot be assigned to calls; record again with CPU activity on"
             )
     calls = [
-        Call(start_ns, end_ns, own_kernels, own_transfers, lane)
-        for (start_ns, end_ns, lane), own_kernels, own_transfers in zip(
-            windows, kernels, transfers, strict=True
-        )
+        replace(window, kernels=own_kernels, transfers=own_transfers)
+        for window, own_kernels, own_transfers in zip(windows, kernels, transfers, strict=True)
     ]
     return Division(calls, loss or find_loss(capture, calls))
 

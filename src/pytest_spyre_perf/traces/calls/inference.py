@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
 from math import inf
 from operator import attrgetter
@@ -10,18 +11,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from ...text.quantities import format_ms
-from ..events import (
-    DURATION,
-    NS_PER_MS,
-    OPS,
-    Call,
-    Capture,
-    Division,
-    Event,
-    Window,
-    outermost,
-    share_out,
-)
+from ..events import DURATION, NS_PER_MS, OPS, Call, Capture, Division, Event, outermost, share_out
 from .loss import find_loss
 from .repetition import find_repetition
 
@@ -35,12 +25,12 @@ def infer_calls(capture: Capture) -> list[Division]:
     lane = units[0].lane if units else None
     if lane is None:
         first_ns, last_ns = -inf, inf
-    whole = Division(
-        [Call(first_ns, last_ns, capture.kernels, capture.transfers, lane)],
-        loss,
-        ("the file has no step annotations, so all of it counts as one call",),
-        inferred=True,
+    warning = (
+        "the file has no step annotations, so all of it counts as one call; if it holds several, "
+        "name their span with --between, or between= in a test"
     )
+    everything = Call(first_ns, last_ns, capture.kernels, capture.transfers, lane)
+    whole = Division([everything], loss, (warning,), inferred=True)
     items = [unit.item for unit in units]
     found = find_repetition(items, [u.work_ns for u in units], [u.pause_ns for u in units])
     if found is None:
@@ -50,13 +40,12 @@ def infer_calls(capture: Capture) -> list[Division]:
     ends = [max(unit.end_ns for unit in part) for part in parts]
     if lane is None:
         ends[:-1] = starts[1:]
-    windows: list[Window] = [(start, end, lane) for start, end in zip(starts, ends, strict=True)]
     calls = [
-        Call(start, end, [k for unit in part for k in unit.kernels], transfers, lane)
-        for part, (start, end, _), transfers in zip(
-            parts, windows, share_out(capture.transfers, windows), strict=True
-        )
+        Call(start, end, [kernel for unit in part for kernel in unit.kernels], lane=lane)
+        for part, start, end in zip(parts, starts, ends, strict=True)
     ]
+    transfers = share_out(capture.transfers, calls)
+    calls = [replace(call, transfers=own) for call, own in zip(calls, transfers, strict=True)]
     noun = "kernel" if capture.kernels else "op"
     warning = (
         f"the file has no step annotations; {len(calls)} calls were inferred from the "
@@ -65,7 +54,7 @@ def infer_calls(capture: Capture) -> list[Division]:
     if strays := [*units[: found.bounds[0]], *units[found.bounds[-1] :]]:
         count = sum(len(unit.kernels) or 1 for unit in strays)
         time = format_ms(sum(unit.work_ns for unit in strays) / NS_PER_MS)
-        warning += f", leaving out {count} {noun}{'s' * (count > 1)} ({time}) outside them"
+        warning += f", leaving out {count} {noun}{'s' if count > 1 else ''} ({time}) outside them"
     repeated = Division(calls, loss, (warning,), inferred=True)
     # Host times are too noisy to tell calls by, so on the CPU it is enough that every op repeats.
     repeating = [item for item, count in Counter(items).items() if count > 1]

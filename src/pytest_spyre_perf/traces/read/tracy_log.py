@@ -49,7 +49,9 @@ def read_device_log(sheet: Sheet, between: str | tuple[str, str] | None) -> Capt
             for event in events(name, _passes([zone for zone in custom if zone.name == name]))
         ]
         if any(zone.end_cycle is None for zone in custom):
-            warnings = ("zones with an unpaired marker were left out; the buffer may be full",)
+            warnings = (
+                "unpaired zones were left out; the buffer may be full, so mark fewer zones",
+            )
         spans = [span for span in spans if span.timed]
         work = events(_KERNEL, _programs(programs or custom))
         host = [Event("span", e.name, e.start_ns, e.duration_ns, n) for n, e in enumerate(spans)]
