@@ -4,13 +4,32 @@ import random
 
 from msgspec.structs import replace
 
-from pytest_spyre_perf.model import Bar, Cause, Charts, Metric, Result, Results, Telemetry
+from pytest_spyre_perf.model import (
+    Bar,
+    Cause,
+    Charts,
+    Entry,
+    Metric,
+    Peaks,
+    Rate,
+    Result,
+    Results,
+    Telemetry,
+)
 
 AWKWARD = (
     "a|b \\| `c` ``` <b>d</b> </details> </svg><script>e()</script> <!-- \n# f @team #12 "
     '[g](h.html) ![i](j.png) www.example.com *k* _l_ ~~m~~ $\\frac{n$ &amp; :tada: "o" 模型'
 )
-"""All that Markdown, GitHub, HTML or matplotlib would act on."""
+"""Markdown, GitHub or HTML would act on each part of this."""
+PLAN_DIFF = """--- baseline, 1f
++++ now, 2e
+@@ model.py:38   scores = q @ k.mT @@ ~ batchmatmul   output LX -> HBM
+- 1 x batchmatmul   float16[8,256,256]   output LX   1.00 MB
++ 1 x batchmatmul   float16[8,256,256]   output HBM   2.00 MB
+@@ model.py:38   scores = q @ k.mT @@ + restickify   HBM -> HBM
++ 1 x restickify   float16[8,256,64]   0.500 MB
+"""
 
 
 def bare(test="tests/test_ops.py::test_add", verdict="ok", **fields):
@@ -51,13 +70,22 @@ def full(test="tests/test_granite.py::test_prefill[512]", **fields):
         ),
     )
     parts = {
-        "reason": "device time 5.71 ms, was 5.45 ms (+4.8%, interval +3.9% to +5.7%; allowed +2%)",
+        "reason": "device time +4.8% (interval +3.9% to +5.7%; allowed +2%)",
         "metrics": metrics,
         "causes": (
-            Cause("bmm_mul_silu", "kernel", 0.25, 0.96, (1, 1), ("f16[512,64]", "f32[512,64]")),
+            Cause(
+                "bmm_mul_silu",
+                "kernel",
+                0.25,
+                0.96,
+                (1, 1),
+                ("f16[512,64]", "f32[512,64]"),
+                "model.py:38",
+                "scores = q @ k.mT",
+            ),
             Cause("aten::copy_", "op", 0.01, 0.04, (0, 2), source="model.py:41"),
             Cause("fused_add", "kernel", -0.02, None, (1, 0)),
-            Cause("layers.3.mlp", "module", 0.24, 0.92, (1, 1)),
+            Cause("layers.3.mlp (GatedMLP)", "module", 0.24, 0.92, (1, 1)),
         ),
         "notes": ("new graph break at model.py:41",),
         "artifacts": ("spyre-artifacts/test_prefill/steady.pt.trace.json",),
@@ -71,8 +99,23 @@ def full(test="tests/test_granite.py::test_prefill[512]", **fields):
             for second in range(4)
         ),
         "charts": charts,
+        "rates": (
+            Rate("whole call", 5.71, 4e9, 60, 700, 11),
+            Rate("aten::bmm", 4.3, 3.9e9, 20, 907, 4.9),
+        ),
+        "peaks": Peaks(3e5, 200),
+        "kernels": (
+            Entry("bmm_mul_silu", "kernel", 1, 4.3, 4.3, pt_util=31, predicted_ms=4.0),
+            Entry("rms_norm", "kernel", 1, 1.4, 1.4),
+        ),
     }
     return bare(test, "regressed", **(parts | fields))
+
+
+def swept():
+    """Three cases of one test, of which the largest is slower."""
+    cases = ((8, "ok", 0.0), (64, "ok", 0.01), (512, "regressed", 0.3))
+    return [timed(f"t.py::test_a[{n}]", *rest, params={"length": n}) for n, *rest in cases]
 
 
 def awkward():

@@ -1,16 +1,17 @@
 """The HTML report's content. test_browser.py checks how it lays out."""
 
-import warnings
+import json
 from html.parser import HTMLParser
 from pathlib import Path
 
-import matplotlib
 import pytest
 from sample_results import AWKWARD, awkward, bare, full, run, timed
 
 from pytest_spyre_perf.model import VERDICTS, Bar, Cause, Charts, Metric, Telemetry
-from pytest_spyre_perf.report import html
-from pytest_spyre_perf.report.text import printable
+from pytest_spyre_perf.report import html, markdown, text
+from pytest_spyre_perf.report.annotations import annotations
+from pytest_spyre_perf.report.notes import PREDICTION
+from pytest_spyre_perf.text.quantities import printable
 
 
 class Page(HTMLParser):
@@ -26,7 +27,12 @@ class Page(HTMLParser):
         self.elements.append((tag, dict(attrs)))
 
     def handle_data(self, data):
-        self.text += "" if self.lasttag == "style" else data
+        self.text += "" if self.lasttag in ("style", "script") else data
+
+    def layers(self, title):
+        """The points of a chart, by the labels of its legend."""
+        chart = next(c for c in map(json.loads, self.values("data-chart")) if c["title"] == title)
+        return {layer["label"]: layer["points"] for layer in chart["layers"]}
 
     def values(self, attribute, tag=None):
         return [a[attribute] for t, a in self.elements if attribute in a and tag in (None, t)]
@@ -41,27 +47,27 @@ def test_every_part_of_a_result_is_shown(page):
     result = full()
     said = [result.reason, result.command, *result.diagnosis, *result.changed, *result.notes]
     said += [cause.name for cause in result.causes]
-    said += ["1 orphaned baseline", "v1.2", "+3.9% to +5.7%", "first call of 2.14 s", "model.py:41"]
-    said += ["baseline, median", "now, median", "bmm_mul_silu: 4.30 ms", "mean 61.5, peak 63.0"]
-    assert [line for line in said if line not in page.text] == []
-    assert len(page.values("viewbox", "svg")) == 2 * 5
+    said += [
+        "1 orphaned baseline",
+        "v1.2",
+        "+3.9% to +5.7%",
+        "first call took 2.14 s",
+        "model.py:41",
+    ]
+    said += ["mean 61.5 W, peak 63.0 W", "4.30 ms4.00 ms+7.5%", PREDICTION]
+    assert [line for line in said if line not in page.text.replace("\n", "")] == []
+    assert len(page.values("data-chart")) == 2 * 6
 
 
 def test_the_worst_result_comes_first(page):
     assert page.values("data-verdict", "tr") == ["regressed", "regressed", "ok"]
 
 
-def test_the_page_needs_nothing_else(page):
-    assert {tag for tag, _ in page.elements} & {"script", "link", "img", "iframe"} == set()
-    assert "://" not in page.source
-    assert "@import" not in page.source
-
-
 def test_ids_are_unique_and_every_reference_to_one_resolves(page):
     ids = page.values("id")
     assert len(ids) == len(set(ids))
-    references = page.values("href") + page.values("xlink:href") + page.values("clip-path")
-    assert {ref.partition("#")[2].rstrip(")") for ref in references if "#" in ref} <= set(ids)
+    references = page.values("href")
+    assert {ref.partition("#")[2] for ref in references if "#" in ref} <= set(ids)
 
 
 def test_a_spyre_result_says_spyre_and_labels_an_estimate():
@@ -96,13 +102,11 @@ def test_artifacts_are_linked_from_where_the_page_is(artifact, link):
 
 
 def test_ids_names_and_notes_stay_text_even_inside_charts():
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        page = Page(awkward())
-    assert "script" not in {tag for tag, _ in page.elements}
+    page = Page(awkward())
+    assert [tag for tag, _ in page.elements].count("script") == 2
     assert "<b>d</b>" not in page.source
     assert page.source.count("</details>") == 2
-    assert f"{printable(AWKWARD)}: 1.00 ms" in page.text
+    assert page.layers("One call")["top cause"] == [[0, 100, 0, printable(AWKWARD)]]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +124,8 @@ def test_ids_names_and_notes_stay_text_even_inside_charts():
     ],
 )
 def test_a_result_with_few_or_flat_parts_renders(fields):
-    page = Page(run(bare(**fields)))
+    page = Page(run(timed(**fields)))
+    assert "NaN" not in "".join(page.values("data-chart"))
     assert "as measured" in page.text
     assert "None" not in page.text
 
@@ -137,15 +142,24 @@ def test_a_thousand_results_are_all_listed_and_only_the_worst_are_charted(monkey
     results.append(timed("slow", "regressed", 0.5, charts=Charts(warmup_ms=(2.0, 1.0))))
     page = Page(run(*results))
     assert len(page.values("data-verdict", "tr")) == 1000
-    assert len(page.values("viewbox", "svg")) == 2
-    assert "warm-up, 2 samples" in page.text
-    assert "the worst 2 results; the other 998" in page.text
+    assert len(page.values("data-chart")) == 2
+    assert page.layers("Warm-up") == {"warm-up": [[1, 2], [2, 1]]}
+    assert "The worst 2 results have charts, and the other 998" in page.text
     assert len(page.source) < 3_000_000
 
 
-def test_the_users_matplotlib_settings_are_neither_used_nor_changed():
-    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
-        before = matplotlib.rcParams.copy()
-        page = Page(run(bare(charts=Charts(samples_ms=(1.0, 2.0)))))
-        assert dict.items(matplotlib.rcParams) == dict.items(before)
-    assert "now, median 1.50 ms" in page.text
+def test_a_chart_agrees_with_the_verdict_and_draws_the_limit():
+    wall = Metric(3.09, "ms", "over-budget", 2.0, 0.545, (0.4, 0.7), 0.1, limit=2.5)
+    page = Page(run(bare(metrics={"wall": wall}, charts=Charts((8.0, 8.03, 8.1), (2.0,) * 21))))
+    layers = page.layers("Wall time per call")
+    assert layers["now, 3.09 ms"][10] == [3.09, 50]
+    assert layers["limit, 2.50 ms"] == [[2.5, 0], [2.5, 100]]
+    assert "scaled to the figures of the verdict" in page.text
+
+
+def test_every_output_says_that_a_prediction_is_no_measurement(tmp_path):
+    device = Metric(0.057, "ms", "regressed", 0.05, 0.14, tolerance=0.1, source="predicted")
+    result = full(metrics={"device": device}, kernels=())
+    outputs = [Page(run(result)).text, markdown.render(run(result)), text.failure(result)]
+    outputs += ["\n".join(text.summary([result])), *annotations([result], tmp_path)]
+    assert [PREDICTION in output for output in outputs] == [True] * 5

@@ -16,13 +16,11 @@ def test_the_reports_say_where_a_slowdown_begins_and_draw_it(project):
             spyre_profile.measure(work, ((2 + length / 100) * (1.5 if slow else 1),), items=length)
     """)
     project.record()
-    told = project.gate("--spyre-html=r.html", "--spyre-markdown=r.md", SLOW=1).text
+    told = project.gate("--spyre-html=r.html", "--spyre-markdown=r.md", "-v", SLOW=1).text
     page, comment = ((project.path / name).read_text() for name in ("r.html", "r.md"))
     for report in (told, page, comment):
         assert "dtype=torch.float64: the slowdown begins at length=256 (+50.0%)" in report
-    assert (
-        page.count('aria-label="ms by length"') == page.count('aria-label="items/s by length"') == 2
-    )
+    assert page.count("<h3>Wall time by length") == page.count("<h3>Throughput by length") == 2
 
 
 def case(size, verdict="regressed"):
@@ -32,7 +30,7 @@ def case(size, verdict="regressed"):
 
 def test_a_shared_cause_is_told_once():
     results = [case(size) for size in range(30)]
-    assert next(sweeps.remarks(results)).startswith("30 failures of t.py::test_a share one cause")
+    assert next(sweeps.remarks(results)).startswith("30 failures, led by t.py::test_a, share one")
     assert markdown.render(run(*results)).count("**Where:**") == 1
 
 

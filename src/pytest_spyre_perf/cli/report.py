@@ -23,6 +23,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "--markdown", type=Path, metavar="PATH", help="write a pull-request comment"
     )
     parser.add_argument("--html", type=Path, metavar="PATH", help="write a self-contained page")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print every metric and note")
     parser.set_defaults(run=run)
 
 
@@ -38,19 +39,19 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         _refuse_to_replace_a_shard(args.json, shards)
     # Reports come first, so that a closed pipe cannot cost them.
-    targets, quiet = (
-        output.Targets(args.json, args.markdown, args.html),
-        variable_is_on("BENCH_QUIET"),
-    )
+    targets = output.Targets(args.json, args.markdown, args.html)
+    quiet = variable_is_on("BENCH_QUIET")
     problems = output.write_reports(merged, targets, start, quiet=quiet)
     merged = public(merged, quiet=quiet)
     ordered = text.worst_first(merged.results)
-    titled = list(zip(markdown.titles(ordered), ordered, strict=True))
-    repeats = sweeps.repeats(ordered)
-    for title, result in titled:
+    titles, notes = markdown.titles(ordered), list(merged.notes)
+    repeats = set() if args.verbose else sweeps.repeats(ordered)
+    if repeats:
+        notes.append(f"failures with the same cause as one above: {len(repeats)}; -v prints them")
+    for title, result in zip(titles, ordered, strict=True):
         if result.failed and id(result) not in repeats:
-            print(f"___ {printable(title)} ___\n{text.failure(result)}\n")
-    print(*text.summary(ordered, merged.notes, [title for title, _ in titled]), sep="\n")
+            print(f"___ {printable(title)} ___\n{text.failure(result, verbose=args.verbose)}\n")
+    print(*text.summary(ordered, notes, titles, verbose=args.verbose), sep="\n")
     for problem in problems:
         print("spyre-perf:", printable(problem), file=sys.stderr)
     return 2 if problems else int(merged.exit_code not in (0, markdown.NO_TESTS))
@@ -114,7 +115,7 @@ def _merge(shards: Sequence[tuple[Path, "Results"]], start: Path) -> "Results":
 
 
 def _locate(artifact: str, results_file: Path, start: Path) -> str:
-    """An artifact's path from `start`. It was saved relative to wherever pytest ran."""
+    """Return an artifact's path from `start`. It was saved relative to wherever pytest ran."""
     from ..system.paths import shown
 
     beside = Path(os.path.abspath(results_file)).parent

@@ -24,7 +24,7 @@ _PROBES_DEPEND_ON = ("torch", "numpy", "python")
 
 
 def estimate(evidence: Evidence, metric: str) -> Estimate | None:
-    """The change, where both sides have the metric."""
+    """Estimate the change of a metric, where both sides have it."""
     baseline, thresholds = evidence.reference_for(metric), evidence.thresholds
     if baseline is None:
         return None
@@ -55,7 +55,7 @@ def estimate(evidence: Evidence, metric: str) -> Estimate | None:
 
 
 def _one_off(process: Process, metric: str) -> Observation:
-    """Building binaries is left out, so that a cold cache and a warm one are like against like."""
+    """Building binaries is left out, so that a cold cache and a warm one can be compared."""
     build = process.build_s * (1e3 if definition(metric).unit == "ms" else 1)
     return Observation(max(0.0, process.metrics[metric].value - build), slower=process.queueing)
 
@@ -103,6 +103,7 @@ def _as_far_as_wall(device: Estimate, wall: Estimate) -> Estimate:
     change = min(max(device.change, low), high)
     return replace(
         device,
+        after=device.before * (1 + change),
         change=change,
         low=min(device.low, wall.low * scale, change),
         high=max(min(device.high, wall.high * scale), change),

@@ -62,22 +62,22 @@ class Evidence:
         return WorkComparison(self.baseline, self.now, self.thresholds, not self.other_machine)
 
     def reference_for(self, metric: str) -> Baseline | None:
-        """The baseline, if this metric can be held against it."""
+        """Return the baseline, if this metric can be held against it."""
         travels = definition(metric).same_on_any_machine
         return self.baseline if travels or not self.other_machine else None
 
     def word(self, metric: str) -> str:
-        """How a sentence names a metric."""
+        """Return the words by which a sentence names a metric."""
         if metric == DEVICE and self.runs[0].device_source == "estimated":
             return "estimated device time"
         return definition(metric).word
 
     def on_host(self, metric: str) -> bool:
-        """Whether the metric is sampled by the host's clock, and so moves with the machine."""
+        """Say whether the host's clock samples the metric, so that it moves with the machine."""
         known = definition(metric)
         traced = metric == DEVICE and self.runs[0].device_source != "estimated"
         return (known.instrument, known.rule) == ("stopwatch", "sampled") and not traced
 
     def value(self, metric: str) -> float | None:
-        """The metric now, with no correction."""
+        """Return the value that was measured now, with no correction for the machine's state."""
         return value_of(self.now, metric)

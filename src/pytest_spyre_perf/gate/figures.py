@@ -4,7 +4,7 @@ from ..model import Metric, Verdict
 from ..rules.metrics import COUNTS, HOST_FLOOR, definition
 from ..stats.interval import Observation, between
 from ..stats.verdict import decide, detectable
-from ..text.quantities import format_change, format_value
+from ..text.quantities import format_change, format_growth, format_value
 
 _NEXT_TO_NOTHING = 1e-9
 
@@ -35,13 +35,18 @@ def compare_figures(
     )
 
 
-def describe_change(word: str, metric: Metric) -> str:
-    """`wall time 2.50 ms, was 2.00 ms (+25.0%, interval +19.0% to +31.0%; allowed +10%)`."""
-    now, before = (format_value(v or 0, metric.unit) for v in (metric.value, metric.baseline))
+def describe_change(word: str, metric: Metric, *, with_figures: bool = False) -> str:
+    """Return words such as `wall time +25.0% (interval +19.0% to +31.0%; allowed +10%)`.
+
+    `with_figures` adds both values, for where no table shows them.
+    """
+    change = format_growth(metric.value, metric.baseline, metric.change, metric.unit)
     low, high = map(format_change, metric.interval or (0, 0))
-    interval = "" if low == high else f", interval {low} to {high}"
-    change = "new" if metric.change is None else format_change(metric.change)
+    interval = "" if low == high else f"interval {low} to {high}; "
     allowed = f"+{(metric.tolerance or 0) * 100:g}%"
     if definition(word, metric.unit).higher_is_better:
         allowed = f"{(metric.tolerance or 0) * 100:g}% slower"
-    return f"{word} {now}, was {before} ({change}{interval}; allowed {allowed})"
+    if with_figures:
+        now, before = (format_value(v or 0, metric.unit) for v in (metric.value, metric.baseline))
+        change = f"{now}, was {before}: {change}"
+    return f"{word} {change} ({interval}allowed {allowed})"

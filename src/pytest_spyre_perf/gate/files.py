@@ -110,7 +110,7 @@ def _compare(before: Recording, after: Recording, tolerance: float) -> FileCompa
     metric = judge(case).result.metrics[name]
     verdict = metric.verdict
     word = "host time" if on_host else "device time"
-    reason = describe_change(word, metric).replace(", was", " per call, was", 1)
+    reason = describe_change(word, metric, with_figures=True).replace(", was", " per call, was", 1)
     ranking = rank_gains if verdict == "improved" else rank
     causes = tuple(ranking(_what_is_timed(before), _what_is_timed(after)))
     return FileComparison(verdict, reason, {name: metric}, causes, _notes(before, after))

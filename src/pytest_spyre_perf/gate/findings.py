@@ -7,7 +7,7 @@ from typing import Literal
 from ..model import VERDICTS, Metric, Verdict
 
 Excuse = Literal["never", "outside CI", "always"]
-"""Where a measurement that could not be compared is skipped by default, and does not fail."""
+"""This says where a measurement that could not be compared is skipped instead of failing."""
 
 
 @dataclass(frozen=True)
@@ -41,5 +41,5 @@ class Assessment:
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """The first in the order of verdicts."""
+    """Return the worst of these verdicts, or `ok` if there is none."""
     return min(verdicts, key=VERDICTS.index, default="ok")

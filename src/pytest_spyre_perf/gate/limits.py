@@ -11,6 +11,9 @@ from .evidence import Evidence
 from .findings import Assessment, worst
 from .times import BUSY
 
+_ROOM = 1.2
+"""A suggested limit lies this far from the value that was measured."""
+
 
 def assess_limit(
     name: str, metric: Metric, limit: float, evidence: Evidence, found: Assessment
@@ -35,7 +38,16 @@ def assess_limit(
             verdict, text = "suspect", f"{text}, {BUSY}"
         plain = missed > evidence.thresholds.worst_disturbance * explained
         final = plain or len(evidence.runs) > evidence.thresholds.more_processes[0]
+    if verdict == "over-budget" and (keyword := definition(name).limit):
+        text += f"; to allow it, set {keyword}={_passing_limit(value, metric.unit, is_floor):.12g}"
     found.in_doubt |= not final
     found.decided |= final and verdict == "over-budget"
     found.add(verdict, text)
     return replace(metric, limit=limit, verdict=worst([verdict, metric.verdict]))
+
+
+def _passing_limit(value: float, unit: str, is_floor: bool) -> float:
+    """Return a round limit that this value keeps. Only a count needs no room for noise."""
+    if unit == "count":
+        return math.ceil(value)
+    return float(f"{value / _ROOM if is_floor else value * _ROOM:.2g}")

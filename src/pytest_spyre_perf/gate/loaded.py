@@ -16,7 +16,7 @@ from ..traces.recording import Recording
 def from_recording(
     recording: Recording, path: Path, parts: Sequence[str] = (), machine: str | None = None
 ) -> Reading:
-    """Device time per call; for a trace of the CPU alone, host time as `wall`."""
+    """Read device time per call from a trace, or host time as `wall` if it has only the CPU."""
     profile, on_cpu = recording.profile, recording.device == "cpu"
     samples = recording.host_samples_ms if on_cpu else profile.device_samples_ms
     metrics = part_series(profile, parts)
@@ -42,7 +42,7 @@ def from_recording(
 
 
 def from_import(benchmark: PeerBenchmark, tool: str, machine: str | None) -> Reading:
-    """One benchmark of another tool's results."""
+    """Turn one benchmark of another tool's results into a run."""
     run = Run(
         Process(benchmark.metrics),
         Environment("imported", {}, {"source": tool}, {}, machine),

@@ -16,7 +16,7 @@ from .summary import as_runs
 
 
 def compare_results(old: Results, new: Results, tolerance: float) -> list[Result]:
-    """One for each measurement of either file."""
+    """Return a result for each measurement of either file."""
     several = any(len({r.device for r in side.results} - {None}) > 1 for side in (old, new))
     before, after = (
         {(r.test, r.name, r.device if several else None): r for r in side.results}
@@ -36,7 +36,7 @@ def _compare(old: Result | None, new: Result | None, tolerance: float) -> Result
         side = "old" if new and new.metrics else "new"
         return replace(blank, reason=f"the {side} file has no measurement of it")
     if old.device and new.device and old.device != new.device:
-        return replace(blank, reason=f"it ran on {new.device}, was {old.device}")
+        return replace(blank, reason=f"it ran on {new.device}, but on {old.device} in the old file")
     if old.candidate and new.candidate:
         evidence, findings = against(
             Evidence(as_runs(new.candidate)), comparable_part(old.candidate)

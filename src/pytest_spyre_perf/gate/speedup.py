@@ -12,7 +12,7 @@ from .findings import Finding
 def judge_speedup(
     name: str, estimate: Estimate, least: float | None, problems: Sequence[Finding]
 ) -> Result:
-    """`estimate` leads from the candidate's time to the reference's."""
+    """Judge a speed-up. In `estimate`, `before` is the candidate and `after` the reference."""
     speedup, low, high = (1 + change for change in (estimate.change, estimate.low, estimate.high))
     reason = (
         f"speed-up {speedup:.3f}x (interval {low:.3f}x to {high:.3f}x): the candidate takes "
@@ -22,6 +22,8 @@ def judge_speedup(
     if least is not None and speedup < least:
         verdict = "over-budget" if high < least else "suspect"
         reason += f"; min_speedup is {least:g}x"
+        if verdict == "suspect":
+            reason += ", which noise could explain; run again when the machine is quiet"
     metrics = {
         "speedup": Metric(speedup, "x", verdict, interval=(low, high), limit=least),
         WALL: Metric(estimate.before, "ms", "ok"),

@@ -15,7 +15,7 @@ _KEPT: dict[Kind, int] = {"kernel": 300, "transfer": 8, "op": 300, "module": 100
 
 
 def summarised(runs: Sequence[Run]) -> Baseline:
-    """Nothing is left out, so it is too large to store. It names no test."""
+    """Return a baseline that names no test and leaves nothing out, so it is too large to store."""
     first = runs[0]
     works = [run.work for run in runs if run.work]
     samples = [sample for run in runs for sample in run.samples_ms]
@@ -37,7 +37,7 @@ def summarised(runs: Sequence[Run]) -> Baseline:
 
 
 def as_runs(side: Baseline) -> list[Run]:
-    """The reverse of `summarised`, for a file of results that is held against another."""
+    """Undo `summarised`, for a file of results that is held against another."""
     return [
         Run(
             timings,
@@ -55,7 +55,7 @@ def as_runs(side: Baseline) -> list[Run]:
 
 
 def best_profile(runs: Sequence[Run]) -> Profile | None:
-    """Of the traces that lost nothing, the fastest."""
+    """Return the fastest of the traces, preferring those that lost no record."""
     profiles = [run.profile for run in runs if run.profile]
     return min(profiles, key=lambda p: (p.loss is not None, p.host_ms or 0), default=None)
 

@@ -20,6 +20,7 @@ from .figures import describe_change
 from .findings import Assessment
 
 BUSY = "but the machine was busy enough to explain it; run again when it is quiet"
+_RECORD = "record again with --spyre-baseline-update"
 
 
 def assess_time(name: str, evidence: Evidence, budget: Budget, found: Assessment) -> Metric | None:
@@ -36,7 +37,7 @@ def assess_time(name: str, evidence: Evidence, budget: Budget, found: Assessment
         elif name == WALL and paired.change <= (tolerance or 0) < change.change:
             found.notes.append(
                 "the baseline's own code is now as slow as this, so the cause lies outside the "
-                "repository; look at the machine and its variables, or record again"
+                f"repository; look at the machine and its environment variables, or {_RECORD}"
             )
     metric = replace(
         metric,
@@ -58,8 +59,14 @@ def assess_time(name: str, evidence: Evidence, budget: Budget, found: Assessment
     found.decided |= final and verdict == "regressed"
     caught = rule.detectable(change, tolerance)
     metric = replace(metric, verdict=verdict, tolerance=tolerance, detectable=caught)
-    found.add(verdict, _describe(name, metric, change, evidence))
+    if not _wall_has_said(name, verdict, found):
+        found.add(verdict, _describe(name, metric, change, evidence))
     return metric
+
+
+def _wall_has_said(name: str, verdict: Verdict, found: Assessment) -> bool:
+    """CPU time usually moves with wall time, and the two then share one finding."""
+    return name == CPU and WALL in found.metrics and found.metrics[WALL].verdict == verdict
 
 
 def _as_measured(name: str, evidence: Evidence) -> Metric | None:
@@ -90,12 +97,13 @@ def _without_reference(
     if tolerance == 0 and _is_new_part(name, evidence):
         found.add("regressed", f"{word} is new (allowed +0%)")
         return replace(metric, verdict="regressed", tolerance=tolerance, baseline=0.0)
-    found.add("not-compared", f"the baseline has no {word}; record again")
+    if not _wall_has_said(name, "not-compared", found):
+        found.add("not-compared", f"the baseline has no {word}; {_RECORD}")
     return replace(metric, verdict="not-compared", tolerance=tolerance)
 
 
 def _is_clear(name: str, change: Estimate, tolerance: float, evidence: Evidence) -> bool:
-    """Whether neither a stored time's age nor one wild process could explain the change."""
+    """Say whether the change is too large for a baseline's age or one wild process to explain."""
     margin, thresholds = math.log1p(tolerance), evidence.thresholds
     traced = name == DEVICE and not evidence.on_host(name)
     if evidence.stored and evidence.baseline and not traced:
@@ -136,7 +144,7 @@ def _verdict(
 
 
 def _fewer_tests_ran_first(evidence: Evidence) -> bool:
-    """Then start-up costs that another test paid in the recording may have come to this one."""
+    """With fewer tests before it, a test can pay start-up costs that another used to pay."""
     if not (evidence.stored and evidence.baseline):
         return False
     now = max(process.earlier_tests for process in evidence.processes)
@@ -144,7 +152,7 @@ def _fewer_tests_ran_first(evidence: Evidence) -> bool:
 
 
 def _may_be_the_plan(name: str, change: Estimate, evidence: Evidence) -> bool:
-    """Whether one unlucky compile could explain it, on a compiler whose plans vary."""
+    """Say whether one unlucky compile could explain the change, on a compiler whose plans vary."""
     known = sum(p.own_plan for p in evidence.baseline.processes) if evidence.baseline else 0
     if not evidence.runs[0].environment.plans_vary or len(evidence.runs) > 1 or known >= 3:
         return False
@@ -155,7 +163,7 @@ def _may_be_the_plan(name: str, change: Estimate, evidence: Evidence) -> bool:
 
 
 def _is_new_part(name: str, evidence: Evidence) -> bool:
-    """Whether the baseline's op table is whole, and has nothing that the part names."""
+    """Say whether the baseline's op table is whole, and has nothing that the part names."""
     old, new = evidence.baseline and evidence.baseline.profile, evidence.profile
     if not (name.startswith(PART) and old and new):
         return False
@@ -171,9 +179,9 @@ def _describe(name: str, metric: Metric, change: Estimate, evidence: Evidence) -
         return text
     more = f"run again with --spyre-runs={max(6, 2 * len(evidence.runs))}"
     if change.change <= (metric.tolerance or 0):
-        text += ", but twice the tolerance cannot be ruled out"
+        text += f", but the noise could hide a slowdown of {2 * (metric.tolerance or 0):+.0%}"
         if change.hidden > change.error and evidence.stored:
-            return f"{text}, because the baseline met a slower machine; record again"
+            return f"{text}, because the machine was slower for the baseline; {_RECORD}"
         return f"{text}; {more}"
     if metric.verdict == "inconclusive":
         return (
@@ -182,12 +190,12 @@ def _describe(name: str, metric: Metric, change: Estimate, evidence: Evidence) -
         )
     if _may_be_the_plan(name, change, evidence):
         return (
-            f"{text}, but each compile draws its own plan, and this is only one; set "
+            f"{text}, but this compiler's plans vary, and only one was measured; set "
             "SPYRE_NUM_CPUS=1 to make plans repeat, or run again with --spyre-runs=3"
         )
     if change.raw is not None and change.raw <= change.before * (1 + (metric.tolerance or 0)):
         raw = format_value(change.raw, metric.unit)
-        return f"{text}, after allowing for a faster machine on which it took {raw}; record again"
+        return f"{text}: it took only {raw}, but the machine is faster than it was; {_RECORD}"
     if change.doubt > change.error:
         return f"{text}, {BUSY}"
-    return f"{text}, but its processes differ too much to be sure; {more}"
+    return f"{text}, but its times vary too much to be sure; {more}"

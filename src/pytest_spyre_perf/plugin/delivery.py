@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..baselines import keys
 from ..gate.judge import Case, Judgement
 from ..model import SLOW, Reading, Result
-from ..report import artifacts, text
+from ..report import artifacts, notes, text
 from ..report.quiet import publishable, redacted
 from ..session import policy
 from ..session.confirming import wants_more
@@ -34,7 +34,7 @@ from .pytest_private import show_only_message
 from .startup import Startup
 
 DESCRIBE = pytest.StashKey[Callable[[Result], Result]]()
-"""On a test: adds what its `benchmark` fixture was told."""
+"""A test stashes here a function that adds what its `benchmark` fixture was told."""
 
 
 class GateError(AssertionError):
@@ -44,7 +44,7 @@ class GateError(AssertionError):
 
 
 class Delivery:
-    """For one test."""
+    """Judges one test, raises its failure and attaches its results to its report."""
 
     def __init__(self, startup: Startup, item: pytest.Item, measurements: Measurements) -> None:
         self._startup, self._item, self.measurements = startup, item, measurements
@@ -126,11 +126,16 @@ class Delivery:
         self._payload = Payload(results, files)
         results = list(map(redacted, results)) if self._settings.quiet else results
         set_properties(self._item.user_properties, results)
+        if notes.has_prediction(results):
+            self._item.user_properties.append(("spyre_note", notes.PREDICTION))
         if failure:
             return
         if failed := [result for result in results if result.failed]:
-            self._message = "\n\n".join(text.failure(each, self._accept_from()) for each in failed)
-            raise GateError(self._message)
+            accept_from, verbose = self._accept_from(), self._item.config.get_verbosity() > 0
+            told = (text.failure(each, accept_from, verbose=verbose) for each in failed)
+            self._message = "\n\n".join(told)
+            # In CI pytest repeats the whole exception at the end, so `annotate` adds the rest.
+            raise GateError("\n".join(map(text.headline, failed)))
         for result in results:
             if result.verdict == "not-compared" and not result.accepted:
                 self._message = f"not compared: {result.reason}"
@@ -196,7 +201,7 @@ class Delivery:
         reading = case.reading or Reading(case.evidence.runs[0])
         attempts = self.measurements.session.earlier.pairings.get(self._test, [])
         base = base_reading(attempts, result.name)
-        paths, notes = artifacts.save(
+        paths, problems = artifacts.save(
             folder, result, reading, case.evidence, base, rank, self._settings.root
         )
         if remote:
@@ -206,7 +211,7 @@ class Delivery:
             others = artifacts.traces_of_ranks(folder, startup.world_size)
             paths = list(dict.fromkeys([*others, *paths])) if reading.trace and paths else paths
         names = tuple(shown(path, startup.config.invocation_params.dir) for path in paths)
-        return replace(result, artifacts=names, notes=(*result.notes, *notes))
+        return replace(result, artifacts=names, notes=(*result.notes, *problems))
 
     def _command(self, result: Result, judgement: Judgement) -> str | None:
         config, settings = self._item.config, self._settings
@@ -219,11 +224,13 @@ class Delivery:
             words = [f"--spyre-against={settings.against}", f"--spyre-accept={only(self._test)}"]
             return shlex.join(["pytest", *words]) if waivable else None
         path = shown(self._item.path, config.invocation_params.dir)
-        target = f"{'./' * path.startswith(('-', '@'))}{path}::{self._test.partition('::')[2]}"
+        if path.startswith(("-", "@")):  # pytest would take it for an option, or a file of options.
+            path = f"./{path}"
+        target = f"{path}::{self._test.partition('::')[2]}"
         return shlex.join(["pytest", target, "--spyre-baseline-update", *self._repeated_options()])
 
     def _repeated_options(self) -> list[str]:
-        """Those on the command line that decide which baseline is meant."""
+        """Return the options on the command line that decide which baseline is meant."""
         given = self._item.config.option
         return [
             f"--spyre-{name.replace('_', '-')}={value}"
@@ -239,15 +246,9 @@ class Delivery:
         if not self._settings.in_ci or self._settings.against:
             return None
         path, start = self._settings.json, self._item.config.invocation_params.dir
-        command = [
-            "spyre-perf",
-            "baselines",
-            "accept",
-            shown(path, start) if path else "results.json",
-        ]
-        return shlex.join(command) + (
-            "" if path else "  # after a run with --spyre-json=results.json"
-        )
+        if not path:
+            return "spyre-perf baselines accept results.json  # after --spyre-json=results.json"
+        return shlex.join(["spyre-perf", "baselines", "accept", shown(path, start)])
 
 
 @functools.cache

@@ -39,11 +39,13 @@ class RunResults:
         self._spoilt: set[tuple[str, object]] = set()
         self._final: dict[tuple[str, object], list[Result]] = {}
         self._unmeasured: dict[str, str] = {}
+        self._untold: set[str] = set()
+        self._verbose = startup.config.get_verbosity() > 0
         self._problems: list[str] = []
         self._keeps_all = any(
             (self._settings.json, self._settings.history, self._settings.benchmark_json)
         )
-        # Asked before an update has changed any baseline.
+        # Git is asked now, before an update has changed any baseline.
         self._commit = git.commit_of(self._settings.root) if self._keeps_all else None
         self._dirty = bool(self._commit) and git.is_dirty(self._settings.root)
 
@@ -96,10 +98,12 @@ class RunResults:
         lines = text.summary(
             told.results,
             [*told.notes, *text.baseline_changes(told), *(f"error: {line}" for line in problems)],
+            untold=self._untold,
+            verbose=self._verbose,
         )
         if self._startup.earlier and not settings.quiet:  # pytest's own clock started after them.
             seconds = REAL_NS() / 1e9 - self._startup.began_s
-            lines.insert(-1, f"with the processes that ran first, this took {seconds:.0f} s")
+            lines[-1] += f"; {seconds:.0f} s in all, with the processes that ran first"
         if self._writes and os.environ.get("GITHUB_ACTIONS") == "true":
             lines += annotations(told.results, settings.root)
         return lines, status
@@ -129,6 +133,8 @@ class RunResults:
         # An expected failure does not turn the run red.
         results = [replace(r, failed=r.failed and report.failed) for r in payload.results]
         self._pending[key] = results
+        if any(r.failed and f" {r.verdict}: " not in report.longreprtext for r in results):
+            self._untold.add(report.nodeid)  # The test's own failure took the place of the gate's.
         self._unmeasured.pop(report.nodeid, None)
         if not results and not report.failed:
             idle = (
@@ -157,7 +163,7 @@ class RunResults:
             if settings.json or settings.html or settings.benchmark_json
             else None,
             candidate=result.candidate if self._keeps_all else None,
-            kernels=result.kernels if settings.json or settings.html else (),
+            kernels=result.kernels if settings.json or settings.html or self._verbose else (),
         )
 
     def _record(self, result: Result) -> Result:

@@ -5,19 +5,19 @@ from pathlib import Path, PurePosixPath
 
 from ..model import Result
 from ..system.paths import repository_root
-from . import text
+from . import causes, notes, text
 
 _MOST = 10
-"""GitHub shows no more of one level for a step."""
+"""GitHub shows no more errors than this for one step."""
 _LENGTH = 1000
 
 
 def annotations(results: Sequence[Result], root: Path) -> Iterator[str]:
-    """One for each failure with a line, worst first. Sources are named from `root`."""
+    """Yield a command for each failure with a line, worst first. Sources are named from `root`."""
     inside = root.relative_to(repository_root(root) or root)
-    located = [r for r in text.worst_first(results) if r.failed and r.causes and r.causes[0].source]
-    for result in located[:_MOST]:
-        cause = result.causes[0]
+    failures = [result for result in text.worst_first(results) if result.failed]
+    located = [(r, cause) for r in failures for cause in causes.leading(r)[:1] if cause.source]
+    for result, cause in located[:_MOST]:
         file, _, line = (cause.source or "").rpartition(":")
         fields = {
             "file": str(PurePosixPath(inside, file)),
@@ -25,7 +25,9 @@ def annotations(results: Sequence[Result], root: Path) -> Iterator[str]:
             "title": f"{text.label(result)[:200]} {result.verdict}",
         }
         listed = ",".join(f"{key}={_escaped(value, ':,')}" for key, value in fields.items())
-        message = f"{result.reason}\n{text.describe_cause(cause)}"[:_LENGTH]
+        message = f"{result.reason}\n{causes.describe(cause)}"[:_LENGTH]
+        if notes.has_prediction([result]):
+            message += f"\n{notes.PREDICTION}"
         yield f"::error {listed}::{_escaped(message)}"
 
 

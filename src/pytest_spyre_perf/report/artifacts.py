@@ -18,8 +18,8 @@ from ..system.files import write_atomically
 from ..text.errors import InputError
 from ..text.privacy import without_credentials, without_folders
 from ..traces.read.repair import repaired
-from .plans import plan_diff, plan_table
-from .text import GENERATED_CODE, op_table, stage_table, work_table
+from .tables import op_table, plan_diff, plan_table, stage_table, work_table
+from .text import GENERATED_CODE
 
 if TYPE_CHECKING:
     from ..gate.evidence import Evidence
@@ -61,12 +61,12 @@ def save(
 
 
 def traces_of_ranks(folder: Path, count: int) -> list[Path]:
-    """Where each of torchrun's ranks saves its own."""
+    """Return the path at which each of torchrun's ranks saves its own trace."""
     return [folder / _trace_name(rank) for rank in range(count)]
 
 
 def link(path: Path, page: Path) -> str:
-    """Always relative, so that `page` and its artifacts can be moved together."""
+    """Return a relative link, so that `page` and its artifacts can be moved together."""
     # Quoting takes the colon out of anything that could be read as a scheme.
     return quote(os.fsencode(os.path.relpath(path, page.parent)))
 
@@ -113,15 +113,15 @@ def _anonymous(data: bytes, root: Path) -> bytes:
 
 
 def _analysed(trace: Path, notes: list[str]) -> Iterator[tuple[str, bytes]]:
-    """acelyzer's version of a Spyre trace, and its checks of it, where it is installed."""
+    """Yield acelyzer's version of a Spyre trace and its checks, if acelyzer is installed."""
     if not util.find_spec("acelyzer"):
         return
     with tempfile.TemporaryDirectory() as folder:
         content = json.loads(trace.read_bytes())
-        content.setdefault("deviceProperties", [])  # By this it knows a torch trace.
+        content.setdefault("deviceProperties", [])  # acelyzer knows a torch trace by this key.
         for event in content["traceEvents"]:
             if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset"):
-                event.setdefault("args", {}).setdefault("correlation", 0)  # It needs one.
+                event.setdefault("args", {}).setdefault("correlation", 0)  # acelyzer needs one.
         Path(folder, "trace.json").write_text(json.dumps(content))
         for name, flags in (("acelyzer.json", []), ("acelyzer-checks.json", ["-V"])):
             command = [sys.executable, "-c", _ACELYZER, "-i", "trace.json", "-o", name, *flags]

@@ -1,287 +1,238 @@
-"""The HTML report's charts, each as an SVG element to put in the page."""
+"""What each chart of the HTML report shows. `templates/charts.js` draws them in the browser."""
 
-import io
-import itertools
 import math
-import re
-import warnings
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
-import matplotlib.style
+import msgspec
 import numpy as np
-from markupsafe import Markup, escape
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from ..model import Bar, Peaks, Rate
-from ..text.quantities import format_ms, printable
+from ..model import SLOW, Metric, Result
+from ..rules.metrics import WALL
+from ..text.quantities import format_ms, format_number, plural, printable
+from .sweeps import Sweep
 
-_INK, _RULE, _NOW, _BEFORE = "#59636e", "#d8dee4", "#2f6fde", "#8c959f"
-_THEMED = {_INK: "var(--muted)", _RULE: "var(--rule)", _NOW: "var(--now)"}
-"""Colours that the page replaces, so that charts follow its light or dark theme."""
-
-_LINES = (_NOW, "#d9822b", "#2da08a", "#a464d8")
-_LANES = {
-    "host": ("#b6d0f7", "#c9c4f3", "#a9dcec", "#cfdcf0", "#9fc0f0"),
-    "device": ("#f7c98b", "#f3b08f", "#eedc94", "#f5bdb4"),
-}
-_STYLE = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 11,
-    "text.color": _INK,
-    "axes.edgecolor": _RULE,
-    "axes.labelcolor": _INK,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.spines.left": False,
-    "axes.axisbelow": True,
-    "grid.color": _RULE,
-    "grid.linewidth": 0.6,
-    "xtick.color": _INK,
-    "ytick.color": _INK,
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-    "xtick.major.pad": 6,
-    "legend.frameon": False,
-    "legend.handlelength": 1.0,
-    "legend.borderaxespad": 0.1,
-}
-_BINS = 56
-_MOST_POINTS = 300
+_MOST_POINTS = 120
 _MOST_DEPTH = 8
-_ROW = 20
-_LETTER = 6.0
-"""The width of a letter on the timeline, on the generous side: the browser picks the font."""
-
-_serial = itertools.count()
-
-
-@contextmanager
-def styled() -> Iterator[None]:
-    """Draw inside this. It sets aside the user's matplotlib settings, and then restores them."""
-    with warnings.catch_warnings(), matplotlib.style.context(["default", _STYLE]):
-        # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
-        warnings.simplefilter("ignore")
-        yield
-
-
-def distributions(samples_ms: Sequence[float], quantiles_ms: Sequence[float]) -> Markup | None:
-    """Histograms of this run's samples and of the baseline, which keeps only quantiles."""
-    now, before = np.sort(_finite(samples_ms)), np.sort(_finite(quantiles_ms))
-    sides = [side for side in (("baseline", before, _BEFORE), ("now", now, _NOW)) if side[1].size]
-    if not sides:
-        return None
-    # One stray sample would squeeze all the others into a single bin.
-    low = min(values[0] for _, values, _ in sides)
-    high = max(np.quantile(values, 0.95, method="lower") for _, values, _ in sides)
-    margin = max(0.08 * (high - low), 0.005 * high, 1e-9)
-    edges = np.linspace(max(0, low - margin), high + 2 * margin, _BINS + 1)
-    figure, axes = _figure(520, 200, left=14)
-    for name, values, colour in sides:
-        if values is before and values.size > 1:
-            shares = np.diff(np.interp(edges, values, np.linspace(0, 1, values.size)))
-        else:
-            shares = np.histogram(values, edges)[0] / values.size
-        median = float(np.median(values))
-        label = f"{name}, median {format_ms(median)}"
-        axes.stairs(shares, edges, fill=True, color=colour, alpha=0.7, linewidth=0, label=label)
-        axes.axvline(median, color=colour, linewidth=1, linestyle=(0, (3, 2)))
-    axes.set_xlim(edges[0], edges[-1])
-    axes.set_yticks([])
-    _time_axis(axes, edges[-1], ticks=5)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    return _svg(figure, "Distribution of wall time per call")
+_WIDE = 8
+"""An axis whose values differ by more than this ratio is logarithmic."""
+_AGREES = 1.1
+"""Samples within this ratio of the verdict's figure are drawn as they were measured."""
+_COUNTERS = {
+    "pt_active_percent": ("PT array active", "%"),
+    "busy_percent": ("Busy", "%"),
+    "power_w": ("Power", "W"),
+    "temperature_c": ("Temperature", "\N{DEGREE SIGN}C"),
+    "memory_gib": ("Memory", "GiB"),
+    "mem_read_gib_s": ("Memory reads", "GiB/s"),
+    "mem_write_gib_s": ("Memory writes", "GiB/s"),
+    "pcie_rx_gib_s": ("PCIe received", "GiB/s"),
+    "pcie_tx_gib_s": ("PCIe sent", "GiB/s"),
+}
 
 
-def warm_up(warmup_ms: Sequence[float], samples_ms: Sequence[float]) -> Markup | None:
-    """Each call in order: the warm-up, and then the samples that it led to."""
-    warm, timed = _finite(warmup_ms), _finite(samples_ms)
-    if not warm.size:
-        return None
-    figure, axes = _figure(520, 200, left=62)
-    # Each phase has a fixed part of the width, or a short warm-up would vanish beside the samples.
-    for name, values, start, colour in (("warm-up", warm, 0, _LINES[1]), ("timed", timed, 1, _NOW)):
-        if values.size:
-            shown = values[:: math.ceil(values.size / _MOST_POINTS)]
-            places = start + np.linspace(0.02, 0.98, shown.size)
-            label = f"{name}, {values.size} sample{'s' * (values.size > 1)}"
-            marker = "." if shown.size < 40 else ""
-            axes.plot(places, shown, color=colour, linewidth=1.2, marker=marker, label=label)
-    every = np.concatenate([warm, timed])
-    if every.max() > 12 * every.min() > 0:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(numticks=5))
-        axes.yaxis.set_minor_locator(NullLocator())
-    else:
-        axes.set_ylim(0, 1.1 * every.max() or 1)
-        axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda ms, _: format_ms(ms) if ms else "0"))
-    axes.set_xticks([])
-    axes.grid(axis="y")
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    return _svg(figure, "Wall time of each call, in order")
+class Axis(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An axis of a chart. The browser chooses its range and its ticks."""
+
+    title: str
+    unit: str
+    log: bool = False
+    from_zero: bool = False
+    rows: Sequence[str] = ()
+    """A timeline has these named rows in place of numbers."""
 
 
-def timeline(events: Sequence[Bar], culprits: Sequence[str] = ()) -> Markup | None:
-    """One call, host above device, with the events named in `culprits` outlined."""
+class Layer(msgspec.Struct, frozen=True):
+    """One entry of a chart's legend, with its points."""
+
+    label: str
+    style: Literal["now", "baseline", "limit", "allowed", "slow", "line", "point", "bar", "cause"]
+    points: Sequence[Sequence[float | str]]
+    """Each is x and y. A bar is its start, its end, its row and its name."""
+
+
+class Chart(msgspec.Struct, frozen=True):
+    """One figure of the report."""
+
+    title: str
+    caption: str
+    x: Axis
+    y: Axis
+    layers: Sequence[Layer]
+
+
+def of_wall_time(result: Result) -> Iterator[Chart]:
+    """Yield how the times of calls are spread, and how they settled during the warm-up."""
+    if not (result.charts and (wall := result.metrics.get(WALL))):
+        return
+    samples, factor = _at_figure(result.charts.samples_ms, wall.value)
+    before, old_factor = _at_figure(result.charts.baseline_quantiles_ms, wall.baseline)
+    scaled = ""
+    if (factor, old_factor) != (1, 1):
+        scaled = (
+            " The samples are scaled to the figures of the verdict, which also allow for other "
+            "processes and for the state of the machine."
+        )
+    if samples:
+        yield _spread(wall, samples, before, scaled)
+    if warm_up := [ms * factor for ms in result.charts.warmup_ms if math.isfinite(ms)]:
+        first = result.metrics.get("first_call")
+        caption = f"The first call took {format_ms(first.value)}, and is left out." if first else ""
+        unit, per_ms = _time_unit(max(warm_up))
+        numbered = [(i, ms * per_ms) for i, ms in enumerate((*warm_up, *samples), 1)]
+        layers = [Layer("warm-up", "baseline", _thinned(numbered[: len(warm_up)]))]
+        if samples:
+            layers.append(Layer("timed", "now", _thinned(numbered[len(warm_up) :])))
+        x = Axis("sample", "in order")
+        y = _axis("wall time", unit, [ms for _, ms in numbered], from_zero=True)
+        yield Chart("Warm-up", caption + scaled, x, y, layers)
+
+
+def _spread(wall: Metric, samples: Sequence[float], before: Sequence[float], scaled: str) -> Chart:
+    unit, per_ms = _time_unit(wall.value)
+    percents = range(0, 100, 5)  # The slowest calls would squeeze all the others together.
+
+    def curve(values: Sequence[float]) -> list[tuple[float, ...]]:
+        return _thinned(list(zip(np.percentile(values, percents) * per_ms, percents, strict=True)))
+
+    def upright(ms: float) -> list[tuple[float, ...]]:
+        return _thinned([(ms * per_ms, 0), (ms * per_ms, 100)])
+
+    layers = [Layer(f"now, {format_ms(wall.value)}", "now", curve(samples))]
+    if before and wall.baseline:
+        layers.append(Layer(f"baseline, {format_ms(wall.baseline)}", "baseline", curve(before)))
+    if wall.baseline and wall.tolerance is not None:
+        most = wall.baseline * (1 + wall.tolerance)
+        layers.append(Layer(f"allowed, {format_ms(most)}", "allowed", upright(most)))
+    if wall.limit:
+        layers.append(Layer(f"limit, {format_ms(wall.limit)}", "limit", upright(wall.limit)))
+    x = _axis("wall time", unit, [float(p[0]) for layer in layers for p in layer.points])
+    y = Axis("calls that were faster", "%", from_zero=True)
+    return Chart("Wall time per call", f"Further right is slower.{scaled}", x, y, layers)
+
+
+def _at_figure(values_ms: Sequence[float], figure_ms: float | None) -> tuple[list[float], float]:
+    """Scale one process's samples where they would contradict the verdict, and say by how much."""
+    values = [ms for ms in values_ms if math.isfinite(ms)]
+    if not (figure_ms and values and (median := statistics.median(values))):
+        return values, 1
+    low, high = sorted((median, statistics.fmean(values)))
+    factor = 1 if low / _AGREES <= figure_ms <= high * _AGREES else figure_ms / median
+    return [ms * factor for ms in values], factor
+
+
+def timeline(result: Result) -> Chart | None:
+    """Draw one traced call in shares of its length, since the profiler stretches its times."""
+    events = result.charts.timeline if result.charts else ()
     bars = [
         b for b in events if b.depth < _MOST_DEPTH and math.isfinite(b.start_ms + b.duration_ms)
     ]
     if not bars:
         return None
     start = min(0, *(bar.start_ms for bar in bars))
-    end = max(start + 1e-6, *(bar.start_ms + bar.duration_ms for bar in bars))
-    tops, rows = {}, 0.0
-    for lane in _LANES:
-        if depths := [bar.depth for bar in bars if bar.lane == lane]:
-            tops[lane], rows = rows, rows + max(depths) + 1.5
-    width, left = 1080, 52
-    figure, axes = _figure(width, round(rows * _ROW) + 32, left=left, top=6)
-    scale = (width - left - 24) / (end - start)
-    boxes, fills = [], []
+    per_ms = 100 / max(1e-9, *(bar.start_ms + bar.duration_ms - start for bar in bars))
+    rows = sorted({(bar.lane == "device", bar.depth, bar.lane) for bar in bars})
+    blamed = {cause.name for cause in result.causes[:1]}
+    layers: dict[str, list[tuple[float | str, ...]]] = {"host": [], "device": [], "top cause": []}
     for bar in bars:
-        x, y = bar.start_ms, tops[bar.lane] + bar.depth
-        right = x + max(bar.duration_ms - 0.6 / scale, 0.6 / scale)
-        boxes.append([(x, y), (right, y), (right, y + 0.9), (x, y + 0.9)])
-        palette, name = _LANES[bar.lane], printable(bar.name)
-        fills.append(palette[zlib.crc32(name.encode()) % len(palette)])
-        letters = int((bar.duration_ms * scale - 6) / _LETTER)
-        if letters >= min(len(name), 6):
-            name = name if len(name) <= letters else name[: letters - 1] + "\N{HORIZONTAL ELLIPSIS}"
-            axes.text(x + 3 / scale, y + 0.63, name, fontsize=10, color="#1f2328")
-    collection = PolyCollection(
-        boxes,
-        facecolors=fills,
-        edgecolors=["#cf222e" if bar.name in culprits else "none" for bar in bars],
-        clip_on=False,
-        antialiaseds=[True, True],  # Or matplotlib 3.8 draws a lone bar as a marker, with no URL.
+        ends = (round((bar.start_ms - start + ms) * per_ms, 3) for ms in (0, bar.duration_ms))
+        row = rows.index((bar.lane == "device", bar.depth, bar.lane))
+        layer = "top cause" if bar.name in blamed else bar.lane
+        layers[layer].append((*ends, row, printable(bar.name)))
+    return Chart(
+        "One call",
+        "The profiler was on. Each event lies under the one that contains it.",
+        Axis("share of the traced call", "%"),
+        Axis("", "", rows=["" if depth else lane for _, depth, lane in rows]),
+        [Layer(n, "cause" if n == "top cause" else "bar", p) for n, p in layers.items() if p],
     )
-    collection.set_urls([f"#{index}" for index in range(len(bars))])
-    axes.add_collection(collection, autolim=False)
-    axes.set(xlim=(start, end), ylim=(rows - 0.4, 0))
-    axes.set_yticks([top + 0.45 for top in tops.values()], list(tops))
-    axes.grid(axis="x")
-    _time_axis(axes, end, ticks=9)
-    tips = [f"{printable(bar.name)}: {format_ms(bar.duration_ms)}" for bar in bars]
-    return _svg(figure, "Timeline of one call", tips)
 
 
-def roofline(rates: Sequence[Rate], peaks: Peaks | None) -> Markup | None:
-    """Each op's speed against its FLOPs per byte, under what the device allows."""
-    points = [(r.name, r.gflop_s / r.gb_s, r.gflop_s) for r in rates if r.gflop_s and r.gb_s]
-    if not points:
+def roofline(result: Result) -> Chart | None:
+    """Draw each op's speed against its FLOPs per byte, under what the device allows."""
+    rates = [rate for rate in result.rates if rate.gflop_s and rate.gb_s]
+    if not rates:
         return None
-    figure, axes = _figure(520, 230, left=62, top=12)
-    across = [x for _, x, _ in points]
-    if peaks and peaks.gflop_s and peaks.gb_s:
+    layers = [
+        Layer(printable(r.name)[:32], "point", _thinned([(r.gflop_s / r.gb_s, r.gflop_s)]))
+        for r in rates
+    ]
+    caption = "To see the device's peak here, run spyre-perf doctor once."
+    if (peaks := result.peaks) and peaks.gflop_s and peaks.gb_s:
         ridge = peaks.gflop_s / peaks.gb_s
-        roof = np.array([min(*across, ridge) / 3, ridge, max(*across, ridge) * 3])
-        axes.plot(roof, np.minimum(roof * peaks.gb_s, peaks.gflop_s), color=_BEFORE, linewidth=1.4)
-    for (name, x, y), colour in zip(points, itertools.cycle((*_LINES, _INK, _BEFORE))):
-        axes.plot(x, y, "o", color=colour, label=printable(name.removeprefix("aten::"))[:28])
-    axes.set(xscale="log", yscale="log")
-    for axis, unit in ((axes.xaxis, " FLOP/B"), (axes.yaxis, " G/s")):
-        axis.set_major_formatter(FuncFormatter(lambda value, _, unit=unit: f"{value:g}{unit}"))
-        axis.set_minor_locator(NullLocator())
-    axes.grid()
-    axes.legend(loc="lower right", fontsize=10)
-    return _svg(figure, "Roofline: GFLOP/s against FLOPs per byte")
+        across = [ridge, *(rate.gflop_s / rate.gb_s for rate in rates)]
+        corners = (min(across) / 2, ridge, max(across) * 2)
+        roof = [(x, min(x * peaks.gb_s, peaks.gflop_s)) for x in corners]
+        layers.append(Layer("the device's peak", "limit", _thinned(roof)))
+        caption = (
+            f"The device's peaks are {format_number(peaks.gflop_s)} GFLOP/s and "
+            f"{format_number(peaks.gb_s)} GB/s."
+        )
+    x, y = Axis("work per byte moved", "FLOP/B", log=True), Axis("speed", "GFLOP/s", log=True)
+    return Chart("Roofline", caption, x, y, layers)
 
 
-def sweep(
-    parameter: str,
-    along: Sequence[float],
-    sides: Sequence[Sequence[float]],
-    unit: str,
-    slow: Sequence[float],
-) -> Markup:
-    """The baseline's figures and this run's against a parameter, with its `slow` values marked."""
-    figure, axes = _figure(520, 220, left=72)
-    for name, values, colour in zip(("baseline", "now"), sides, (_BEFORE, _NOW), strict=True):
-        if _finite(values).size:
-            axes.plot(along, values, color=colour, linewidth=1.4, marker="o", label=name)
-    for value in slow:
-        axes.axvline(value, color="#cf222e", linewidth=6, alpha=0.15)
-    if along[-1] > 8 * along[0] > 0:
-        axes.set_xscale("log")
-        axes.xaxis.set_minor_locator(NullLocator())
-    ticks = along[:: math.ceil(len(along) / 8)]
-    axes.set_xticks(ticks, [f"{value:g}" for value in ticks])
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_locator(MaxNLocator(4))
-    axes.yaxis.set_major_formatter(EngFormatter())
-    if unit == "ms":
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda ms, _: format_ms(ms)))
-    axes.grid(axis="y")
-    title = printable(f"{unit} by {parameter}")
-    axes.set_title(title[:44], loc="right", fontsize=11)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
-    return _svg(figure, title)
+def telemetry(result: Result) -> Iterator[Chart]:
+    """Yield each of aiu-smi's counters over time, with a line for each card."""
+    columns: dict[str, dict[str, list[tuple[float, float]]]] = {key: {} for key in _COUNTERS}
+    for row in result.telemetry:
+        for key, value in row.values.items():
+            if math.isfinite(value):
+                columns.setdefault(key, {}).setdefault(row.card, []).append((row.time_s, value))
+    for key, cards in columns.items():
+        if values := [value for points in cards.values() for _, value in points]:
+            title, unit = _COUNTERS.get(key, (printable(key), ""))
+            mean, peak = format_number(statistics.fmean(values)), format_number(max(values))
+            layers = [Layer(f"card {printable(c)}", "line", _thinned(p)) for c, p in cards.items()]
+            x, y = Axis("time in the trace", "s"), Axis("", unit or title, from_zero=True)
+            yield Chart(title, f"mean {mean} {unit}, peak {peak} {unit}", x, y, layers)
 
 
-def telemetry(title: str, cards: dict[str, list[tuple[float, float]]]) -> Markup:
-    """One counter over time, with a line for each card."""
-    figure, axes = _figure(250, 110, left=38, top=8)
-    for points, colour in zip(cards.values(), itertools.cycle(_LINES)):
-        times, values = zip(*points[:: math.ceil(len(points) / _MOST_POINTS)], strict=True)
-        axes.plot(times, values, color=colour, linewidth=1.4, marker="." if len(times) < 20 else "")
-    axes.set_ylim(0, 1.15 * max(v for points in cards.values() for _, v in points) or 1)
-    axes.xaxis.set_major_locator(MaxNLocator(3))
-    axes.yaxis.set_major_locator(MaxNLocator(2))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:g} s"))
-    axes.grid(axis="y")
-    return _svg(figure, title)
+def of_sweep(sweep: Sweep) -> Iterator[Chart]:
+    """Yield the time and the throughput of a test against one of its parameters."""
+    along = [value for value, _ in sweep.cases]
+    walls = [case.metrics[WALL] for _, case in sweep.cases]
+    sides: dict[Literal["now", "baseline", "limit", "slow"], list[float | None]] = {
+        "now": [wall.value for wall in walls],
+        "baseline": [wall.baseline for wall in walls],
+        "limit": [wall.limit for wall in walls],
+        "slow": [c.metrics[WALL].value if c.verdict in SLOW else None for _, c in sweep.cases],
+    }
+    rates = [case.metrics.get("throughput") for _, case in sweep.cases]
+    items = [r.value * (w.raw or w.value) for r, w in zip(rates, walls, strict=True) if r]
+    if not all(rates):  # Without items=, a call is taken to handle as many as the parameter says.
+        items = [1e3 * value for value in along]
+    name = printable(sweep.parameter)
+    unit, per_ms = _time_unit(max(wall.value for wall in walls))
+    caption = f"The test has {plural(len(along), 'case')}."
+    for title, y, value_of in (
+        ("Wall time", Axis("wall time", unit, from_zero=True), lambda ms, _: ms * per_ms),
+        (
+            "Throughput",
+            Axis("throughput", "items/s" if all(rates) else f"{name}/s", from_zero=True),
+            lambda ms, count: count / ms,
+        ),
+    ):
+        layers = []
+        for side, times in sides.items():
+            cases = zip(along, times, items, strict=True)
+            if points := _thinned([(x, value_of(ms, count)) for x, ms, count in cases if ms]):
+                layers.append(Layer("too slow" if side == "slow" else side, side, points))
+        yield Chart(f"{title} by {name}", caption, _axis(name, "", along), y, layers)
 
 
-def _finite(values: Sequence[float]) -> "np.typing.NDArray[np.float64]":
-    array = np.asarray(values, dtype=np.float64)
-    return array[np.isfinite(array)]
+def _axis(title: str, unit: str, values: Iterable[float], *, from_zero: bool = False) -> Axis:
+    ordered = sorted(values) or [0]
+    return Axis(title, unit, ordered[-1] > _WIDE * ordered[0] > 0, from_zero)
 
 
-def _figure(width: int, height: int, left: int, top: int = 28) -> tuple[Figure, Axes]:
-    """Sizes are in CSS pixels. Fixed margins spare the second draw that a layout engine takes."""
-    figure = Figure(figsize=(width / 72, height / 72))
-    box = (left / width, 26 / height, (width - left - 24) / width, (height - 26 - top) / height)
-    return figure, figure.add_axes(box)
+def _time_unit(ms: float) -> tuple[str, float]:
+    return ("s", 1e-3) if ms >= 1e3 else ("ms", 1) if ms >= 1 else ("us", 1e3)
 
 
-def _time_axis(axes: Axes, largest_ms: float, ticks: int) -> None:
-    unit, per_ms = (
-        ("s", 1e-3) if largest_ms >= 1e3 else ("ms", 1) if largest_ms >= 1 else ("us", 1e3)
-    )
-    axes.xaxis.set_major_locator(MaxNLocator(ticks))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda ms, _: f"{ms * per_ms:.5g} {unit}"))
-
-
-def _svg(figure: Figure, label: str, tips: Sequence[str] = ()) -> Markup:
-    """Turn matplotlib's document into an element that can share a page with others."""
-    buffer = io.StringIO()
-    # Without a salt of its own, two charts with one clipping box would define the same id.
-    with matplotlib.rc_context({"svg.hashsalt": str(next(_serial))}):
-        figure.savefig(buffer, format="svg", transparent=True)
-    body = buffer.getvalue().partition("</defs>")[2]  # What precedes is metadata and global CSS.
-    body = re.sub(r"\s*(<[^>]*>)", lambda tag: _compact(tag[1]), body)
-    # matplotlib has no tooltips, but it does wrap each shape that has a URL.
-    body = re.sub(
-        r'<a [^>]*href="#(\d+)"[^>]*>',
-        lambda link: f"<g><title>{escape(tips[int(link[1])])}</title>",
-        body,
-    ).replace("</a>", "</g>")
-    width, height = figure.get_size_inches() * 72
-    opening = (
-        f'<svg viewBox="0 0 {width:.0f} {height:.0f}" role="img" aria-label="{escape(label)}">'
-    )
-    return Markup(opening + body)
-
-
-def _compact(tag: str) -> str:
-    if tag.startswith("<g id="):  # `figure_1` and the like, which every chart would repeat.
-        return re.sub(r' id="[^"]*"', "", tag)
-    for colour, variable in _THEMED.items():
-        tag = tag.replace(colour, variable)
-    return re.sub(r"(\.\d\d)\d+", r"\1", " ".join(tag.split()))
+def _thinned(points: Sequence[tuple[float, float]]) -> list[tuple[float, ...]]:
+    """Keep few enough points, with few enough digits, that a large report stays small."""
+    finite = [point for point in points if math.isfinite(sum(point))]
+    kept = finite[:: math.ceil(len(finite) / _MOST_POINTS) or 1]
+    return [tuple(float(f"{each:.6g}") for each in point) for point in kept]

@@ -6,18 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..model import VERDICTS, Cause, Metric, Result, Results
-from ..rules.metrics import WALL, definition
-from ..text.quantities import format_change, format_value, printable
-from . import sweeps, text
+from ..model import Result, Results
+from ..text.quantities import printable
+from . import causes, metrics, notes, sweeps, text
 from .plan_overview import plan_overview
+from .text import QUIET
 
 MARKER = "<!-- pytest-spyre-perf -->"
-"""The first line, by which a workflow finds the comment to update."""
+"""A workflow finds the comment to update by this first line."""
 
-QUIET = ("ok", "recorded")
 NO_TESTS = 5
-"""pytest's exit status where it selected nothing, as an empty CI shard does."""
+"""pytest exits with this status where it selected nothing, as in an empty CI shard."""
 
 _LIMIT = 64_000
 """GitHub takes 65,536 characters. Counting bytes is safe however it counts, and the remainder
@@ -46,7 +45,7 @@ _DEVICES = {"spyre": "Spyre", "cpu": "CPU", "cuda": "CUDA", "xpu": "XPU"}
 _HEADER = (
     "| Test | Verdict | Metric | Now | Baseline | Change | Allowed |\n|---|---|---|--:|--:|--:|--:|"
 )
-# Markdown, HTML, mathematics, emoji, mentions, issue references and bare links.
+# GitHub acts on Markdown, HTML, mathematics, emoji, mentions, issue references and bare links.
 _ACTIVE = re.compile(r"[\\`*_\[\]<&|~$@#]|^>|:\S|www\.|\bgh-\d", re.IGNORECASE)
 
 
@@ -60,38 +59,42 @@ class Outcome:
 
 
 def render(results: Results) -> str:
-    """The comment, worst first. What does not fit is dropped from the end, and counted."""
+    """Return the comment, worst first. What does not fit is dropped from the end, and counted."""
     ordered = text.worst_first(results.results)
     named = list(zip(titles(ordered), ordered, strict=True))
     loud = [(title, r) for title, r in named if r.failed or r.verdict not in QUIET]
     quiet = [(title, r) for title, r in named if not r.failed and r.verdict in QUIET]
 
-    notes, repeats = (
-        (
-            *plan_overview(ordered),
-            *results.notes,
-            *text.baseline_changes(results),
-            *sweeps.remarks(ordered),
-        ),
-        sweeps.repeats(ordered),
-    )
-    blocks = [_heading(results), _bullets(map(_prose, notes), _NOTES_ROOM, "notes")]
+    repeats = sweeps.repeats(ordered)
+    blocks = [_heading(results), _bullets(map(_prose, run_notes(results)), _NOTES_ROOM, "notes")]
     rows = _fitting((_row(*pair) for pair in loud), _TABLE_ROOM)
-    blocks += [_table(rows), _bullets(_remarks(quiet), _NOTES_ROOM, "remarks")]
+    replaced = ((title, f"baseline {r.replaces}") for title, r in quiet if r.replaces)
+    blocks += [_table(rows), _bullets(_once_each(replaced), _NOTES_ROOM, "baselines")]
     details = _fitting(
         (_details(t, r, repeat=id(r) in repeats) for t, r in loud[: len(rows)]), _room(blocks)
     )
     blocks += details
     # A passing test never takes the room of a worse one.
-    rest = _fitting((_row(*pair) for pair in quiet), _room(blocks) * (len(details) == len(loud)))
-    if rest:
-        blocks.append(_fold(text.counts([result for _, result in quiet]), [_table(rest)]))
+    said = [(title, f"changed: {line}") for title, r in quiet for line in r.changed]
+    said += [(title, note) for title, r in quiet for note in r.notes]
+    remarks = _bullets(_once_each(said), _NOTES_ROOM, "notes")
+    room = _room([*blocks, remarks]) if len(details) == len(loud) else 0
+    if rest := _fitting((_row(*pair) for pair in quiet), room):
+        counts = text.counts([result for _, result in quiet]) + (", with notes" if said else "")
+        blocks.append(_fold(counts, [_table(rest), remarks]))
     blocks.append(_left_out(len(named) - len(rows) - len(rest), len(rows) - len(details)))
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
+def run_notes(results: Results) -> list[str]:
+    """Return what there is to say about a run as a whole."""
+    ordered = text.worst_first(results.results)
+    changes = text.baseline_changes(results)
+    return [*plan_overview(ordered), *results.notes, *changes, *sweeps.remarks(ordered)]
+
+
 def outcome(results: Results) -> Outcome:
-    """Green only where pytest passed, something was measured, and all of it was found fine."""
+    """A run is green only where pytest passed, something was measured, and all of it was fine."""
     every, code = results.results, results.exit_code
     failed = sum(result.failed for result in every)
     doubtful = sum(result.verdict not in (*QUIET, "improved") for result in every)
@@ -114,12 +117,12 @@ def outcome(results: Results) -> Outcome:
 
 
 def devices(results: Sequence[Result]) -> list[str]:
-    """The devices measured on, as people write them."""
+    """Name the devices that were measured on, as people write them."""
     return sorted({_DEVICES.get(r.device, r.device) for r in results if r.device})
 
 
 def titles(results: Sequence[Result]) -> list[str]:
-    """Each result's label, with its device, commit and date where the results have several."""
+    """Label each result, with its device, commit and date where the results have several."""
     several = len(devices(results)) > 1
     return [
         text.label(r)
@@ -128,43 +131,6 @@ def titles(results: Sequence[Result]) -> list[str]:
         + (f", {r.date[:16].replace('T', ' ')}" if r.date else "")
         for r in results
     ]
-
-
-def leading_metric(result: Result) -> tuple[str, Metric] | None:
-    """The metric that decided the verdict, or wall time where none stands out."""
-
-    def rank(item: tuple[str, Metric]) -> tuple[int, bool, bool, bool]:
-        name, metric = item
-        stands_out = metric.verdict not in QUIET
-        is_exact = stands_out and metric.source == "traced"
-        order = VERDICTS.index(metric.verdict if stands_out else "ok")
-        return order, not is_exact, name != "speedup", name != WALL
-
-    return min(result.metrics.items(), key=rank, default=None)
-
-
-def interval(metric: Metric) -> str:
-    """`+3.9% to +5.7%`. A speed-up's interval is in its own unit."""
-    if metric.interval is None:
-        return ""
-    if metric.unit == "x":
-        return " to ".join(format_value(end, "x") for end in metric.interval)
-    return " to ".join(map(format_change, metric.interval))
-
-
-def allowance(name: str, metric: Metric) -> str:
-    """`+5%, at most 40.0 ms`; empty for a metric that is only reported."""
-    parts = [] if metric.tolerance is None else [f"+{metric.tolerance * 100:g}%"]
-    if metric.limit is not None:
-        bound = "at least" if definition(name).higher_is_better else "at most"
-        parts.append(f"{bound} {format_value(metric.limit, metric.unit)}")
-    return ", ".join(parts)
-
-
-def catches(result: Result) -> str:
-    """What a green row could have seen, to follow its allowance."""
-    least = text.sensitivity(result) if result.verdict in QUIET else ""
-    return least and f" (catches {least})"
 
 
 def _heading(results: Results) -> str:
@@ -181,11 +147,11 @@ def _heading(results: Results) -> str:
 
 def _row(title: str, result: Result) -> str:
     cells = [_code(_clip(title, _ID_LENGTH)), _verdict(result)]
-    if lead := leading_metric(result):
-        name, now, before, change, _ = text.metric_cells(*lead)
-        if span := interval(lead[1]):
-            change = f"{change} ({span})" if change else span
-        cells += map(_prose, (name, now, before, change, allowance(*lead) + catches(result)))
+    if lead := metrics.leading(result):
+        row, least = metrics.cells(*lead), metrics.sensitivity(result)
+        change = f"{row.change} ({row.interval})" if row.change and row.interval else row.change
+        allowed = f"{row.allowed} (would catch {least})" if least else row.allowed
+        cells += map(_prose, (row.label, row.now, row.baseline, change or row.interval, allowed))
     return _cells(cells + [""] * (7 - len(cells)))
 
 
@@ -196,48 +162,41 @@ def _verdict(result: Result) -> str:
 
 
 def _details(title: str, result: Result, *, repeat: bool) -> str:
-    """A `repeat` has the same first cause as a worse result, which tells it."""
-    leading = text.leading_causes(result)
-    causes = leading + [cause for cause in result.causes if cause not in leading]
-    facts = [
-        *(_where(cause) for cause in causes[repeat:6]),
-        *(f"**Tokens:** {_prose(line)}" for line in text.token_percentiles(result)),
-        *[f"**Achieved:** {_prose('; '.join(map(text.describe_rate, result.rates)))}"]
-        * bool(result.rates),
-        *(f"**Why:** {_prose(line)}" for line in result.diagnosis),
-        *(f"**Changed:** {_prose(line)}" for line in result.changed),
-        *[f"**Trend:** {_prose(result.trend)}"] * bool(result.trend),
-        *(f"**Note:** {_prose(line)}" for line in result.notes),
-        *(f"**File:** {_code(_clip(path, _LINE_LENGTH))}" for path in result.artifacts),
-    ]
+    """Fold what a terminal's failure says. A `repeat` leaves its causes to a worse result."""
+    lines = []
+    shown = [] if repeat else causes.leading(result)
+    for cause in (*shown, *filter(None, [causes.remainder(result, shown)])):
+        place = (_code(_clip(part, _LINE_LENGTH)) for part in (cause.source, cause.code) if part)
+        lines.append(" ".join(("**Where:**", *place, _prose(causes.describe(cause)))))
+    facts = text.facts(result, verbose=False)
+    lines += [f"**{heading.title()}:** {_prose(line)}" for heading, line in facts]
+    for heading, path in text.files(result)[:1]:
+        lines.append(f"**{heading.title()}:** {_code(_clip(path, _LINE_LENGTH))}")
     blocks = [
         f"**{result.verdict}:** {_prose(result.reason)}",
-        _metrics(result),
-        _bullets(facts, _DETAIL_ROOM, "lines"),
+        _bullets(lines, _DETAIL_ROOM, "lines"),
         _command(result),
+        _metrics(result),
     ]
     # Markdown is not read inside <summary>, so this one place takes HTML's escaping.
     name = html.escape(printable(_clip(title, _ID_LENGTH)), quote=False)
     return _fold(f"<code>{name}</code> {result.verdict}", blocks)
 
 
-def _where(cause: Cause) -> str:
-    code = f": {_code(_clip(cause.code, _LINE_LENGTH))}" if cause.code else ""
-    return f"**Where:** {_prose(text.describe_cause(cause))}{code}"
-
-
 def _metrics(result: Result) -> str:
-    rows = []
-    for name, metric in result.metrics.items():
-        label, now, before, change, _ = text.metric_cells(name, metric)
-        allowed = allowance(name, metric)
-        cells = (label, now, before, change, interval(metric), allowed, allowed and metric.verdict)
-        rows.append(_cells(map(_prose, cells)))
+    """List the telling metrics, unless there is only the one that the main table has."""
+    names = text.telling_metrics(result)
+    rows = [
+        _cells(
+            map(_prose, (row.label, row.now, row.baseline, row.change, row.allowed, row.verdict))
+        )
+        for row in (metrics.cells(name, result.metrics[name]) for name in names)
+    ]
     shown = _fitting(rows, _DETAIL_ROOM)
     if len(shown) < len(rows):
-        shown.append(_cells([f"and {len(rows) - len(shown)} more", *[""] * 6]))
-    header = "| Metric | Now | Baseline | Change | Interval | Allowed | Verdict |"
-    return "\n".join([header, "|---|--:|--:|--:|--:|--:|---|", *shown]) if rows else ""
+        shown.append(_cells([f"and {len(rows) - len(shown)} more", *[""] * 5]))
+    header = "| Metric | Now | Baseline | Change | Allowed | Verdict |"
+    return "\n".join([header, "|---|--:|--:|--:|--:|---|", *shown]) if len(rows) > 1 else ""
 
 
 def _command(result: Result) -> str:
@@ -246,24 +205,19 @@ def _command(result: Result) -> str:
         return ""
     command = printable(result.command)
     fence = _backticks(command, least=3)
-    verb = "record a baseline" if result.verdict == "not-compared" else "accept this"
+    verb = "record a baseline" if text.command_verb(result) == "record" else "accept this"
     return f"To {verb}:\n\n{fence}sh\n{command}\n{fence}"
 
 
-def _remarks(quiet: Sequence[tuple[str, Result]]) -> Iterator[str]:
-    """What passing tests have to say, once each: an upgrade is the same line on every test."""
-    about: dict[str, list[str]] = {}
-    for title, result in quiet:
-        replaced = [f"baseline {result.replaces}"] if result.replaces else []
-        for remark in (*replaced, *(f"changed: {line}" for line in result.changed), *result.notes):
-            about.setdefault(remark, []).append(title)
-    for remark, names in about.items():
-        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        yield f"{_code(_clip(names[0], _ID_LENGTH))}{more}: {_prose(remark)}"
+def _once_each(remarks: Iterable[tuple[str, str]]) -> Iterator[str]:
+    for title, more, remark in notes.grouped(remarks):
+        yield f"{_code(_clip(title, _ID_LENGTH))}{more}: {_prose(remark)}"
 
 
 def _left_out(rows: int, details: int) -> str:
-    parts = [f"{rows:,} more results"] * bool(rows) + [f"the details of {details}"] * bool(details)
+    parts = [f"{rows:,} more results"] if rows else []
+    if details:
+        parts.append(f"the details of {details}")
     if not parts:
         return ""
     return (
@@ -333,7 +287,7 @@ def _backticks(content: str, least: int) -> str:
 
 
 def _clip(line: str, most: int) -> str:
-    """Both ends stay, because ids of one test differ at the end."""
+    """Cut out the middle, because the ids of one test's cases differ at the end."""
     if len(line) <= most:
         return line
     return f"{line[: most // 2]}\N{HORIZONTAL ELLIPSIS}{line[1 - most // 2 :]}"

@@ -1,51 +1,50 @@
 """What happened to the plans of a whole suite."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..model import Result
 from ..rules.metrics import COMPILE_CALLS, DEVICE, WORK
 from ..text.quantities import format_change, format_value
+from . import notes
 
-PREDICTION = "A predicted time is the estimate of Spyre's compiler, and no measurement."
 _TOTALLED = (DEVICE, WORK, "plan_bytes", "flops", "kernels", "relayouts", COMPILE_CALLS)
 _MOST_MOVERS = _MOST_CHANGES = 5
 
 
-def plan_overview(results: Sequence[Result]) -> list[str]:
-    """How many plans moved, the totals, the largest movers, and each change once."""
+def plan_overview(results: Sequence[Result], *, verbose: bool = True) -> list[str]:
+    """Count the plans that moved and total their figures, then tell each change once.
+
+    Unless `verbose`, only the first total is given, and a lone failure speaks for itself.
+    """
     planned = [result for result in results if result.plan or result.plan_change]
     changed = [(result, result.plan_change) for result in planned if result.plan_change]
     compared = [r for r in planned if r.plan_change or _has_a_baseline(r)]
-    predicted = any(m.source == "predicted" for r in results for m in r.metrics.values())
-    caveat = [PREDICTION] if predicted else []
+    caveat = [notes.PREDICTION] if notes.has_prediction(results) else []
     if not compared:
         return caveat
-    directions = [change.direction for _, change in changed]
+    directions = Counter(change.direction for _, change in changed)
     counts = [f"{len(compared) - len(changed)} the same"]
-    counts += [f"{directions.count(each)} {each}" for each in ("better", "worse")]
-    if neither := directions.count("neither"):
-        counts.append(f"{neither} changed but neither")
+    counts += [f"{directions['better']} better", f"{directions['worse']} worse"]
+    if directions["neither"]:
+        counts.append(f"{directions['neither']} changed at the same cost")
     if len(planned) > len(compared):
         counts.append(f"{len(planned) - len(compared)} not compared")
-    lines = [f"plans: {', '.join(counts)}"]
-    if totals := ", ".join(_totals(compared)):
-        lines.append(f"in all: {totals}")
+    totals = list(_totals(compared))[: None if verbose else 1]
+    in_all = f"; {', '.join(totals)} in all" if totals and len(compared) > 1 else ""
+    lines = [f"plans: {', '.join(counts)}{in_all}"]
+    if not verbose and len(changed) == 1 and changed[0][0].failed:
+        return lines + caveat
     movers = sorted((each for each in changed if each[1].size), key=lambda each: -abs(each[1].size))
-    if len(compared) > 1 and movers:
-        moved = (
-            f"{_name(r)} {c.measure} {format_change(c.size)}" for r, c in movers[:_MOST_MOVERS]
-        )
-        lines.append(f"largest movers: {', '.join(moved)}")
-    sharing = defaultdict(list)
-    for result, change in changed:
-        sharing[change.summary].append(_name(result))
-    commonest = sorted(sharing.items(), key=lambda each: -len(each[1]))
-    for summary, names in commonest[:_MOST_CHANGES]:
-        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        lines.append(f"plan of {names[0]}{more}: {summary}")
-    if len(commonest) > _MOST_CHANGES:
-        lines.append(f"and {len(commonest) - _MOST_CHANGES} other changes; see each plan.diff")
+    if len(movers) > 1:
+        moved = (f"{_name(r)} {c.measure} {format_change(c.size)}" for r, c in movers)
+        lines.append(f"largest movers: {', '.join(list(moved)[:_MOST_MOVERS])}")
+    sharing = Counter(change.summary for _, change in changed)
+    changed.sort(key=lambda each: -sharing[each[1].summary])
+    told = notes.grouped((_name(result), change.summary) for result, change in changed)
+    lines += [f"plan of {name}{more}: {summary}" for name, more, summary in told][:_MOST_CHANGES]
+    if len(sharing) > _MOST_CHANGES:
+        lines.append(f"and {len(sharing) - _MOST_CHANGES} other changes; see each plan.diff")
     return lines + caveat
 
 
@@ -56,7 +55,7 @@ def _has_a_baseline(result: Result) -> bool:
 def _totals(results: Sequence[Result]) -> Iterator[str]:
     for name in _TOTALLED:
         metrics = [m for r in results if (m := r.metrics.get(name)) and m.baseline is not None]
-        if name == DEVICE:  # What two different cost models said does not add up.
+        if name == DEVICE:  # The estimates of two different cost models cannot be added up.
             metrics = [m for m in metrics if m.source == "predicted" and m.tolerance is not None]
             name = "predicted time"
         now, was = sum(m.value for m in metrics), sum(m.baseline or 0 for m in metrics)

@@ -22,7 +22,7 @@ def publishable(result: Result, root: Path) -> Result:
 
 
 def redacted(result: Result) -> Result:
-    """What is kept is listed, so that a field added later is left out until it is looked at."""
+    """Take the figures out of a result. A new field stays out until it is listed here."""
     decided = [definition(n).word for n, m in result.metrics.items() if m.verdict == result.verdict]
     plain = result.verdict in ("error", "not-compared") or not decided
     reason = without_figures(result.reason) if plain else ", ".join(decided)
@@ -44,7 +44,7 @@ def redacted(result: Result) -> Result:
 
 
 def public(results: Results, *, quiet: bool) -> Results:
-    """A whole run, as it may be printed."""
+    """Return a whole run as it may be printed."""
     if not quiet:
         return results
     notes = tuple(map(without_figures, results.notes))

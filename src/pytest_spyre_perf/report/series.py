@@ -21,7 +21,7 @@ class _Point(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 def as_json(history: History, analyses: Sequence[Analysis], notes: Sequence[str]) -> str:
-    """Every point of every series."""
+    """Return every point of every series."""
     series = [
         each.series.of._asdict()
         | {
@@ -37,7 +37,7 @@ def as_json(history: History, analyses: Sequence[Analysis], notes: Sequence[str]
 
 
 def titles(analyses: Sequence[Analysis]) -> list[str]:
-    """Each one's label, with its baseline key where there are several."""
+    """Label each series, with its baseline key where there are several."""
     several = len({each.series.of.key for each in analyses}) > 1
     identities = (each.series.of for each in analyses)
     return [
@@ -46,7 +46,7 @@ def titles(analyses: Sequence[Analysis]) -> list[str]:
 
 
 def cells(analysis: Analysis) -> tuple[str, ...]:
-    """Metric, sparkline, last value, noise, tightest tolerance and worst change."""
+    """Return the cells of a series that follow its title, in the order of `HEADERS`."""
     series, worst = analysis.series, min(analysis.changes, key=lambda c: c.rank, default=None)
     values = series.values
     shares = (analysis.noise, analysis.tightest_tolerance)
@@ -61,26 +61,35 @@ def cells(analysis: Analysis) -> tuple[str, ...]:
     )
 
 
-HEADERS = ("test", "metric", "over time", "last", "noise", "holds", "worst change")
+HEADERS = ("test", "metric", "over time", "last", "noise", "tightest tolerance", "worst change")
 
 
 def overview(analyses: Sequence[Analysis]) -> str:
-    """One row for each series. `holds` is its tightest tolerance."""
+    """Return a table with one row for each series."""
     rows = [(title, *cells(each)) for title, each in zip(titles(analyses), analyses, strict=True)]
     return tabulate(rows, HEADERS, disable_numparse=True)
 
 
 def describe(change: Change) -> str:
-    """`step +12.0% (accepted)`."""
+    """Return words such as `step +12.0% (worse)`. The sign cannot tell: a rate should rise."""
     size = "from zero" if change.change is None else format_change(change.change)
     status = change.status if change.worse else "better"
-    return f"{change.kind} {size}" + ("" if status == "open" else f" ({status})")
+    return f"{change.kind} {size} ({'worse' if status == 'open' else status})"
+
+
+def commands(change: Change, store: str, *pattern: str) -> dict[str, str]:
+    """Return the commands that find a slowdown's commit and accept it, for all tests or some."""
+    accept = ["spyre-perf", "history", "accept", short(change.commit), *pattern, f"--store={store}"]
+    return {
+        "find": shlex.join(["spyre-perf", "bisect", short(change.previous), short(change.until)]),
+        "accept": shlex.join(accept),
+    }
 
 
 def by_commit(
     changes: Sequence[Change], subjects: Mapping[str, str], count: int, store: str
 ) -> str:
-    """The tests that moved together, under their commit. `count` series were looked at."""
+    """List the tests that moved together under their commit. `count` series were looked at."""
     groups: dict[str, list[Change]] = {}
     for change in changes:
         groups.setdefault(change.commit, []).append(change)
@@ -92,15 +101,14 @@ def by_commit(
 
 def _group(changes: Sequence[Change], subject: str, store: str) -> Iterator[str]:
     first, tests = changes[0], len({change.test for change in changes})
-    yield printable(f"{short(first.commit)} {subject}".strip()) + f": {tests} tests moved" * (
-        tests > 1
-    )
+    moved = f": {tests} tests moved" if tests > 1 else ""
+    yield printable(f"{short(first.commit)} {subject}".strip()) + moved
     rows = [
         (
             change.test + (f" ({change.name})" if change.name else ""),
             change.metric,
             " -> ".join(format_value(v, change.unit) for v in (change.before, change.after)),
-            describe(change) + f" until {short(change.until)}" * (change.kind == "drift"),
+            describe(change) + (f" until {short(change.until)}" if change.kind == "drift" else ""),
         )
         for change in changes
     ]
@@ -109,7 +117,5 @@ def _group(changes: Sequence[Change], subject: str, store: str) -> Iterator[str]
     for line in dict.fromkeys(line for change in changes for line in change.coincides):
         yield printable(f"  coincides with: {line}")
     if standing := [change for change in changes if change.stands]:
-        ends = (standing[0].previous, standing[0].until)
-        yield printable(f"  find:   {shlex.join(['spyre-perf', 'bisect', *map(short, ends)])}")
-        accept = ["spyre-perf", "history", "accept", short(first.commit), f"--store={store}"]
-        yield printable(f"  accept: {shlex.join(accept)}")
+        for verb, command in commands(standing[0], store).items():
+            yield printable(f"  {verb + ':':<7} {command}")

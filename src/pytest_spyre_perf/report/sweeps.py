@@ -13,7 +13,7 @@ _SLOWER = ("regressed", "over-budget")
 
 @dataclass(frozen=True)
 class Sweep:
-    """Cases that differ in one number, in its order."""
+    """The cases of one test that differ in one numeric parameter, sorted by it."""
 
     title: str
     parameter: str
@@ -21,14 +21,14 @@ class Sweep:
 
     @property
     def onset(self) -> str | None:
-        """Where along the parameter it is slower, if anywhere."""
+        """Say at which values of the parameter the test is slower, if at any."""
         slow = [index for index, (_, case) in enumerate(self.cases) if case.verdict in _SLOWER]
         if not slow:
             return None
         values = [f"{value:.12g}" for value, _ in self.cases]
         changes = [self.cases[index][1].metrics[WALL].change or 0 for index in slow]
         size = " to ".join(dict.fromkeys(map(format_change, (min(changes), max(changes)))))
-        size = f" ({size})" * any(changes)
+        size = f" ({size})" if any(changes) else ""
         if len(slow) == len(values):
             return f"slower at every {self.parameter}, {values[0]} to {values[-1]}{size}"
         if slow == list(range(slow[0], len(values))):
@@ -40,13 +40,13 @@ class Sweep:
 
 
 def sweeps(results: Sequence[Result]) -> list[Sweep]:
-    """Those with a slowdown first."""
+    """Find the sweeps among the results, and put those with a slowdown first."""
     groups: dict[tuple[str, str, object], list[tuple[float, Result]]] = {}
     for result in (result for result in results if WALL in result.metrics):
         for name, value in result.params.items():
             if not isinstance(value, str):
                 rest = [f"{n}={_shown(v)}" for n, v in result.params.items() if n != name]
-                title = _function(result) + f" at {', '.join(rest)}" * bool(rest)
+                title = _function(result) + (f" at {', '.join(rest)}" if rest else "")
                 key = (title, name, (result.device, result.commit))
                 groups.setdefault(key, []).append((value, result))
     found = [
@@ -57,8 +57,8 @@ def sweeps(results: Sequence[Result]) -> list[Sweep]:
     return sorted(found, key=lambda sweep: sweep.onset is None)
 
 
-def sharing_a_cause(results: Sequence[Result]) -> list[list[Result]]:
-    """The failures that have the same first cause as another, each group in the order given."""
+def _sharing_a_cause(results: Sequence[Result]) -> list[list[Result]]:
+    """Group the failures that have the same first cause, keeping their order."""
     groups: dict[object, list[Result]] = {}
     for result in (result for result in results if result.failed and result.causes):
         cause = result.causes[0]
@@ -67,17 +67,17 @@ def sharing_a_cause(results: Sequence[Result]) -> list[list[Result]]:
 
 
 def repeats(results: Sequence[Result]) -> set[int]:
-    """The `id` of each failure whose cause an earlier one has told."""
-    return {id(result) for group in sharing_a_cause(results) for result in group[1:]}
+    """Return the `id` of each failure whose cause an earlier one has told."""
+    return {id(result) for group in _sharing_a_cause(results) for result in group[1:]}
 
 
 def remarks(results: Sequence[Result]) -> Iterator[str]:
-    """Each shared cause once, and where each slowdown begins."""
-    for group in sharing_a_cause(results):
-        cause, tests = group[0].causes[0], dict.fromkeys(map(_function, group))
+    """Tell each shared cause once, and where each slowdown begins."""
+    for group in _sharing_a_cause(results):
+        cause = group[0].causes[0]
         where = f" at {cause.source}: {cause.code or ''}".rstrip(": ") if cause.source else ""
-        among = next(iter(tests)) + f" and {len(tests) - 1} more" * (len(tests) > 1)
-        yield f"{len(group)} failures of {among} share one cause, {cause.name}{where}"
+        failures = f"{len(group)} failures, led by {_function(group[0])},"
+        yield f"{failures} share one cause: {cause.name}{where}"
     yield from (f"{sweep.title}: {sweep.onset}" for sweep in sweeps(results) if sweep.onset)
 
 

@@ -12,7 +12,7 @@ _EVERY_S = 10.0
 
 
 class Progress:
-    """Writes to the real stderr, past pytest's capture. Silent until opened."""
+    """Writes to the real stderr, past pytest's capture. It is silent until it is opened."""
 
     def __init__(self) -> None:
         self._file: int | None = None
@@ -20,7 +20,7 @@ class Progress:
         self._mid_line = False
 
     def open(self) -> None:
-        """Call this while nothing is being captured."""
+        """Start to write. Call this while pytest is capturing nothing."""
         with suppress(OSError):
             self._file = self._file or os.dup(2)
 
@@ -31,26 +31,27 @@ class Progress:
         self._file = None
 
     def update(self, status: str) -> None:
-        """What to say if this takes long. Cheap enough to call between samples."""
+        """Set what to say if the work takes long. This is cheap enough to call between samples."""
         self._status = status
 
     def say(self, text: str) -> None:
         """Write a line now."""
         line = printable(text)
         if self._file:
+            start = "\n" if self._mid_line else ""
             with suppress(OSError):
-                os.write(self._file, b"\n" * self._mid_line + f"spyre-perf: {line}\n".encode())
+                os.write(self._file, f"{start}spyre-perf: {line}\n".encode())
         self._mid_line = False
 
     @contextmanager
     def during(self, subject: str, *, mid_line: bool = True) -> Iterator[None]:
-        """Report the latest status every few seconds. `mid_line`: pytest's line is unfinished."""
+        """Report the status every few seconds. `mid_line` says that pytest's line is not ended."""
         done = threading.Event()
 
         def report() -> None:
             waited_s = _FIRST_S
             while not done.wait(_FIRST_S if waited_s == _FIRST_S else _EVERY_S):
-                self.say(f"{subject}: {self._status} ({waited_s:.0f} s)")
+                self.say(f"{subject}: {self._status} ({waited_s:.0f} s so far)")
                 waited_s += _EVERY_S
 
         self._status, self._mid_line = "starting", mid_line

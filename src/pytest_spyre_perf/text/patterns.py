@@ -5,14 +5,15 @@ from fnmatch import fnmatchcase
 
 
 def selects(pattern: str, aliases: Collection[str]) -> bool:
-    """A glob, or after `=` a name as it is. Brackets that end it hold a test's parameters."""
+    """Match a glob, or an exact name after `=`. Brackets at the end hold a test's parameters."""
     if pattern.startswith("="):
         return pattern[1:] in aliases
     names = {*aliases, *(name.partition("[")[0] for name in aliases)}
-    globs = [pattern.replace("[", "[[]"), *[pattern] * (not pattern.endswith("]"))]
+    literal_brackets = pattern.replace("[", "[[]")
+    globs = [literal_brackets] if pattern.endswith("]") else [literal_brackets, pattern]
     return any(fnmatchcase(name, glob) for name in names for glob in globs)
 
 
 def only(name: str) -> str:
-    """A pattern that selects this test alone."""
+    """Return a pattern that selects this test alone."""
     return f"={name}" if {"*", "?"} & set(name) else name

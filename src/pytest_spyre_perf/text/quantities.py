@@ -11,14 +11,14 @@ from .errors import InputError
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 FALSE = ("", "0", "false", "no", "off")
 _MS_PER_UNIT = {"ns": 1e-6, "us": 1e-3, "\N{MICRO SIGN}s": 1e-3, "ms": 1.0, "s": 1e3}
-
-
+_MANY = 100_000
+"""The change of a count this large says more as a percentage."""
 _MB_PER_UNIT = {"b": 2.0**-20, "bytes": 2.0**-20, "kb": 2.0**-10, "mb": 1.0, "gb": 2.0**10}
 
 
 @functools.cache
 def base_unit(unit: str) -> tuple[str, float]:
-    """The unit that this one can be converted to, and the factor. Sizes are in powers of two."""
+    """Return the unit that this one converts to, and the factor. Sizes are in powers of two."""
     word = unit.lower().replace("ib", "b").replace("\N{GREEK SMALL LETTER MU}", "u")
     if word in _MS_PER_UNIT:
         return "ms", _MS_PER_UNIT[word]
@@ -26,7 +26,7 @@ def base_unit(unit: str) -> tuple[str, float]:
 
 
 def variable_is_on(name: str) -> bool:
-    """Whether it is set, and does not say no."""
+    """Say whether an environment variable is set to anything but a word for no."""
     return os.environ.get(name, "").strip().lower() not in FALSE
 
 
@@ -45,7 +45,7 @@ def parse_tolerance(value: object) -> float:
 
 
 def parse_duration_ms(value: object) -> float | None:
-    """`"3ms"`, `"3 us"` or `"1.5s"` in milliseconds; None where `value` has no unit of time."""
+    """Read `"3ms"`, `"3 us"` or `"1.5s"` as milliseconds. A value with no such unit gives None."""
     number, unit = _split(value)
     if number is None or unit not in _MS_PER_UNIT:
         return None
@@ -53,7 +53,7 @@ def parse_duration_ms(value: object) -> float | None:
 
 
 def parse_limit(value: object) -> float:
-    """A finite number above zero."""
+    """Read a finite number above zero."""
     number, unit = _split(value)
     if number is None or unit or not 0 < number < math.inf:
         raise InputError(f"{value!r} is not a finite number above zero")
@@ -61,7 +61,7 @@ def parse_limit(value: object) -> float:
 
 
 def parse_count(value: object, least: int = 0) -> int:
-    """A whole number of at least `least`."""
+    """Read a whole number of at least `least`."""
     number, unit = _split(value)
     if number is None or unit or not number.is_integer() or number < least:
         raise InputError(f"{value!r} is not a whole number of {least} or more")
@@ -69,7 +69,7 @@ def parse_count(value: object, least: int = 0) -> int:
 
 
 def parse_peaks(text: str) -> tuple[float, float]:
-    """`300 TFLOP/s, 200 GB/s`, in either order, as GFLOP/s and GB/s."""
+    """Read `300 TFLOP/s, 200 GB/s`, in either order, as GFLOP/s and GB/s."""
     rates = {
         kind[0]: parse_limit(number) * {"m": 1e-3, "g": 1, "t": 1e3, "p": 1e6}[prefix]
         for number, prefix, kind in re.findall(
@@ -97,7 +97,7 @@ def _with_point(match: re.Match[str]) -> str:
 
 
 def format_ms(ms: float) -> str:
-    """Three significant digits, in the unit that suits the size."""
+    """Write three significant digits, in the unit that suits the size."""
     if abs(ms) >= 999.5:
         return f"{format_number(ms / 1e3)} s"
     if 0 < abs(ms) < 0.9995:
@@ -106,14 +106,14 @@ def format_ms(ms: float) -> str:
 
 
 def format_number(number: float) -> str:
-    """Three significant digits, never with an exponent."""
+    """Write three significant digits, never with an exponent."""
     if number == 0:
         return "0"
     return f"{number:.{max(0, 2 - math.floor(math.log10(abs(number) * 1.0005)))}f}"
 
 
 def format_value(value: float, unit: str) -> str:
-    """A metric's value with its unit."""
+    """Write a metric's value with its unit."""
     if unit == "ms":
         return format_ms(value)
     if unit == "FLOP":
@@ -123,8 +123,28 @@ def format_value(value: float, unit: str) -> str:
 
 
 def format_change(change: float) -> str:
-    """0.048 as `+4.8%`."""
-    return f"{change:+.1%}"
+    """Write 0.048 as `+4.8%`."""
+    return f"{change:+.1%}" if change < 10 else f"{change:+.0%}"
+
+
+def format_growth(now: float, before: float | None, change: float | None, unit: str) -> str:
+    """Write a change as a percentage, but as a difference for a small count or a start at zero."""
+    if before is None:
+        return "" if change is None else format_change(change)
+    if unit == "count" and before < _MANY:
+        return f"{round(now - before, 2):+.12g}"
+    return f"+{format_value(now, unit)}" if change is None else format_change(change)
+
+
+def format_count(count: float) -> str:
+    """Write a count, which may be a mean over calls. Only a small one keeps its fraction."""
+    return f"{count:.2g}" if count < 10 else f"{count:,.0f}"
+
+
+def plural(count: float, noun: str) -> str:
+    """Write `1 call` or `2 calls`."""
+    number = format_count(count)
+    return f"{number} {noun}" if number == "1" else f"{number} {noun}s"
 
 
 def printable(text: str) -> str:
@@ -135,11 +155,11 @@ def printable(text: str) -> str:
 
 
 def without_addresses(guard: str) -> str:
-    """A guard of Dynamo's, without the object ids that differ in every process."""
+    """Take the object ids, which differ in every process, out of one of Dynamo's guards."""
     return re.sub(r"(___check_(?:obj|type)_id\(.*?, )\d+", r"\1...", guard)
 
 
 def without_figures(text: str) -> str:
-    """For a public log: every number that has a unit is taken out."""
+    """Take out every number that has a unit, for a public log."""
     units = r"%|(?:x|us|ms|s|MB|MiB|items/s|GB/s|[kMGTP]?FLOP(?:/s)?)\b"
     return re.sub(rf"(?<![\w.])[+-]?\d[\d,]*(?:\.\d+)? ?(?:{units})", "(hidden)", text)

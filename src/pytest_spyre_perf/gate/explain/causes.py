@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from ...model import Cause, Entry, Profile
+from ...text.modules import is_outermost, module_path
 
 _MOST = 8
 _LEAST_SHARE = 0.02
@@ -11,7 +12,7 @@ _EXPLAINS = 0.7
 
 
 def rank(before: Profile, after: Profile, *, device_first: bool = False) -> list[Cause]:
-    """Ops, kernels and Python by added self time; then the narrowest modules; then spans.
+    """List ops, kernels and Python by the time they added, then the narrowest modules and spans.
 
     `device_first` says that it was device time that regressed.
     """
@@ -39,16 +40,16 @@ def rank(before: Profile, after: Profile, *, device_first: bool = False) -> list
         if c.kind in ("op", "kernel") and c.calls and not c.calls[1] and -c.change_ms >= floor
     ]
     modules = [c for c in changes if c.kind == "module" and c.change_ms >= 5 * floor]
-    modules = _narrowest(modules, total)
+    modules = _within(_narrowest(modules, total), total)
     spans = _largest([c for c in changes if c.kind == "span" and c.change_ms >= 5 * floor])
     return [
         replace(c, share=None if c in echoes else _share(c, total))
-        for c in (*work, *vanished[:3], *modules[:3], *spans[:3])
+        for c in (*work, *vanished[:3], *modules[:_MOST], *spans[:3])
     ]
 
 
 def rank_gains(before: Profile, after: Profile) -> list[Cause]:
-    """The same for the time that was saved."""
+    """List the causes of the time that was saved, as `rank` does for the time that was added."""
     return [
         replace(
             cause,
@@ -62,12 +63,13 @@ def rank_gains(before: Profile, after: Profile) -> list[Cause]:
 
 
 def _changes(before: Profile, after: Profile) -> list[Cause]:
-    old, new = ({(e.kind, e.name): e for e in side.entries} for side in (before, after))
+    old, new = ({_key(entry): entry for entry in side.entries} for side in (before, after))
     trimmed = before.trimmed or ()
     changes = []
-    for kind, name in {**new, **old}:
+    for key, entry in (old | new).items():
+        kind, name = entry.kind, entry.name
         nothing = Entry(name, kind, 0, 0, 0)
-        was, now = old.get((kind, name), nothing), new.get((kind, name), nothing)
+        was, now = old.get(key, nothing), new.get(key, nothing)
         unknown = was is nothing and kind in trimmed
         if unknown and kind in ("module", "span"):
             continue
@@ -87,23 +89,35 @@ def _changes(before: Profile, after: Profile) -> list[Cause]:
     return changes
 
 
+def _key(entry: Entry) -> tuple[str, str]:
+    """A module is the same one as long as its path is, even where its class was replaced."""
+    return entry.kind, module_path(entry.name) if entry.kind == "module" else entry.name
+
+
+def _within(modules: list[Cause], total_ms: float) -> list[Cause]:
+    """Scale modules that lie side by side, so that together they hold no more than the change."""
+    apart = [each for each in modules if not any(_inside(each, outer) for outer in modules)]
+    scale = total_ms / max(total_ms, sum(each.change_ms for each in apart))
+    return [replace(each, change_ms=each.change_ms * scale) for each in modules]
+
+
+def _inside(inner: Cause, outer: Cause) -> bool:
+    if is_outermost(outer.name):
+        return inner is not outer
+    return inner.name.startswith(f"{module_path(outer.name)}.")
+
+
 def _narrowest(modules: list[Cause], total_ms: float) -> list[Cause]:
     """A wide module also collects stalls, so its change counts only up to `total_ms`."""
-
-    # The outermost module is named by its class, and contains all that have a path.
-    def inside(inner: Cause, outer: Cause) -> bool:
-        is_root = outer.name[:1].isupper() and "." not in outer.name
-        return inner.name.startswith(f"{outer.name}.") or (is_root and inner is not outer)
-
     return _largest(
         [
             outer
             for outer in modules
             if not any(
-                inside(inner, outer)
+                _inside(inner, outer)
                 and inner.change_ms >= _EXPLAINS * min(outer.change_ms, total_ms)
                 for inner in modules
-                if not (inside(outer, inner) and inner.change_ms >= outer.change_ms)
+                if not (_inside(outer, inner) and inner.change_ms >= outer.change_ms)
             )
         ]
     )

@@ -11,7 +11,7 @@ _TOP = 5
 
 
 def rates(evidence: Evidence) -> tuple[Rate, ...]:
-    """Of the whole call, and of its costliest ops. On a card, by device time."""
+    """Return the rates of the whole call and of its costliest ops, by device time on a card."""
     work, profile = evidence.work, evidence.profile
     traced = evidence.runs[0].device_source == "traced"
     call_ms = evidence.value(DEVICE if traced else WALL) or (work and work.total_ms)
@@ -25,13 +25,16 @@ def rates(evidence: Evidence) -> tuple[Rate, ...]:
             flops[name] += round(op.flops)
             traffic[name] += round(op.traffic)
             calls[name] += round(op.calls)
-    times = {WHOLE: call_ms}
+    times = {}
     for entry in profile.entries if profile else ():
         # Where other ops call it too, the trace's time is for more work than was counted.
         alone = entry.kind == "op" and round(entry.calls) == calls[entry.name]
         if alone and traffic[entry.name] and (ms := entry.device_ms if traced else entry.total_ms):
             times[entry.name] = ms
-    names = [WHOLE, *sorted(times.keys() - {WHOLE}, key=lambda name: -times[name])[:_TOP]]
+    names = [WHOLE, *sorted(times, key=lambda name: -times[name])[:_TOP]]
+    # The profiler stretches the ops' times, and together they cannot take longer than their call.
+    scale = call_ms / max(call_ms, sum(times.values()))
+    times = {name: ms * scale for name, ms in times.items()} | {WHOLE: call_ms}
     return tuple(
         Rate(
             n,

@@ -8,17 +8,18 @@ from typing import Any
 import torch
 from torch.nn.modules import module as nn_hooks
 
+from ...text.modules import module_name
 from ...torch_private.dynamo import generated_modules
 from ...torch_private.profiling import recorded_as_op
 
 
 class _ModuleSpans:
-    """Names each module by its path from the outermost one that was called."""
+    """Names each module by its path from the outermost one that was called, and by its class."""
 
     def __init__(self, fn: object) -> None:
         self._thread = threading.get_ident()
         self._open: list[Any] = []
-        self._paths: dict[int, str] = {}
+        self._names: dict[int, str] = {}
         self._roots: list[torch.nn.Module] = []
         owner = getattr(fn, "__self__", fn)
         if isinstance(owner, torch.nn.Module):
@@ -28,17 +29,18 @@ class _ModuleSpans:
         alike = sum(type(other) is type(root) for other in self._roots)
         name = type(root).__name__ + (f"_{alike}" if alike else "")
         for path, module in root.named_modules(prefix=name if self._roots else ""):
-            self._paths.setdefault(id(module), path or name)
+            own = name if module is root else module_name(path, type(module).__name__, name)
+            self._names.setdefault(id(module), own)
         self._roots.append(root)
 
     def enter(self, module: torch.nn.Module, _: object) -> None:
         if threading.get_ident() != self._thread:
             return
         # A module built anew inside each call has no name that lasts.
-        if id(module) not in self._paths and not self._open:
+        if id(module) not in self._names and not self._open:
             self._learn(module)
-        path = self._paths.get(id(module), type(module).__name__)
-        span = torch.profiler.record_function(f"nn.Module: {path}")
+        name = self._names.get(id(module), type(module).__name__)
+        span = torch.profiler.record_function(f"nn.Module: {name}")
         self._open.append(span)
         span.__enter__()
 
@@ -49,7 +51,7 @@ class _ModuleSpans:
 
 @contextmanager
 def modules_labelled(fn: object) -> Iterator[None]:
-    """For eager code only: Dynamo guards on these hooks, and would recompile."""
+    """Mark each module in the trace. Compiled code must not use this: it would recompile."""
     spans = _ModuleSpans(fn)
     with (
         nn_hooks.register_module_forward_pre_hook(spans.enter),
