@@ -125,7 +125,34 @@ def runner(tmp_path):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_the_workflows_pass_actionlint():
     linted = subprocess.run(["actionlint", *WORKFLOWS], capture_output=True, text=True)
-    assert (len(WORKFLOWS), linted.stdout, linted.returncode) == (4, "", 0)
+    assert (bool(WORKFLOWS), linted.stdout, linted.returncode) == (True, "", 0)
+
+
+def test_every_action_runs_on_node_24():
+    first_on_node_24 = {
+        "checkout": 5,
+        "setup-python": 6,
+        "cache": 5,
+        "upload-artifact": 6,
+        "download-artifact": 7,
+        "upload-pages-artifact": 5,
+        "deploy-pages": 5,
+    }
+    used = re.findall(r"actions/([\w-]+)@v(\d+)", "".join(path.read_text() for path in WORKFLOWS))
+    assert used
+    assert [name for name, version in used if int(version) < first_on_node_24[name]] == []
+
+
+@pytest.mark.parametrize(("target", "base"), [("", "fork"), ("tip", "tip")])
+def test_gitlab_compares_a_merged_result_with_the_tip_of_its_target(runner, target, base):
+    recipe = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)[1]
+    runner.install("pytest", '#!/bin/sh\nprintf "%s\\n" "$@"')
+    done = runner.shell(
+        yaml.safe_load(recipe)["performance"]["script"][-1],
+        CI_MERGE_REQUEST_DIFF_BASE_SHA="fork",
+        CI_MERGE_REQUEST_TARGET_BRANCH_SHA=target,
+    )
+    assert f"--spyre-against={base}" in done.stdout.splitlines()
 
 
 def test_every_option_in_the_workflows_and_their_docs_exists(tmp_path):

@@ -48,7 +48,7 @@ jobs:
 
       - name: Upload the reports and traces
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: performance
           overwrite: true

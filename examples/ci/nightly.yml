@@ -63,10 +63,10 @@ jobs:
         if: ${{ !cancelled() }}
         run: spyre-perf history show --store "$STORE" --html site/index.html
 
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         if: ${{ !cancelled() }}
         with:
           path: site
 
-      - uses: actions/deploy-pages@v4
+      - uses: actions/deploy-pages@v5
         if: ${{ !cancelled() }}

@@ -71,7 +71,7 @@ jobs:
 
       - name: Upload the reports and traces
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: performance-spyre
           overwrite: true

@@ -6,11 +6,15 @@ import random
 import signal
 import subprocess
 import sys
+from unittest.mock import MagicMock, Mock
 
 import pytest
 
+from pytest_spyre_perf.cli import main
+from pytest_spyre_perf.history.bisect import culprits, trials
 from pytest_spyre_perf.history.bisect.search import Search
 from pytest_spyre_perf.model import Metric, Result
+from pytest_spyre_perf.workers.worker import Invocation
 
 
 class Bench:
@@ -18,12 +22,15 @@ class Bench:
 
     def __init__(self, steps, broken=(), work=(), noise=0.0, seed=0):
         self.steps, self.broken, self.work, self.noise = steps, broken, work, noise
-        self.draw, self.seen = random.Random(seed), {}
+        self.draw, self.seen, self.left = random.Random(seed), {}, []
 
     def counts(self, commit):
         return (
             None if commit in self.broken else {"ops": 2.0 ** sum(c <= commit for c in self.work)}
         )
+
+    def narrowed(self, commits):
+        self.left.append(commits)
 
     def compare(self, old, new):
         if old in self.broken or new in self.broken:
@@ -44,7 +51,7 @@ class Bench:
 
 
 @pytest.mark.parametrize(
-    ("bench", "culprits"),
+    ("bench", "expected"),
     [
         (Bench({}), []),
         (Bench({1: 0.2}), [[1]]),
@@ -56,8 +63,8 @@ class Bench:
         (Bench({9: 0.2}, work=(25,)), [[9]]),
     ],
 )
-def test_each_slowdown_is_led_to_its_commit(bench, culprits):
-    assert bench.culprits() == culprits
+def test_each_slowdown_is_led_to_its_commit(bench, expected):
+    assert bench.culprits() == expected
 
 
 def test_small_slowdowns_that_add_up_are_named_as_a_range():
@@ -69,6 +76,12 @@ def test_counts_spare_most_comparisons():
     plain, counted = Bench({21: 0.2}), Bench({21: 0.2}, work=(21,))
     assert plain.culprits() == counted.culprits() == [[21]]
     assert (len(counted.seen), len(plain.seen) > 5) == (2, True)
+
+
+def test_the_search_says_how_many_commits_are_left():
+    bench = Bench({21: 0.2})
+    bench.culprits()
+    assert bench.left == [32, 16, 8, 4, 2]
 
 
 def test_noise_seldom_costs_the_answer():
@@ -112,6 +125,7 @@ def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project
     result = json.loads(found.read_text())
     (culprit,) = result["culprits"]
     assert (culprit["commits"], result["skipped"]) == ([commits[4]], [commits[2]])
+    assert "slowdown 1 of 1: 4 commits left, about 2 steps to go" in done.text
     assert culprit["change"] == pytest.approx(1, abs=0.02)
     assert culprit["causes"][0]["source"] == "model.py:2"
     assert project.git("status", "--porcelain") == state
@@ -124,6 +138,59 @@ def test_it_finds_nothing_where_nothing_changed_and_refuses_a_range_in_reverse(p
     assert (done.code, "no culprit" in done.text) == (0, True), done.text
     assert "not an ancestor" in project.command("bisect", bad, good).text
     assert "no performance test" in project.command("bisect", good, bad, "--", "-k", "typo").text
+
+
+@pytest.fixture
+def scripted(project, monkeypatch, capsys):
+    """Bisect two commits, for which `verdicts` has each test's answer, or None if it is broken."""
+
+    def run(**verdicts):
+        class Scripted:
+            tests, broken = list(verdicts), {}
+
+            def __init__(self, *_):
+                pass
+
+            def compare(self, old, _, test):
+                if verdicts[test] is None:
+                    self.broken[old] = {test: "the test failed"}
+                    return []
+                return [Result(test, None, verdicts[test], "too noisy", {}, (), (), (), False)]
+
+            def finish(self):
+                pass
+
+        monkeypatch.setattr(culprits, "Checkouts", lambda *_: None)
+        monkeypatch.setattr(culprits, "Trials", Scripted)
+        code = main(["bisect", *history(project, FAST, FAST), "--json=found.json"])
+        return code, capsys.readouterr(), json.loads((project.path / "found.json").read_text())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("verdict", "cause"),
+    [("inconclusive", "too noisy"), ("suspect", "too noisy"), (None, "the test failed")],
+)
+def test_a_test_that_stays_undecided_is_no_acquittal(scripted, verdict, cause):
+    code, said, found = scripted(clear="ok", unclear=verdict)
+    assert (code, "no culprit" in said.out, "undecided" in said.err) == (2, False, True)
+    assert [(one["test"], cause in one["reason"]) for one in found["undecided"]] == [
+        ("unclear", True)
+    ]
+    assert cause in said.out
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [([], ["--spyre-work-only"]), (["--spyre-compile-only"], ["--spyre-compile-only"])],
+)
+def test_counting_a_commit_keeps_a_mode_that_only_compiles(tmp_path, monkeypatch, given, used):
+    invocation = Invocation(sys.executable, given, tmp_path, {}, [], tmp_path, 1)
+    checkouts = Mock(tests=["t"], side=lambda _: (invocation, tmp_path))
+    monkeypatch.setattr(trials, "OnDemand", process := MagicMock())
+    trials.Trials(checkouts, 0.05, tmp_path / "notes", MagicMock()).counts("c", "t", None)
+    assert process.call_args.args[0].args == used
 
 
 @pytest.mark.slow

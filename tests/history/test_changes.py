@@ -1,10 +1,13 @@
 """Steps and drifts are found, and nothing else is."""
 
-import json
 import random
 
+import msgspec
 import pytest
 from pytest import approx
+
+from pytest_spyre_perf.history.trends import Trends
+from pytest_spyre_perf.model import Environment, Metric, Result, Results
 
 
 def noisy(*levels, noise=0.01, seed=0):
@@ -100,26 +103,65 @@ def test_noise_gives_the_tightest_tolerance(cli):
     assert "\N{FULL BLOCK}" in cli("show").out or "\N{LOWER ONE EIGHTH BLOCK}" in cli("show").out
 
 
+def add_result(cli, day, value, metric="wall", source=None, **shown):
+    """Add a file as --spyre-json writes it, and return its one result."""
+    where = Environment("cpu", {}, {}, shown)
+    metrics = {metric: Metric(value, "ms", "ok", source=source)}
+    result = Result("a", None, "ok", "", metrics, (), (), (), False, environment=where)
+    (cli.path / "r.json").write_bytes(msgspec.json.encode(Results(1, (result,))))
+    assert cli("add", "r.json", f"--commit=c{day}", f"--date=2025-01-{day}").code == 0
+    return result
+
+
 def test_a_step_says_what_was_upgraded_with_it(cli):
     for day, value in enumerate(noisy((6, 10), (6, 13)), 10):
-        where = {
-            "device": "cpu",
-            "hardware": {},
-            "settings": {},
-            "shown": {"torch": f"2.{13 + (day > 15)}"},
-        }
-        metrics = {"wall": {"value": value, "unit": "ms", "verdict": "ok"}}
-        result = {"test": "a", "name": None, "verdict": "ok", "reason": "", "metrics": metrics}
-        result |= {
-            "causes": [],
-            "notes": [],
-            "artifacts": [],
-            "failed": False,
-            "environment": where,
-        }
-        (cli.path / "r.json").write_text(json.dumps({"format": 1, "results": [result]}))
-        assert cli("add", "r.json", f"--commit=c{day}", f"--date=2025-01-{day}").code == 0
+        add_result(cli, day, value, torch="2.14" if day > 15 else "2.13")
     assert "coincides with: torch 2.13 -> 2.14" in cli("changes").out
+
+
+@pytest.mark.parametrize("field", ["python", "torch"])
+def test_versions_that_run_side_by_side_have_a_series_and_a_trend_each(cli, field):
+    for day in range(10, 20):
+        add_result(cli, day, 10, **{field: "3.1.0"})
+        latest = add_result(cli, day, 32 if day > 14 else 20, **{field: f"3.2.{day}"})
+    (step,) = cli.changes()
+    assert (step["commit"], step["change"]) == ("c15", approx(0.6))
+    assert step["key"].endswith(f", {field} 3.2")
+    assert "10 runs, 20.0 ms to 32.0 ms" in Trends("spyre-history", cli.path).added(latest).trend
+
+
+def test_a_prediction_is_exact_labelled_and_kept_apart_from_measurements(cli):
+    add_result(cli, 10, 7, "device", "traced")
+    for day, value in ((11, 1), (12, 1), (13, 1.2)):
+        latest = add_result(cli, day, value, "device", "predicted")
+    assert [(c["metric"], c["commit"]) for c in cli.changes()] == [("predicted device", "c13")]
+    trend = Trends("spyre-history", cli.path).added(latest).trend
+    assert trend.startswith("predicted device ") and "3 runs, 1.00 ms to 1.20 ms" in trend
+
+
+def test_an_acceptance_covers_only_the_changes_at_its_commit_and_names_them(cli):
+    drifting = [v * 1.003**i for i, v in enumerate(noisy((60, 10), noise=0.002))]
+    seldom = [None if 25 < i < 35 else v for i, v in enumerate(noisy((30, 1), (30, 2), seed=3))]
+    faint = noisy((32, 10), (28, 11), noise=0.02, seed=1)
+    cli.add({"step": noisy((30, 1), (30, 2)), "drift": drifting, "seldom": seldom, "faint": faint})
+    heading, *named = cli("accept", "c30").out.splitlines()
+    assert (heading, [line.split(":")[0] for line in named]) == ("accepted c30:", ["  step"])
+    statuses = {change["test"]: change["status"] for change in cli.changes()}
+    assert statuses == {"step": "accepted", "drift": "open", "seldom": "open", "faint": "open"}
+
+
+def test_a_commit_in_the_middle_of_a_drift_does_not_accept_it(cli):
+    cli.add({"a": [v * 1.003**i for i, v in enumerate(noisy((60, 10), noise=0.002))]})
+    assert "no slowdown yet" in cli("accept", "c30").out
+    assert cli("changes").code == 1
+
+
+def test_a_step_can_be_accepted_before_it_shows(cli):
+    values = noisy((30, 10), (10, 13))
+    cli.add({"a": values[:31]})
+    assert "no slowdown yet" in cli("accept", "c30").out
+    cli.add({"a": values})
+    assert found(cli) == [("step", "c30", "accepted")]
 
 
 def test_an_empty_answer_is_never_green(cli):

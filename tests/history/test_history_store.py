@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_spyre_perf.cli import main
+
 FORMATS = Path(__file__).parent.parent / "formats"
 ADD = [sys.executable, "-c", "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"]
 ADD += ["history", "add"]
@@ -88,8 +90,38 @@ def test_a_damaged_record_is_named_and_the_rest_open(cli, damage):
     cli.add({"a": [1, 2, 3]})
     (record := next(cli.path.glob("spyre-history/runs/*/*"))).write_bytes(damage)
     assert (record.name in cli("show").err, len(cli.values())) == (True, 2)
+    done = cli("changes")
+    assert (done.code, record.name in done.err) == (2, True)
     cli.add({"a": [1, 2, 3]})
-    assert cli.values() == [1, 2, 3]
+    assert (cli.values(), cli("changes").code) == ([1, 2, 3], 0)
+
+
+def test_a_folder_of_records_that_cannot_be_listed_is_not_taken_for_empty(cli, monkeypatch):
+    def refusing(path, listing=os.scandir):
+        if path == str(hidden):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+        return listing(path)
+
+    cli.add({"a": [1, 2, 3]})
+    hidden = next(cli.path.glob("spyre-history/runs/*"))
+    monkeypatch.setattr(os, "scandir", refusing)
+    done = cli("changes")
+    assert (done.code, "Permission denied" in done.err) == (2, True)
+
+
+def test_a_repository_that_git_refuses_is_named_with_the_remedy(cli, project, capsys):
+    project.commit()
+    table = cli.table({"a": [1]})
+    cli.add({"a": [1]})
+    project.set(GIT_TEST_ASSUME_DIFFERENT_OWNER=1, GIT_CONFIG_GLOBAL=os.devnull)
+    project.set(GIT_CONFIG_NOSYSTEM=1)
+    remedy = f"git config --global --add safe.directory {project.path}"
+    for args in (("add", table, "--commit=HEAD"), ("add", table, "--store=git:perf")):
+        done = cli(*args)
+        assert (done.code, remedy in done.err) == (2, True)
+    assert remedy in cli("changes").err
+    for args in (["bisect", "HEAD^", "HEAD"], ["baselines", "diff"]):
+        assert (main(args), remedy in capsys.readouterr().err) == (2, True)
 
 
 @stores

@@ -95,3 +95,9 @@ def test_json_is_utf_8_in_any_locale_and_accents_have_one_spelling(cli, project)
     project.set(PYTHONIOENCODING="ascii")
     (series,) = json.loads(project.command("history", "show", "--json").text)["series"]
     assert (series["test"], len(series["points"])) == ("caf\u00e9", 2)
+
+
+def test_rows_of_different_machines_and_pythons_are_different_series(cli):
+    rows = "".join(f"c,2026-01-01,a,wall,1,ms,{end}\n" for end in ("x,3.11", "x,3.12", "y,3.11"))
+    added(cli, f"{HEADER},machine,python\n{rows}", "store")
+    assert [one["key"] for one in cli.series("--store=store")] == ["x, 3.11", "x, 3.12", "y, 3.11"]

@@ -83,6 +83,26 @@ def test_tests_that_would_share_a_row_or_look_like_a_metric_keep_their_own(expor
     assert {NAME.fullmatch(name)[1] for name in names} == {"x_1_5", "x_1_5_2", "y_cpums"}
 
 
+@pytest.mark.parametrize("kind", ["spyre-xml", "spyre-kernel-xml"])
+def test_granite_s_rows_differ_in_their_config_and_mode(export, kind):
+    rows = {
+        "a.py::test_granite_prefill": ("full_model", "prefill"),
+        "b.py::test_granite_prefill": ("full_model_2", "prefill"),
+        "a.py::test_granite_decode": ("full_model", "decode"),
+        "a.py::test_granite[one_block-decode]": ("one_block", "decode"),
+        "a.py::test_granite_mlp": ("mlp", "other"),
+    }
+    found = cases(export(kind, *(replace(RESULT, test=test) for test in rows)))
+    tags = [dict(tag.split("__", 1) for tag in each) for _, _, each in found.values()]
+    assert {(each["config"], each["mode"]) for each in tags} == set(rows.values())
+
+
+@pytest.mark.parametrize("kind", ["bencher", "github-action-benchmark", "pytorch", "csv"])
+def test_a_prediction_is_exported_under_its_own_name(export, kind):
+    predicted = replace(RESULT, metrics={"device": Metric(1, "ms", "ok", source="predicted")})
+    assert "predicted device" in export(kind, predicted)
+
+
 def test_spyre_s_kernels_have_tags_and_a_total(export):
     (kind, ms, tags), _, (_, total, marks) = cases(export("spyre-kernel-xml")).values()
     assert ("kernel_benchmark" in kind, ms, total) == (True, 4, 5)
@@ -96,9 +116,11 @@ def test_spyre_bench_gets_seconds(export):
 
 
 def test_bencher_gets_nanoseconds_and_short_names(export):
-    ((name, measures),) = json.loads(export("bencher", replace(RESULT, test="t" * 2000))).items()
-    assert len(name) == 1024
-    assert measures["latency"] == pytest.approx(
+    long = replace(RESULT, test="t" * 2000)
+    ((name, (entry,)),) = json.loads(export("bencher", long)).items()
+    assert (len(name), list(entry)) == (1024, ["measures"])
+    assert json.loads(export("bencher-v0", long)) == {name: entry["measures"]}
+    assert entry["measures"]["latency"] == pytest.approx(
         {"value": 9e6, "lower_value": 8.8e6, "upper_value": 9.6e6}
     )
 

@@ -1,9 +1,10 @@
-"""Which file holds a measurement's baseline."""
+"""Choosing the file that holds a measurement's baseline, and what must match to use it."""
 
 import hashlib
 import re
 from pathlib import PurePosixPath
 
+from ..importers.peers import IMPORTED
 from ..model import SPEED_SETTINGS, Environment
 
 _PLAIN = re.compile(r"[a-z0-9_][a-z0-9_.]{0,79}(?<!\.)")
@@ -12,15 +13,25 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}|0x(?:7f|5[56]|ff)[0-9a-fA-F]{10}\b
 
 
 def required(environment: Environment) -> dict[str, str]:
-    """The fields that must match to compare."""
+    """Return the fields that must match before two measurements are compared."""
     machine = {"machine": environment.machine} if environment.machine else environment.hardware
     return {"device": environment.device, **machine, **environment.settings}
 
 
+def machine_of(environment: Environment) -> dict[str, str]:
+    """Return the fields that describe the machine, leaving out those that configure the device."""
+    software = {n: v for n, v in environment.settings.items() if n in ("python", "build")}
+    machine = {"machine": environment.machine} if environment.machine else environment.hardware
+    return machine | software
+
+
 def differences(stored: Environment, here: Environment) -> list[str]:
-    """Each field that should match and does not."""
+    """Describe each field that must match and does not."""
     old, new = required(stored), required(here)
-    if ("machine" in old) != ("machine" in new):
+    if stored.device == IMPORTED and not stored.hardware and len(stored.settings) == 1:
+        # The file behind this baseline did not say where or under which load it was measured.
+        fields = ["device", "machine", "source"]
+    elif ("machine" in old) != ("machine" in new):
         fields = [name for name in {**old, **new} if name not in stored.hardware | here.hardware]
     else:
         fields = list({**old, **new})
@@ -33,7 +44,7 @@ def differences(stored: Environment, here: Environment) -> list[str]:
 
 
 def differ_only_in_speed(stored: Environment, here: Environment) -> bool:
-    """Whether a call does the same work in both, though it may take another time."""
+    """Say whether a call does the same work in both, though it may take another time."""
     old, new = (
         {name: value for name, value in side.settings.items() if name not in SPEED_SETTINGS}
         for side in (stored, here)
@@ -42,7 +53,7 @@ def differ_only_in_speed(stored: Environment, here: Environment) -> bool:
 
 
 def folder(environment: Environment) -> str:
-    """One for each machine and configuration, named so that a reviewer can tell them apart."""
+    """Name the folder of a machine and configuration, so that a reviewer can recognise it."""
     hardware = environment.hardware
     machine = environment.machine or hardware.get("card") or hardware.get("cpu", "")
     words = [environment.device, machine]
@@ -51,14 +62,14 @@ def folder(environment: Environment) -> str:
 
 
 def file(test: str, name: str | None) -> PurePosixPath:
-    """Distinct for distinct ids even on a case-blind disk, and never outside its folder."""
+    """Name a baseline's file. No two ids share one, even on a disk that ignores case."""
     path, _, function = test.partition("::")
     leaf = _safe(function) if name is None else _slug(f"{function}-{name}", f"{function}\0{name}")
     return PurePosixPath(*map(_safe, path.split("/")), f"{leaf}.json")
 
 
 def unstable(test: str) -> str | None:
-    """Say so if the id holds an object's address, which differs in every process."""
+    """Explain the problem if a test's id holds an object's address, which never recurs."""
     if match := _ADDRESS.search(test):
         return (
             f"the test id is unstable: it holds an object address ({match[0].split()[-1]}), so no "

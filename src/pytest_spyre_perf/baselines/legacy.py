@@ -27,9 +27,12 @@ def comparable_part(baseline: Baseline) -> Baseline:
 
 
 def outdated(baseline: Baseline) -> str | None:
-    """Say so if the baseline was measured in a way that today's timings cannot be held against."""
+    """Explain the problem if a baseline's timings cannot be compared with today's."""
     if any(process.levels for process in baseline.processes):
-        return "the baseline is from release 0.1, which measured time differently; record again"
+        return (
+            "the baseline is from release 0.1, which measured time differently; record again with "
+            "--spyre-baseline-update"
+        )
     return None
 
 

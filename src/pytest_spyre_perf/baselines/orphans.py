@@ -1,4 +1,4 @@
-"""Baselines that no test uses any more."""
+"""Finding orphans, which are baselines that no test uses any more."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -15,7 +15,7 @@ Tree = Mapping[str, Collection[str]]
 
 
 def is_orphan(test: str, root: Path, tree: Tree) -> bool:
-    """True only on evidence: the file is gone, or it was collected and has no such test."""
+    """Say whether the test's file is gone, or was collected and has no such test."""
     address, bracket, parameters = test.partition("::")[2].partition("[")
     parent = test.partition("::")[0]
     try:
@@ -34,7 +34,7 @@ def is_orphan(test: str, root: Path, tree: Tree) -> bool:
 
 
 def is_gone_for_good(test: str, root: Path, tree: Tree) -> bool:
-    """Whether no other checkout, option or machine could collect this test either.
+    """Say whether no other checkout, option or machine could collect this test either.
 
     A sparse checkout lacks files that git still tracks. Parameters, and whether a function is
     defined at all, can depend on options, data and hardware.
@@ -44,7 +44,7 @@ def is_gone_for_good(test: str, root: Path, tree: Tree) -> bool:
         return False
     if not (root / file).exists():
         listed = git.listed(root, "--literal-pathspecs", "ls-files", "-z", "-t", "--", file)
-        return not any(line.startswith("S") for line in listed)
+        return not (any(line.startswith("S") for line in listed) or git.refusal(root))
     text, parent = (root / file).read_text(errors="replace"), file
     for name in address.partition("[")[0].split("::"):
         if all(child.partition("[")[0] != name for child in tree.get(parent, ())):

@@ -1,4 +1,4 @@
-"""Where `spyre-perf doctor` leaves a device's peaks for later runs."""
+"""The cache in which `spyre-perf doctor` leaves a device's peak speeds for later runs."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +12,12 @@ from . import keys
 
 
 def save(environment: Environment, peaks: Peaks) -> None:
-    """Raises OSError."""
+    """Keep the peaks of a machine. It raises OSError where the cache cannot be written."""
     write_atomically(_path(environment), msgspec.json.encode(peaks))
 
 
 def load(environment: Environment) -> Peaks | None:
-    """None until they have been measured. It is only a cache, so a damaged one is no error."""
+    """Return the peaks of a machine, or None where they are missing or damaged."""
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(_path(environment).read_bytes(), type=Peaks)
     return None

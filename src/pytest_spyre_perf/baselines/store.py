@@ -15,17 +15,18 @@ from ..model import Baseline, Environment
 from ..rules.metrics import DEVICE, WALL
 from ..system.files import NewerFormatError, decode_versioned, read_bytes, write_atomically
 from ..text.errors import InputError
+from ..text.quantities import format_value
 from . import keys
+from .figures import headline
 
 FOLDER = "*-" + "[0-9a-f]" * 10
 """The pattern of the folder of a machine and configuration."""
 _LIMIT_MB = 4
 _REMEDY = "restore it from git, or record it again with --spyre-baseline-update"
-_LINE = 220
 
 
 def decode(data: bytes, path: object) -> Baseline:
-    """Check the content of a baseline's file. Raises InputError."""
+    """Decode and check the content of a baseline's file, or raise InputError."""
     baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
     needs_times = "stopwatch" in baseline.environment.instruments or not baseline.work
     for process in baseline.processes if needs_times else ():
@@ -37,20 +38,19 @@ def decode(data: bytes, path: object) -> Baseline:
 
 
 class Store:
-    """`shipped` stands in for the disk on a worker that does not share the controller's."""
+    """A folder of baselines. `shipped` holds its files for a worker that lacks that folder."""
 
     def __init__(self, root: Path, shipped: Mapping[str, bytes] | None = None) -> None:
-        self.root = root
-        self._shipped = shipped
+        self.root, self._shipped = root, shipped
 
     def path(self, test: str, name: str | None, environment: Environment) -> Path:
-        """Where this measurement's baseline belongs."""
+        """Return where a measurement's baseline belongs."""
         return self.root / keys.folder(environment) / keys.file(test, name)
 
     def find(self, test: str, name: str | None, environment: Environment) -> Baseline | None:
-        """This machine's baseline or, failing that, the one whose machine is most alike.
+        """Find this machine's baseline or, failing that, the one whose machine is most alike.
 
-        Raises InputError where this machine's own file cannot be read.
+        It raises InputError where this machine's own file cannot be read.
         """
         own = self.path(test, name, environment)
         found = [self.read(own)] if self._exists(own) else []
@@ -68,7 +68,6 @@ class Store:
         return min(found, key=distance, default=None)
 
     def read(self, path: Path) -> Baseline:
-        """One file."""
         if self._shipped is None:
             data = read_bytes(path, _LIMIT_MB)
         else:
@@ -85,9 +84,7 @@ class Store:
         except InputError:
             pass
         with _writing(path):
-            write_atomically(
-                path, (_layout(_rounded(msgspec.to_builtins(baseline))) + "\n").encode()
-            )
+            write_atomically(path, _laid_out(baseline).encode())
         return path
 
     def rehearse(self, baseline: Baseline) -> None:
@@ -105,13 +102,15 @@ class Store:
         try:
             path.unlink()
         except OSError as error:
-            raise InputError(f"{path} could not be removed: {error.strerror}") from None
+            raise InputError(
+                f"{path} cannot be removed: {error.strerror}; check its rights"
+            ) from None
         with suppress(OSError):
             for folder in path.relative_to(self.root).parents[:-1]:
                 (self.root / folder).rmdir()
 
     def files(self) -> Iterator[Path]:
-        """Every baseline file, in order. Other things that share the folder are not ours."""
+        """Yield every baseline file in order, and pass over other files that share the folder."""
         if self._shipped is not None:
             yield from (self.root / name for name in self._shipped)
             return
@@ -119,7 +118,7 @@ class Store:
             yield from sorted(folder.rglob("*.json"))
 
     def ship(self) -> dict[str, bytes]:
-        """The content of the folder, for a remote worker."""
+        """Read the whole folder, for a remote worker."""
         shipped = {}
         for path in self.files():
             try:
@@ -166,18 +165,16 @@ def _rounded(value: Any) -> Any:
     return value if exact else float(f"{value:.5g}")
 
 
-def _layout(value: Any, indent: str = "") -> str:
-    """JSON with one short record to a line, so that a diff in a pull request can be read."""
-    flat = json.dumps(value)
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    nested = any(isinstance(each, dict | list) for each in inner)
-    is_row = isinstance(value, dict) and "name" in value and "format" not in value
-    if is_row or not (nested or (isinstance(value, dict) and len(flat) > _LINE)):
-        return flat
-    deeper = indent + " "
-    if isinstance(value, list):
-        lines, brackets = [_layout(each, deeper) for each in value], "[]"
-    else:
-        lines = [f"{json.dumps(key)}: {_layout(each, deeper)}" for key, each in value.items()]
-        brackets = "{}"
-    return f"{brackets[0]}\n{deeper}" + f",\n{deeper}".join(lines) + f"\n{indent}{brackets[1]}"
+def _laid_out(baseline: Baseline) -> str:
+    """Write JSON for a reviewer: a line for each headline figure, then one for each field.
+
+    Nothing reads `summary` back. The samples below it all change with every recording, so each
+    table of them takes a single line of a diff.
+    """
+    fields = _rounded(msgspec.to_builtins(baseline))
+    figures = {name: format_value(*figure) for name, figure in headline(baseline).items()}
+    first = {key: json.dumps(fields.pop(key)) for key in ("format", "test", "name", "inputs")}
+    first["summary"] = json.dumps(figures, indent=1).replace("\n", "\n ")
+    order = sorted(fields, key=lambda key: key in ("processes", "profile", "work"))
+    texts = first | {key: json.dumps(fields[key]) for key in order}
+    return "{\n" + ",\n".join(f' "{key}": {text}' for key, text in texts.items()) + "\n}\n"

@@ -1,4 +1,4 @@
-"""The spyre-perf command. Exit 0 is fine, 1 a regression, 2 bad input."""
+"""The spyre-perf command. It exits with 1 for a regression, and with 2 if it has no answer."""
 
 import argparse
 import io
@@ -33,14 +33,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print("spyre-perf:", *str(error).splitlines(), file=sys.stderr)
         return 2
-    except BrokenPipeError:  # `spyre-perf trace FILE | head`
+    except BrokenPipeError:  # The reader has gone, as in `spyre-perf trace FILE | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status
 
 
 def _run(args: argparse.Namespace, *, is_data: bool) -> int:
-    """With BENCH_QUIET, only data that was asked for keeps its figures."""
+    """Run a subcommand. With BENCH_QUIET, only data that was asked for keeps its figures."""
     if is_data or not variable_is_on("BENCH_QUIET"):
         return int(args.run(args))
     said = io.StringIO()

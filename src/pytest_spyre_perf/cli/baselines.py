@@ -1,23 +1,23 @@
-"""`spyre-perf baselines`: list, compare or prune what is stored, or store a CI run's results."""
+"""`spyre-perf baselines` lists, compares and prunes baselines, and stores a CI run's results."""
 
 import argparse
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ..baselines import changes
+from ..baselines.figures import PREDICTED_DEVICE, headline
+from ..baselines.orphans import is_gone_for_good, is_orphan
+from ..baselines.store import Store
+from ..model import Baseline, Result
 from ..rules.metrics import DEVICE, WALL
+from ..system import git
 from ..text.errors import InputError
 from ..text.patterns import only, selects
 from ..text.quantities import format_ms, printable
 
-if TYPE_CHECKING:
-    from ..baselines.store import Store
-    from ..model import Baseline, Result
-
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the subcommand."""
     summary = "list, compare, prune or accept stored baselines"
     parser = commands.add_parser("baselines", help=summary, description=summary)
     actions = parser.add_subparsers(required=True, metavar="ACTION")
@@ -31,55 +31,40 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         action.add_argument("--dir", type=Path, help="default: where pytest would look from here")
         action.set_defaults(run=run)
     prune, accept = actions.choices["prune"], actions.choices["accept"]
-    prune.add_argument("--dry-run", action="store_true", help="only name them")
-    prune.add_argument("tests", nargs="*", metavar="TEST", help="also where that is not certain")
+    prune.add_argument("--dry-run", action="store_true", help="name them, and remove nothing")
+    prune.add_argument("tests", nargs="*", metavar="TEST", help="remove these, even without proof")
     diff = actions.choices["diff"]
     diff.add_argument("ref", nargs="?", default="HEAD", metavar="REF", help="default: HEAD")
     accept.add_argument("results", type=Path, nargs="+", metavar="RESULTS")
-    accept.add_argument("--all", action="store_true", help="also those that are ok or inconclusive")
+    accept.add_argument("--all", action="store_true", help="also store the results that passed")
 
 
 def _list(args: argparse.Namespace) -> int:
-    from statistics import median
-
     from tabulate import tabulate
 
     store, rows, problems = _store(args), [], list[str]()
     for path, baseline in _read_all(store, problems):
-        times = (
-            [p.metrics[metric].value for p in baseline.processes if metric in p.metrics]
-            for metric in (WALL, DEVICE)
-        )
-        cells = [format_ms(median(values)) if values else "" for values in times]
-        folder = path.relative_to(store.root).parts[0]
-        row = (
-            _label(baseline),
-            *cells,
-            len(baseline.processes),
-            (baseline.commit or "")[:12],
-            folder,
-        )
-        rows.append([printable(str(cell)) for cell in row])
+        times = {name: format_ms(figure[0]) for name, figure in headline(baseline).items()}
+        predicted = f"{times[PREDICTED_DEVICE]} predicted" if PREDICTED_DEVICE in times else ""
+        cells = (times.get(WALL, ""), times.get(DEVICE, predicted), len(baseline.processes))
+        origin = ((baseline.commit or "")[:12], path.relative_to(store.root).parts[0])
+        rows.append([printable(str(cell)) for cell in (_label(baseline), *cells, *origin)])
+    none = f"no baselines in {store.root}; record them with pytest --spyre-baseline-update"
     headers = ("test", "wall", "device", "processes", "commit", "machine and configuration")
-    print(
-        tabulate(rows, headers, disable_numparse=True) if rows else f"no baselines in {store.root}"
-    )
+    print(tabulate(rows, headers, disable_numparse=True) if rows else none)
     return _finish(problems)
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from ..baselines import changes
-    from ..system import git
-
     top, commit = git.resolve(Path.cwd(), args.ref)
-    lines = list(changes.since(_store(args).root, top, commit))
+    if not (folder := _store(args).root).resolve().is_relative_to(top):
+        raise InputError(f"{folder} is outside this repository; run this where they are committed")
+    lines = changes.since(folder, top, commit)
     print(*map(printable, lines or [f"no baseline differs from {args.ref}"]), sep="\n")
     return 0
 
 
 def _prune(args: argparse.Namespace) -> int:
-    from ..baselines.orphans import is_gone_for_good, is_orphan
-    from ..baselines.store import Store
     from ..workers.inquiry import project
 
     problems: list[str] = []
@@ -113,7 +98,6 @@ def _prune(args: argparse.Namespace) -> int:
 
 
 def _accept(args: argparse.Namespace) -> int:
-    from ..baselines import changes
     from ..importers.results import read_results
     from ..report.text import label
 
@@ -133,32 +117,31 @@ def _accept(args: argparse.Namespace) -> int:
         else:
             print(printable(f"{label(result)}: {said}"))
     if all(_why_not(result, everything=True) for result in results):
-        problems.append("nothing in these results is fit to be a baseline")
+        problems.append("nothing in these results is fit to be a baseline; fix the tests above")
     return _finish(problems)
 
 
-def _caveat(baseline: "Baseline") -> str:
+def _caveat(baseline: Baseline) -> str:
     from ..gate.recording import busy
     from ..rules.thresholds import DEFAULTS
 
     queued = busy(baseline.processes, DEFAULTS)
     if not queued and (len(baseline.processes) >= 3 or "source" in baseline.environment.settings):
         return ""
-    why = queued or "it has under three processes"
+    why = queued or "it was measured in under three processes"
     return f"; {why}, so an update on a quiet machine would gate more tightly"
 
 
-def _why_not(result: "Result", *, everything: bool) -> str | None:
+def _why_not(result: Result, *, everything: bool) -> str | None:
     if result.candidate is None or result.verdict in ("error", "over-budget"):
-        return f"not stored: it is {result.verdict}, with no timings fit for a baseline"
+        return f"not stored, since its verdict is {result.verdict} and its timings are unfit"
     # Storing every passing run would let small slowdowns add up unseen.
     if result.verdict in ("ok", "inconclusive") and not everything:
         return f"left as it is: {result.verdict} (--all stores it)"
     return None
 
 
-def _store(args: argparse.Namespace) -> "Store":
-    from ..baselines.store import Store
+def _store(args: argparse.Namespace) -> Store:
     from ..workers.inquiry import project
 
     if args.dir:
@@ -167,7 +150,7 @@ def _store(args: argparse.Namespace) -> "Store":
         return Store(found.baseline_dir)
 
 
-def _read_all(store: "Store", problems: list[str]) -> Iterator[tuple[Path, "Baseline"]]:
+def _read_all(store: Store, problems: list[str]) -> Iterator[tuple[Path, Baseline]]:
     for path in store.files():
         try:
             yield path, store.read(path)
@@ -175,8 +158,8 @@ def _read_all(store: "Store", problems: list[str]) -> Iterator[tuple[Path, "Base
             problems.append(str(error))
 
 
-def _label(baseline: "Baseline") -> str:
-    return printable(baseline.test + (f" ({baseline.name})" if baseline.name else ""))
+def _label(baseline: Baseline) -> str:
+    return printable(changes.label(baseline))
 
 
 def _finish(problems: list[str]) -> int:

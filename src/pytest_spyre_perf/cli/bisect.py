@@ -1,4 +1,4 @@
-"""`spyre-perf bisect`: which commits made the tests slower."""
+"""`spyre-perf bisect` finds the commits that made the tests slower."""
 
 import argparse
 import sys
@@ -20,7 +20,6 @@ _LISTED = 10
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the subcommand."""
     summary = "find the commits between GOOD and BAD that made the tests slower"
     parser = commands.add_parser(
         "bisect", help=summary, description=summary, epilog="What follows -- is given to pytest."
@@ -29,12 +28,12 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
     parser.add_argument("bad", metavar="BAD")
     parser.add_argument("--setup", metavar="CMD", help="shell command that builds each commit")
     add_tolerance(parser)
-    parser.add_argument("--json", type=Path, metavar="PATH", help="write the culprits")
+    parser.add_argument("--json", type=Path, metavar="PATH", help="write the culprits as JSON")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    """Exit 1 where it found a culprit."""
+    """Return 1 for a culprit, and 0 only where every test was shown to be no slower."""
     from ..history.bisect.culprits import bisect
     from ..session.progress import Progress
     from ..system.output import write_output
@@ -44,7 +43,9 @@ def run(args: argparse.Namespace) -> int:
         progress.open()
     try:
         revisions = args.good, args.bad
-        found = bisect(revisions, args.pytest_args, args.setup, tolerance_of(args), progress)
+        found = bisect(
+            revisions, args.pytest_args, args.setup, tolerance_of(args.tolerance), progress
+        )
         print(*_sections(found), sep="\n\n")
         if args.json:
             write_output(args.json, as_json(_as_data(found)).encode())
@@ -53,9 +54,16 @@ def run(args: argparse.Namespace) -> int:
         return _INTERRUPTED
     except OSError as error:
         full = lack_of_space(Path(error.filename or ".").parent)
-        raise InputError(full or f"a file could not be written ({error}); check it") from None
+        raise InputError(
+            full or f"a file could not be written ({error}); check its rights"
+        ) from None
     finally:
         progress.close()
+    if found.undecided and not found.culprits:
+        raise InputError(
+            "the bisect is undecided for the tests above; for noise, add --spyre-runs=16 after --, "
+            "and leave out a test that cannot run with --deselect=TEST"
+        )
     return int(bool(found.culprits))
 
 
@@ -67,6 +75,7 @@ def _as_data(found: "Bisected") -> dict[str, object]:
             "test": each.result.test,
             "name": each.result.name,
             "metric": name,
+            **({"source": metric.source} if metric.source else {}),
             "commits": list(each.commits),
             "change": metric.change,
             "interval": metric.interval,
@@ -75,8 +84,7 @@ def _as_data(found: "Bisected") -> dict[str, object]:
         for each in found.culprits
         for name, metric in [deciding(each.result)]
     ]
-    undecided = [{"test": r.test, "name": r.name, "reason": r.reason} for r in found.undecided]
-    return {"culprits": culprits, "skipped": list(found.skipped), "undecided": undecided}
+    return {"culprits": culprits, "skipped": list(found.skipped), "undecided": found.undecided}
 
 
 def _sections(found: "Bisected") -> Iterator[str]:
@@ -86,11 +94,13 @@ def _sections(found: "Bisected") -> Iterator[str]:
     for each in found.culprits:
         said, count = subjects(Path.cwd(), each.commits), len(each.commits)
         lines = [printable(f"{short(c)} {said.get(c, '')}") for c in each.commits[:_LISTED]]
-        title = "culprit:" if count == 1 else f"among these {count} commits, not split further:"
+        several = f"among these {count} commits, which cannot be told apart:"
+        title = "culprit:" if count == 1 else several
         yield "\n  ".join([title, *lines]) + f"\n\n{text.failure(each.result)}"
-    for result in found.undecided:
-        yield printable(f"cannot tell for {text.label(result)}: {result.reason}")
+    for one in found.undecided:
+        name = f" ({one.name})" if one.name else ""
+        yield printable(f"cannot tell for {one.test}{name}: {one.reason}")
     if found.skipped:
         yield "\n".join(printable(f"skipped {short(c)}: {why}") for c, why in found.skipped.items())
-    if not found.culprits:
-        yield "no culprit: no test was shown to be slower by more than the tolerance"
+    if not (found.culprits or found.undecided):
+        yield "no culprit: no test is slower by more than the tolerance"

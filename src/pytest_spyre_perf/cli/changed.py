@@ -1,4 +1,4 @@
-"""`spyre-perf changed`: the tests that are worth timing, after a run that timed nothing."""
+"""`spyre-perf changed` lists the tests that are worth timing, after a run that timed nothing."""
 
 import argparse
 import sys
@@ -8,7 +8,6 @@ from ..text.errors import InputError
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the subcommand."""
     summary = "list the tests whose plan or work changed or was not compared, for pytest @FILE"
     parser = commands.add_parser("changed", help=summary, description=summary)
     parser.add_argument("results", type=Path, nargs="+", metavar="RESULTS")

@@ -1,4 +1,4 @@
-"""`spyre-perf diff`: whether one recorded file is slower than another, and where."""
+"""`spyre-perf diff` says whether one recorded file is slower than another, and where."""
 
 import argparse
 import os
@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..text.errors import InputError
-from ..text.quantities import format_ms, format_value, parse_tolerance, printable
+from ..text.quantities import format_ms, format_value, printable
+from .history import tolerance_of
 from .trace import as_json, table
 
 if TYPE_CHECKING:
     from ..gate.files import FileComparison
+    from ..model import Results
 
 _DEFAULT_TOLERANCE = "10%"
 _TOLD = 10
-"""Failures that are told in full. The summary has them all."""
+"""This many failures are explained in full. The summary lists them all."""
 _VARIABLE = "PERF_REGRESSION_THRESHOLD"
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the subcommand."""
     summary = "compare two traces, Tracy reports or files of results, ours or another tool's"
     parser = commands.add_parser("diff", help=summary, description=summary)
     parser.add_argument("old", type=Path, metavar="OLD")
@@ -36,6 +37,8 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         metavar="NAME",
         help="what counts as a call: one span or zone, or a pair of signposts",
     )
+    anyway = "compare results from different machines, Pythons or loads"
+    parser.add_argument("--compare-anyway", action="store_true", help=anyway)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=run)
 
@@ -44,7 +47,10 @@ def run(args: argparse.Namespace) -> int:
     """Print the verdict. Files that cannot be compared are bad input, never a pass."""
     from ..gate.files import compare_files
 
-    tolerance = _tolerance(args)
+    if args.tolerance is None:
+        tolerance = tolerance_of(os.environ.get(_VARIABLE) or _DEFAULT_TOLERANCE, _VARIABLE)
+    else:
+        tolerance = tolerance_of(args.tolerance)
     if (status := _between_results(args, tolerance)) is not None:
         return status
     comparison = compare_files(args.old, args.new, tolerance, _window(args.between))
@@ -58,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
-    """None where neither file holds results."""
+    """Compare two files of results, and return the exit status. Return None for other files."""
     from msgspec.structs import replace
 
     from ..gate.files import FileComparison
@@ -74,29 +80,61 @@ def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
         results, other = (args.old, args.new) if old else (args.new, args.old)
         why = "--between is for traces" if old and new else f"{other} does not"
         raise InputError(f"{results} holds results, and {why}; compare two files of one kind")
+    if not args.compare_anyway:
+        _refuse_other_machine(old, new)
+    elif len(old.results) == len(new.results) == 1:
+        old = replace(old, results=(replace(old.results[0], test=new.results[0].test),))
     found = text.worst_first(compare_results(old, new, tolerance))
     compared = [result for result in found if result.verdict not in ("not-compared", "error")]
-    if not compared:
-        why = f" ({text.label(found[0])}: {found[0].reason})" if found else ""
-        raise InputError(f"not-compared: the files share no measurement{printable(why)}")
+    errors = [result for result in found if result.verdict == "error"]
+    if not (compared or errors):
+        raise InputError(f"not-compared: the files share no measurement{_why_apart(old, new)}")
+    failures = [result for result in found if result.failed]
     if args.json:
-        top = found[0] if found[0].verdict == "error" else compared[0]
+        top = (errors or compared)[0]
         whole = FileComparison(top.verdict, top.reason, top.metrics, top.causes, top.notes)
         print(as_json(replace(whole, results=tuple(found))))
     else:
-        print(*(f"{text.failure(result)}\n" for result in found[:_TOLD] if result.failed), sep="\n")
+        for result in failures[:_TOLD]:
+            print(text.failure(result), end="\n\n")
         print(*text.summary(found), sep="\n")
-    return 1 if found[0].failed else 2 if found[0].verdict == "error" else 0
+    if errors and not failures:
+        raise InputError(printable(f"{text.label(errors[0])} failed {errors[0].reason}"))
+    return int(bool(failures))
 
 
-def _tolerance(args: argparse.Namespace) -> float:
-    origin, text = "--tolerance", args.tolerance
-    if text is None:
-        origin, text = _VARIABLE, os.environ.get(_VARIABLE) or _DEFAULT_TOLERANCE
-    try:
-        return parse_tolerance(text)
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
+def _refuse_other_machine(old: "Results", new: "Results") -> None:
+    """Raise unless some machine of one file could be a machine of the other."""
+    from ..baselines.keys import machine_of
+
+    before, after = (
+        {tuple(machine_of(r.environment).items()) for r in side.results if r.environment}
+        for side in (old, new)
+    )
+    differences = [
+        [f"{name} is {now[name]}, was {was}" for name, was in one if now.get(name, was) != was]
+        for one in sorted(before)
+        for now in map(dict, sorted(after))
+    ]
+    if differences and all(differences):
+        raise InputError(
+            f"not-compared: the files come from different machines ({'; '.join(differences[0])}); "
+            "measure both on one machine, or add --compare-anyway"
+        )
+
+
+def _why_apart(old: "Results", new: "Results") -> str:
+    if failed := [result for result in old.results if result.verdict == "error"]:
+        return printable(f", since {failed[0].test} failed in the old file: {failed[0].reason}")
+    if not (old.results and new.results):
+        return "; give two runs of performance tests"
+    was, now = (side.results[0] for side in (old, new))
+    single = len(old.results) == len(new.results) == 1 and was.test != now.test
+    return printable(
+        f" (the old one has {was.test}{f' on {was.device}' if was.device else ''}, the new one "
+        f"{now.test}{f' on {now.device}' if now.device else ''}); give two runs of the same "
+        f"benchmarks{', or add --compare-anyway' if single else ''}"
+    )
 
 
 def _window(names: list[str] | None) -> str | tuple[str, str] | None:
@@ -113,7 +151,7 @@ def _sections(comparison: "FileComparison") -> Iterator[str]:
         (
             cause.name,
             cause.kind,
-            "+" * (cause.change_ms > 0) + format_ms(cause.change_ms),
+            ("+" if cause.change_ms > 0 else "") + format_ms(cause.change_ms),
             "" if cause.share is None else f"{cause.share:.0%}",
             " -> ".join(dict.fromkeys(format_value(n, "count") for n in cause.calls or ())),
         )

@@ -1,21 +1,21 @@
-"""`spyre-perf export`: saved results in another tool's format."""
+"""`spyre-perf export` prints saved results in another tool's format."""
 
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ..text.errors import InputError
 
 _FORMATS = (
-    *("bencher", "github-action-benchmark", "pytest-benchmark", "pytorch", "csv"),
+    *("bencher", "bencher-v0", "github-action-benchmark", "pytest-benchmark", "pytorch", "csv"),
     *("spyre-xml", "spyre-kernel-xml", "spyre-bench"),
 )
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the subcommand."""
     summary = "print results saved by --spyre-json in another tool's format"
     parser = commands.add_parser("export", help=summary, description=summary)
     parser.add_argument("results", type=Path, metavar="RESULTS")
@@ -27,7 +27,7 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 
 def run(args: argparse.Namespace) -> int:
-    """The verdicts are exported too, and do not decide the exit status."""
+    """Print the export. The results' verdicts do not decide the exit status."""
     from msgspec.structs import replace
 
     from ..importers.results import read_results
@@ -36,22 +36,23 @@ def run(args: argparse.Namespace) -> int:
     results, versions = read_results(args.results), _checked(args.version_info)
     if not any(result.metrics for result in results.results):
         raise InputError(f"{args.results} holds no measurement; export a run of performance tests")
-    if results.date is None:  # Release 0.1 wrote none.
+    if results.date is None:  # Release 0.1 wrote no date.
         saved = datetime.fromtimestamp(args.results.stat().st_mtime, UTC)
         results = replace(results, date=saved.isoformat(timespec="seconds"))
-    writers = (
-        dashboards.bencher,
-        dashboards.github_action_benchmark,
-        pytest_benchmark.saved_run,
-        dashboards.pytorch,
-        dashboards.spreadsheet,
-        lambda results: spyre.report_xml(results, versions),
-        lambda results: spyre.kernel_xml(results, versions),
-        spyre.bench,
-    )
-    print(writers[_FORMATS.index(args.format)](results))
+    writers: dict[str, Callable[[], str]] = {
+        "bencher": lambda: dashboards.bencher(results),
+        "bencher-v0": lambda: dashboards.bencher(results, version=0),
+        "github-action-benchmark": lambda: dashboards.github_action_benchmark(results),
+        "pytest-benchmark": lambda: pytest_benchmark.saved_run(results),
+        "pytorch": lambda: dashboards.pytorch(results),
+        "csv": lambda: dashboards.spreadsheet(results),
+        "spyre-xml": lambda: spyre.report_xml(results, versions),
+        "spyre-kernel-xml": lambda: spyre.kernel_xml(results, versions),
+        "spyre-bench": lambda: spyre.bench(results),
+    }
+    print(writers[args.format]())
     if args.format == "spyre-bench" and len(results.results) > 1:
-        said = "spyre-bench judges one measurement a command, so these have names of their own"
+        said = "spyre-bench judges only one measurement in a file; run one test in each command"
         print("spyre-perf:", said, file=sys.stderr)
     return 0
 

@@ -1,4 +1,4 @@
-"""Results, a peer's results or a CSV file, as records for a store."""
+"""Turning our results, another tool's results or a CSV file into records for a store."""
 
 from pathlib import Path
 
@@ -12,14 +12,13 @@ from ..system import git
 from ..text.errors import InputError
 from ..text.quantities import printable
 from . import records, table
-from .ancestry import date_of, is_hash
+from .ancestry import is_hash
 from .dates import read_dates
-from .records import FORMAT, Acceptance, StoredRun
-from .series import History
+from .records import FORMAT, StoredRun
 
 
 def from_results(results: Results) -> list[StoredRun]:
-    """One run for each commit and date among them."""
+    """Make one run for each commit and date among the results."""
     grouped: dict[tuple[str, str], list[Result]] = {}
     for result in results.results:
         when = (result.commit or results.commit or "", result.date or results.date or "")
@@ -32,11 +31,17 @@ def from_results(results: Results) -> list[StoredRun]:
     ]
 
 
-def from_file(path: Path, commit: str | None, date: str | None) -> list[StoredRun]:
-    """`commit` and `date` replace the file's own."""
-    content = read_content(path, LIMIT_MB)
+def from_file(
+    path: Path, commit: str | None, date: str | None
+) -> tuple[list[StoredRun], list[str]]:
+    """Return a file's runs, and why each of its errors was left out.
+
+    `commit` and `date`, where given, replace the file's own.
+    """
+    content, errors = read_content(path, LIMIT_MB), []
     if results := as_results(content, path):
         runs = from_results(results)
+        errors = [f"{r.test}: {r.reason}" for r in results.results if r.verdict == "error"]
     elif sheet := find_sheet(content, str(path), table.REQUIRED):
         runs = table.read_table(sheet)
     else:
@@ -46,35 +51,22 @@ def from_file(path: Path, commit: str | None, date: str | None) -> list[StoredRu
             "Benchmark, vllm bench or spyre-bench, or such a CSV file"
         )
     if not runs:
-        raise InputError(f"{path} holds no measurement; check the run that wrote it")
+        why = f" ({printable(errors[0])})" if errors else "; check the run that wrote it"
+        raise InputError(f"{path} holds no measurement{why}")
     if commit and len({run.commit for run in runs} - {""}) > 1:
         raise InputError(f"{path} holds several commits, which --commit would merge; leave it out")
     if not (commit or all(run.commit for run in runs)):
         raise InputError(f"{path} does not say which commit was measured; add --commit SHA")
     commit = commit and named(Path.cwd(), commit)
     date = date and read_dates([date])[date]
-    return [replace(run, commit=commit or run.commit, date=date or run.date) for run in runs]
+    runs = [replace(run, commit=commit or run.commit, date=date or run.date) for run in runs]
+    return runs, errors
 
 
 def named(repository: Path, commit: str) -> str:
-    """A hash or a label as it was given, but a branch or HEAD as the commit that it is now."""
-    return (
-        commit.lower()
-        if is_hash(commit)
-        else git.commit_of(repository, commit) or printable(commit)
-    )
-
-
-def acceptance(history: History, repository: Path, commit: str, pattern: str) -> Acceptance:
-    """`commit` may be cut short. It need not have been measured, if the repository has it."""
-    commit, dates = named(repository, commit), {m.commit: m.date for m in history.moments}
-    alike = [each for each in dates if each.startswith(commit) or commit.startswith(each)]
-    alike = [commit] if commit in dates else [each for each in alike if len(each) >= 7]
-    if len({history.ranks[each] for each in alike}) > 1:
-        raise InputError(f"{commit} could be {alike[0]} or {alike[-1]}; give more of it")
-    if not (found := alike[0] if alike else git.commit_of(repository, commit)):
-        raise InputError(
-            f"{commit!r} is in neither the history nor the repository; history changes lists them"
-        )
-    date = dates.get(found) or date_of(repository, found)
-    return Acceptance(FORMAT, found, date, printable(pattern), until=history.moments[-1].commit)
+    """Resolve a branch or HEAD to its commit, and leave a hash or a label as it was given."""
+    if is_hash(commit):
+        return commit.lower()
+    if not (found := git.commit_of(repository, commit)) and (refusal := git.refusal(repository)):
+        raise InputError(f"{commit!r} cannot be looked up: {refusal}")
+    return found or printable(commit)

@@ -11,31 +11,31 @@ _HASH = re.compile(r"[0-9a-fA-F]{7,64}")
 
 
 def is_hash(commit: str) -> bool:
-    """Anything else is a label, such as a release's number."""
+    """Say whether a commit is named by its hash, and not by a label such as a release number."""
     return bool(_HASH.fullmatch(commit))
 
 
 def short(commit: str) -> str:
-    """As reports show it."""
+    """Shorten a hash to twelve digits, and leave a label as it is."""
     return commit[:12] if is_hash(commit) else commit
 
 
 def stamp(moment: datetime | None = None) -> str:
-    """A date as records hold it. One with no zone is taken as UTC."""
+    """Write a date as records hold it. A date with no zone is taken as UTC."""
     moment = moment or datetime.now(UTC)
     moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     return moment.isoformat(timespec="seconds")
 
 
 def date_of(repository: Path, commit: str) -> str:
-    """When it was committed; failing that, the present."""
+    """Return the date of a commit, or the present where the repository lacks the commit."""
     args = ("log", "-1", "--no-show-signature", "--format=%ct", commit, "--")
     seconds = git.run(repository, *args).text if is_hash(commit) else None
     return stamp(datetime.fromtimestamp(int(seconds), UTC) if seconds else None)
 
 
 def subjects(repository: Path, commits: Collection[str]) -> dict[str, str]:
-    """The first line of each known commit's message."""
+    """Return the first line of the message of each commit that the repository has."""
     full = _resolved(repository, commits)
     args = ("log", "--no-walk", "--no-show-signature", "--stdin", "-z", "--format=%H %s")
     data = git.run(repository, *args, given="\n".join(full.values())).data if full else None
@@ -45,9 +45,9 @@ def subjects(repository: Path, commits: Collection[str]) -> dict[str, str]:
 
 
 def ranks(repository: Path, dates: Mapping[str, str]) -> dict[str, int]:
-    """Each commit's place: by date, with the known ones then sorted among themselves by ancestry.
+    """Number the commits by date, then sort those that the repository has by their ancestry.
 
-    Spellings of one commit share a place.
+    A short hash and the full hash of one commit get the same number.
     """
     full = _resolved(repository, dates)
     by_date = sorted(dates, key=lambda commit: (dates[commit], commit))

@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -11,10 +12,10 @@ from ..system import git
 from ..system.paths import lack_of_space
 from ..system.processes import scratch_folder
 from ..text.errors import InputError
-from .records import is_record_name
+from .records import ACCEPTED, RUNS
 
 _RACES, _REFUSALS = 60, 3
-"""How often a write is tried while others keep moving the branch, and while nobody does."""
+"""A write is tried this often while others keep moving the branch, and while nobody does."""
 
 _AUTHOR = {
     f"GIT_{role}_{field}": value
@@ -24,17 +25,21 @@ _AUTHOR = {
 
 
 class Branch:
-    """The remote's branch where the repository has a remote, else the local one."""
+    """A branch of the repository's remote or, where it has no remote, a local branch."""
 
     def __init__(self, repository: Path, name: str) -> None:
         self._repository, self._ref, self.label = repository, f"refs/heads/{name}", f"git:{name}"
+        if refusal := git.refusal(repository):
+            raise InputError(refusal)
         self._must("rev-parse", "--git-dir", remedy="run it from a clone, or name a folder")
         self._must("check-ref-format", self._ref, remedy="write git:BRANCH with a valid name")
         remotes = self._must("remote").split()
         self._remote = "origin" if "origin" in remotes else next(iter(remotes), None)
+        # This ref remembers what was fetched, so that the next fetch takes only what is new.
+        self._fetched = f"refs/spyre-perf/{name}"
 
     def read(self, folder: str) -> Iterator[tuple[str, bytes]]:
-        """Each file's name and content."""
+        """Yield each file's name and content."""
         files = self._files(self._tip_read, folder)
         reply = git.run(self._repository, "cat-file", "--batch", given="\n".join(files.values()))
         if reply.data is None:
@@ -45,7 +50,7 @@ class Branch:
             yield f"{self.label}:{name}", stream.read(int(size) + 1) if size.isdigit() else b""
 
     def add(self, files: Mapping[str, bytes]) -> int:
-        """Return how many were new. The branch only ever moves forward."""
+        """Commit the files that are new, and return how many. The branch only moves forward."""
         if f"branch {self._ref}" in self._must("worktree", "list", "--porcelain").splitlines():
             raise InputError(
                 f"{self.label} is checked out, and adding to it would put the working tree out of "
@@ -71,8 +76,8 @@ class Branch:
 
     def _refuse_other_content(self, tip: str | None) -> None:
         names = self._must("ls-tree", "-rz", "--full-tree", "--name-only", tip) if tip else ""
-        other = next((n for n in names.split("\0") if n and not is_record_name(n)), None)
-        if other:
+        ours = re.compile(rf"({RUNS}|{ACCEPTED})/.*\.json")
+        if other := next((n for n in names.split("\0") if n and not ours.fullmatch(n)), None):
             raise InputError(
                 f"{self.label} holds {other}, so it is no history and nothing was added to it; "
                 "give the history a branch of its own, such as git:perf-history"
@@ -95,13 +100,8 @@ class Branch:
             git.run(self._repository, "update-ref", self._fetched, tip)
         return tip or local
 
-    @property
-    def _fetched(self) -> str:
-        """A ref of our own, so that the next fetch takes only what is new."""
-        return self._ref.replace("heads", "spyre-perf", 1)
-
     def _files(self, tip: str | None, *folders: str) -> dict[str, str]:
-        """The object of each record, by name."""
+        """Map the name of each record to its object in git."""
         listing = self._must("ls-tree", "-rz", "--full-tree", tip, *folders) if tip else ""
         entries = (entry.partition("\t") for entry in listing.split("\0"))
         return {name: about.split()[2] for about, _, name in entries if name.endswith(".json")}

@@ -1,10 +1,10 @@
-"""The steps and drifts in a history, and whether each still stands."""
+"""Finding the steps and drifts in a history, and whether each is open, accepted or undone."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Literal
+from itertools import groupby, pairwise
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,40 +12,41 @@ import numpy as np
 from ..rules.metrics import definition
 from ..stats import levels
 from ..stats.windows import Floats
-from .series import History, Identity, Moment, TimeSeries
+from .ancestry import short
+from .records import PREDICTED, Acceptance, ChangeKind, ChangeName
+from .series import History, Moment, TimeSeries
 
-Kind = Literal["step", "drift"]
 Status = Literal["open", "accepted", "undone"]
 
 _LEAST_FOR_NOISE = 5
 _ONE_IN_200 = 2.58 * math.sqrt(2)
-"""In noises: how far one run exceeds another that seldom."""
+"""One run in 200 exceeds another by this many standard deviations."""
 
 _PLAIN_STEP, _SLACK = 6, 2
-"""A step of fewer noises may be placed this many commits off, and further runs can move it."""
+"""A step of under six standard deviations may be placed up to two commits from its cause."""
 
 
 class Change(msgspec.Struct, frozen=True):
-    """`commit` is the first at the new level; for a drift, the first that moved."""
+    """A step or a drift. `commit` is the first that moved, and `previous` the one before it."""
 
     test: str
     name: str | None
     metric: str
-    kind: Kind
+    kind: ChangeKind
     commit: str
     previous: str
     before: float
     after: float
     change: float | None
-    """None where `before` is zero."""
+    """The relative change, which is None where `before` is zero."""
     unit: str
     key: str
     until: str
-    """The last commit of a drift. For a step, `commit`."""
+    """The last commit of a drift. For a step it equals `commit`."""
     worse: bool
     status: Status
     coincides: tuple[str, ...]
-    """Versions and hardware that changed with it."""
+    """The versions and hardware that changed at the same time."""
 
     @property
     def stands(self) -> bool:
@@ -54,18 +55,23 @@ class Change(msgspec.Struct, frozen=True):
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
-        """Worst first."""
+        """A key that sorts the worst change first."""
         size = math.inf if self.change is None else abs(math.log(max(1 + self.change, 1e-9)))
         return not self.stands, not self.worse, -size
+
+    @property
+    def named(self) -> ChangeName:
+        """How an acceptance names this change."""
+        return self.test, self.name, self.metric, self.key, self.kind
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """One series, understood."""
+    """One series with its noise and its changes."""
 
     series: TimeSeries
     noise: float | None
-    """Relative standard deviation between commits. None where there are too few to tell."""
+    """The relative standard deviation between commits, or None where they are too few to tell."""
     changes: list[Change]
 
     @property
@@ -74,14 +80,39 @@ class Analysis:
         return self.noise and math.expm1(min(20.0, _ONE_IN_200 * self.noise))
 
 
+class _Span(NamedTuple):
+    """A change between two points of a fitted curve. `move` is the log of its ratio."""
+
+    kind: ChangeKind
+    start: int
+    end: int
+    move: float
+
+
 def analyse(history: History, tolerance: float) -> list[Analysis]:
-    """Every series, worst first. Changes within `tolerance` count only as they add up."""
+    """Analyse every series, worst first. Changes within `tolerance` count only as they add up."""
     found = [_Fitted(history, series, tolerance).analysis() for series in history.series]
     return sorted(found, key=lambda each: min((c.rank for c in each.changes), default=(True,) * 3))
 
 
+def moves(history: History) -> list[str]:
+    """Say where a measurement left one machine for another, since no change shows across that."""
+    spans: dict[tuple[object, ...], list[tuple[int, int, str]]] = {}
+    for series in history.series:
+        first, last = series.moments[[0, -1]].tolist()
+        spans.setdefault(series.of[:3], []).append((first, last, series.of.key or "(not recorded)"))
+    notes = (
+        f"at {short(history.moments[first].commit)} the machine changed from {old} to {new}; a new "
+        "series starts there, and is not compared with the old one"
+        for each in spans.values()
+        for (start, last, old), (first, _, new) in pairwise(sorted(each))
+        if last < first and history.moments[start].commit != history.moments[first].commit
+    )
+    return list(dict.fromkeys(notes))
+
+
 class _Fitted:
-    """Runs of one commit on one set of versions are one point here: their median."""
+    """A curve through a series, in which the runs of a commit count as their median."""
 
     def __init__(self, history: History, series: TimeSeries, tolerance: float) -> None:
         self._history, self._series = history, series
@@ -100,6 +131,7 @@ class _Fitted:
         logs = np.log(np.maximum(self._values, self._zero))
         self._noise = levels.noise(logs)
         counted = definition(series.of.metric).instrument == "counts" or series.of.unit == "count"
+        counted |= series.of.metric.startswith(PREDICTED)
         self._exact = counted and (self._noise <= levels.EXACT or len(logs) < _LEAST_FOR_NOISE)
         if self._exact:
             self._fit = levels.Fit(logs, (np.flatnonzero(np.diff(logs)) + 1).tolist())
@@ -109,24 +141,23 @@ class _Fitted:
     def analysis(self) -> Analysis:
         curve = self._fit.curve
         steps = [at for at in self._fit.steps if abs(curve[at] - curve[at - 1]) > self._bar]
-        changes = [self._change("step", at - 1, at, curve[at] - curve[at - 1]) for at in steps]
+        spans = [_Span("step", at - 1, at, curve[at] - curve[at - 1]) for at in steps]
         creep = np.diff(curve, prepend=curve[0])
         creep[steps] = 0
         rest = np.cumsum(creep)
-        changes += [
-            self._change("drift", a, b, rest[b] - rest[a]) for a, b in _legs(rest, self._bar)
-        ]
+        spans += [_Span("drift", a, b, rest[b] - rest[a]) for a, b in _legs(rest, self._bar)]
+        accepted = {s for each in self._history.acceptances for s in self._covered(spans, each)}
+        changes = [self._change(span, accepted=span in accepted) for span in spans]
         known = self._exact or len(curve) >= _LEAST_FOR_NOISE
         noise = 0.0 if self._exact else round(self._noise, 5)
         return Analysis(self._series, noise if known else None, changes)
 
-    def _change(self, kind: Kind, start: int, end: int, move: float) -> Change:
+    def _change(self, span: _Span, *, accepted: bool) -> Change:
+        kind, start, end, move = span
         of, curve = self._series.of, self._fit.curve
         before, after = (self._value(curve[start] + shift) for shift in (0, move))
         left = ((curve[end:] - curve[start]) * np.sign(move)).min()
-        status: Status = "undone" if left < min(self._bar, abs(move) / 2) else "open"
-        if status == "open" and self._accepted(of, kind, start, end, move):
-            status = "accepted"
+        undone = left < min(self._bar, abs(move) / 2)
         old, new = self._moments[start].shown, self._moments[end].shown
         return Change(
             *of[:3],
@@ -140,7 +171,7 @@ class _Fitted:
             of.key,
             self._moments[end].commit,
             bool(move > 0) != of.higher_is_better,
-            status,
+            "undone" if undone else "accepted" if accepted else "open",
             tuple(f"{n} {old[n]} -> {new[n]}" for n in new if old.get(n, new[n]) != new[n]),
         )
 
@@ -148,23 +179,36 @@ class _Fitted:
         value = math.exp(min(log, 100))
         return 0.0 if value < 2 * self._zero else float(f"{value:.{12 if self._exact else 6}g}")
 
-    def _accepted(self, of: Identity, kind: Kind, start: int, end: int, move: float) -> bool:
-        ranks = [self._history.ranks[moment.commit] for moment in self._moments]
-        slack = _SLACK * (abs(move) < _PLAIN_STEP * self._noise or kind == "drift")
-        first, last = ranks[max(0, start - slack)], ranks[min(len(ranks) - 1, end + slack)]
-        for each in self._history.acceptances:
-            rank = self._history.ranks[each.commit]
-            if not (of.matches(each.pattern) and (first < rank <= last or rank == ranks[end])):
-                continue
-            until = self._history.ranks.get(each.until, -1)
-            seen = max(start, int(np.searchsorted(ranks, until, "right")) - 1)
-            if kind == "step" or abs(move) * max(0, end - seen) / (end - start) <= self._bar:
-                return True
-        return False
+    def _covered(self, spans: list[_Span], acceptance: Acceptance) -> list[_Span]:
+        """Pick the changes that an acceptance covers, which are those at its commit.
+
+        More runs can move the commit at which a change is placed. So a change near the commit is
+        covered too, if the acceptance names it or was written before any change had shown.
+        """
+        of, rank_of = self._series.of, self._history.ranks
+        if not (spans and of.matches(acceptance.pattern)):
+            return []
+        ranks, rank = [rank_of[m.commit] for m in self._moments], rank_of[acceptance.commit]
+
+        def is_near(span: _Span) -> bool:
+            named = (*of[:4], span.kind) in acceptance.changes
+            plain = span.kind == "step" and abs(span.move) >= _PLAIN_STEP * self._noise
+            slack = 0 if plain or self._exact else _SLACK
+            last = min(len(ranks) - 1, (span.end if named else span.start + 1) + slack)
+            within = ranks[max(0, span.start - slack)] < rank <= ranks[last]
+            return within and (named or not acceptance.changes)
+
+        def went_on(span: _Span) -> bool:
+            seen = int(np.searchsorted(ranks, rank_of.get(acceptance.until, -1), "right")) - 1
+            later = (span.end - max(span.start, seen)) / (span.end - span.start)
+            return span.kind == "drift" and abs(span.move) * later > self._bar
+
+        found = [s for s in spans if ranks[s.start + 1] == rank] or filter(is_near, spans)
+        return [span for span in found if not went_on(span)]
 
 
 def _legs(curve: Floats, bar: float) -> Iterator[tuple[int, int]]:
-    """Each stretch over which the curve moves one way by more than `bar`, setbacks aside."""
+    """Yield each stretch over which the curve moves one way by more than `bar`."""
     if np.ptp(curve) <= bar:
         return
     values = curve.tolist()

@@ -15,7 +15,7 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
 def read_dates(texts: Iterable[str]) -> dict[str, str]:
-    """Each as records hold it. Together they must show whether the day or the month comes first."""
+    """Convert a file's dates, which together must show whether the day or the month is first."""
     distinct = set(texts) - {""}
     short = [match for text in sorted(distinct) if (match := _YEAR_LAST.match(text))]
     day_first = any(int(match[1]) > 12 or match[2] == "." for match in short)
@@ -34,7 +34,7 @@ def _read(text: str, day_first: bool) -> str:
             return stamp(datetime.fromtimestamp(int(text), UTC))
         if re.fullmatch(r"\d{5}(\.\d+)?", text):
             return stamp(_SPREADSHEET_EPOCH + timedelta(seconds=round(float(text) * 86400)))
-        # The parser fills in what is missing, which two different fillings reveal.
+        # The parser fills in what a date lacks, so a whole date is the same with two fillings.
         with warnings.catch_warnings(action="error"):
             one, other = (
                 parser.parse(text, default=filling, dayfirst=day_first and not text[:4].isdigit())

@@ -1,19 +1,20 @@
-"""A store's records as series, in the order of their commits."""
+"""A store's records, arranged as series in the order of their commits."""
 
+import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..importers.peers import METADATA
 from ..rules.metrics import definition
 from ..stats.windows import Floats
 from ..text.patterns import selects
-from ..text.quantities import base_unit, format_value
+from ..text.quantities import base_unit
 from . import ancestry
-from .records import Acceptance
 from .store import HistoryStore
 
 _BARS = "".join(map(chr, range(0x2581, 0x2589)))
@@ -21,6 +22,7 @@ _FLAT = 0.1
 """A sparkline spans at least this share of its level, so that noise does not look like change."""
 
 RECENT = 30
+"""A sparkline has at most this many bars."""
 
 
 class Moment(NamedTuple):
@@ -33,7 +35,7 @@ class Moment(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """What makes points one series."""
+    """What the points of one series have in common. `key` names their machine and settings."""
 
     test: str
     name: str | None
@@ -48,22 +50,21 @@ class Identity(NamedTuple):
 
     @property
     def higher_is_better(self) -> bool:
-        """True of rates."""
         return definition(self.metric, self.unit).higher_is_better
 
     def matches(self, pattern: str) -> bool:
-        """By its id, its label, its function or its file."""
+        """Say whether a pattern selects the test by its id, label, function or file."""
         file, _, function = self.test.partition("::")
         return selects(pattern, {self.test, self.label, file, function})
 
 
 @dataclass(frozen=True)
 class TimeSeries:
-    """Every run is a point, so a commit can have several."""
+    """One metric of one measurement over time, with a point for every run."""
 
     of: Identity
     moments: NDArray[np.intp]
-    """Positions in `History.moments`, ascending."""
+    """The position of each point in `History.moments`, in ascending order."""
     values: Floats
 
 
@@ -84,22 +85,52 @@ class History:
                         if column := columns[key]:
                             column.add(len(moments), value, unit)
                 moments.append(Moment(run.commit, run.date, run.dirty, setup.shown))
-        self.acceptances: list[Acceptance] = list(store.acceptances())
+        self.acceptances = list(store.acceptances())
         dates = {each.commit: each.date for each in self.acceptances}
         dates |= {m.commit: m.date for m in sorted(moments, key=lambda m: m.date, reverse=True)}
-        self.ranks = ancestry.ranks(store.start, dates)
-        order = sorted(
-            range(len(moments)), key=lambda i: (self.ranks[moments[i][0]], moments[i][1])
-        )
+        self.dates, self.ranks = dates, ancestry.ranks(store.start, dates)
+        when = [(self.ranks[moment.commit], moment.date) for moment in moments]
+        order = sorted(range(len(moments)), key=when.__getitem__)
         self.moments = [moments[index] for index in order]
         place = np.argsort(np.array(order, dtype=np.intp))
-        found = (column.series(place) for column in columns.values() if column)
+        found = [column.series(place) for column in columns.values() if column]
+        for field in sorted({field for moment in moments for field in moment.shown}):
+            if field in ("python", "torch") or field.startswith(METADATA):
+                found = list(self._split_by(field, found))
         self.series = sorted(found, key=lambda series: (series.of.label, series.of[2:]))
 
     def points(self, series: TimeSeries) -> Iterator[tuple[Moment, float]]:
-        """Oldest first."""
+        """Yield the points of a series, oldest first."""
         moments = (self.moments[index] for index in series.moments.tolist())
         return zip(moments, series.values.tolist(), strict=True)
+
+    def _split_by(self, field: str, whole: list[TimeSeries]) -> Iterator[TimeSeries]:
+        """Split each series in which values of `field` run side by side, as in a matrix of jobs.
+
+        An upgrade, in which one value follows another, stays in its series and shows as a step.
+        """
+        texts = [variant(field, moment.shown) for moment in self.moments]
+        names, codes = np.unique(texts, return_inverse=True)
+        ranks = np.array([self.ranks[moment.commit] for moment in self.moments])
+        for series in whole:
+            own, at = codes[series.moments], ranks[series.moments]
+            switches, used = np.diff(own) != 0, np.unique(own)
+            shared_commits = len(set(at[1:][switches & (np.diff(at) == 0)]))
+            returns = switches.sum() - (len(used) - 1)
+            if returns < (1 if shared_commits > 1 else 3):
+                yield series
+                continue
+            for code in used:
+                of = series.of._replace(key=f"{series.of.key}, {names[code]}".strip(", "))
+                yield TimeSeries(of, series.moments[own == code], series.values[own == code])
+
+
+def variant(field: str, shown: Mapping[str, str]) -> str:
+    """Word a field as the key of a split series has it, such as `python 3.12`."""
+    if field.startswith(METADATA):
+        return f"{field.removeprefix(METADATA)} {shown.get(field, 'unset')}"
+    minor = re.match(r"\d+\.\d+", shown.get(field, ""))
+    return f"{field} {minor[0] if minor else 'unknown'}"
 
 
 class _Column:
@@ -119,16 +150,7 @@ class _Column:
 
 
 def sparkline(values: Sequence[float]) -> str:
-    """One bar for each value."""
+    """Draw one bar for each value."""
     low = min(values)
     span = max(max(values) - low, _FLAT * low) or 1.0
     return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)
-
-
-def trend(series: TimeSeries, now: float) -> str:
-    """The latest runs, and then `now`."""
-    recent = series.values[-RECENT:].tolist()
-    bars = sparkline([*recent, now])
-    low, high = (format_value(each(recent), series.of.unit) for each in (min, max))
-    runs = f"{len(recent)} run{'s' * (len(recent) > 1)}"
-    return f"{series.of.metric} {bars[:-1]} {bars[-1]} (the last {runs}, {low} to {high}; then now)"

@@ -1,6 +1,5 @@
-"""A history as a CSV file, with one value to a row."""
+"""Reading a history from a CSV file that has one value in each row."""
 
-import math
 import re
 import unicodedata
 
@@ -14,29 +13,32 @@ from .records import FORMAT, Setup, StoredRow, StoredRun
 
 COLUMNS = ("commit", "date", "test", "metric", "value", "unit")
 REQUIRED = ("value", "test", "metric")
+_MACHINE = ("device", "machine", "cpu", "python")
+"""Rows that differ in one of these optional columns belong to different series."""
 
 _Measurements = dict[tuple[str, str | None], dict[str, tuple[float, str]]]
 
 
 def read_table(sheet: sheets.Sheet) -> list[StoredRun]:
-    """One run for each commit and date. A value that is given again is a further run."""
-    commit, date, test, metric, value, unit, name, device = map(
-        sheet.column, (*COLUMNS, "name", "device")
-    )
+    """Make one run for each commit and date. A value that is given again is a further run."""
+    commit, date, test, metric, value, unit, name = map(sheet.column, (*COLUMNS, "name"))
+    machine = [column for column in map(sheet.column, _MACHINE) if column is not None]
     found: dict[tuple[str, str, str], list[_Measurements]] = {}
     seen: dict[tuple[object, ...], int] = {}
     for row in sheet.rows():
         number = row.number(value, fractions="sometimes")
-        if number is None:  # A gap.
+        if number is None:
             continue
-        if not (row.text(test) and row.text(metric)) or not 0 <= number < math.inf:
-            raise row.error("lacks a test or a metric, or is negative", "complete or delete it")
-        when = (_commit(row, commit), row.text(date), _text(row, device))
+        if not (row.text(test) and row.text(metric)) or number < 0:
+            raise row.error("has no test, no metric or a negative value", "correct or delete it")
+        key = ", ".join(filter(None, (_text(row, column) for column in machine)))
+        when = (_commit(row, commit), row.text(date), key)
         what, word = (_text(row, test), _text(row, name) or None), _metric(_text(row, metric))
         repeats, repeat = found.setdefault(when, [{}]), 0
         if word in repeats[0].get(what, ()):
             repeat = seen[when, what, word] = seen.get((when, what, word), 0) + 1
-            repeats += [{}] * (repeat == len(repeats))
+            if repeat == len(repeats):
+                repeats.append({})
         figure = float(number), _unit(row.text(unit), word)
         repeats[repeat].setdefault(what, {})[word] = figure
     try:
@@ -55,7 +57,7 @@ def _rows(measurements: _Measurements) -> list[StoredRow]:
 
 
 def _text(row: sheets.Row, column: int | None) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running it."""
+    """Read a cell without the apostrophe that keeps a spreadsheet from taking it for a formula."""
     text = unicodedata.normalize("NFC", row.text(column))
     return text[1:] if text[:1] == "'" and re.match(r"['\s]*[=+@-]", text) else text
 
@@ -63,7 +65,9 @@ def _text(row: sheets.Row, column: int | None) -> str:
 def _commit(row: sheets.Row, column: int | None) -> str:
     text = row.text(column).removeprefix("'")
     if "+" in text and re.fullmatch(r"\d([.,]\d+)?E\+\d+", text):
-        raise row.error(f"has the commit {text}, which a spreadsheet rounded", "format it as text")
+        raise row.error(
+            f"has the commit {text}, which a spreadsheet rounded", "format that column as text"
+        )
     return text.lower() if is_hash(text) else text
 
 

@@ -1,4 +1,4 @@
-"""A recorded file's bytes, within limits, whatever its name and compression."""
+"""Reading a recorded file's bytes within limits, whatever its name and compression."""
 
 import gzip
 import zlib
@@ -8,7 +8,7 @@ from ..system.files import checked_size, to_utf8
 from ..text.errors import InputError
 
 MAX_MB = 2048
-"""Largest file read, after gzip is expanded: about five million events with shapes."""
+"""No larger file is read, once gzip is expanded. It holds about five million trace events."""
 
 _UNMEASURED_MB = 128
 _BLOCK_BYTES = 1 << 20
@@ -21,7 +21,7 @@ _OTHER_FORMATS = {
 
 
 def read_content(path: Path, limit_mb: int | None = None) -> bytearray:
-    """The file as UTF-8. The buffer is mutable so that a reader can free it when done."""
+    """Read a file as UTF-8. The buffer is mutable so that a reader can free it when done."""
     try:
         content = _read(path, limit_mb or MAX_MB)
     except EOFError:
@@ -35,7 +35,9 @@ def read_content(path: Path, limit_mb: int | None = None) -> bytearray:
     if (converted := to_utf8(content)) is not content:
         content = bytearray(converted)
     if not content or content.isspace():
-        raise InputError(f"{path} is empty; the profiler may have been stopped before it wrote")
+        raise InputError(
+            f"{path} is empty; its tool may have been stopped early, so record it again"
+        )
     for magic, description in _OTHER_FORMATS.items():
         if content.startswith(magic):
             raise InputError(f"{path} is {description}")

@@ -1,4 +1,4 @@
-"""Commits made ready to run the working tree's tests."""
+"""Checking out and building commits, so that they can run the working tree's tests."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ _TIMEOUT_S = 900
 
 
 class Checkouts:
-    """Asks the working tree which tests `args` select. A commit is checked out and built once."""
+    """The tests that `args` select in the working tree, and a checkout of each commit for them."""
 
     def __init__(self, top: Path, args: Sequence[str], setup: str | None, scratch: Path) -> None:
         self.top, self._setup, self.scratch = top, setup, scratch
@@ -38,7 +38,7 @@ class Checkouts:
         if collected.errors or not collected.tests:
             file, why = next(iter(collected.errors.items()), ("", ""))
             raise InputError(
-                f"{file} cannot be collected: {why}; mend it, or select other tests after --"
+                f"{file} cannot be collected: {why}; fix it, or select other tests after --"
                 if file
                 else "no performance test is selected; name some after --, as for pytest"
             )
@@ -47,14 +47,14 @@ class Checkouts:
         self._sides: dict[str, Side] = {}
 
     def digest(self) -> str:
-        """Of all that a measurement depends on besides its commits."""
+        """Hash all that a measurement depends on besides its commits."""
         whole = hashlib.sha256(repr((self._own.args, self._setup, self.tests)).encode())
         for path, _ in lending.files_of_tests(self.top, self._files):
             whole.update(path.read_bytes())
         return whole.hexdigest()
 
     def side(self, commit: str) -> Side:
-        """Raises InputError where the commit does not build."""
+        """Check out and build a commit, once. It raises InputError where the build fails."""
         if commit not in self._sides:
             base = checkout.prepare(self._root, commit, self.scratch / commit)
             lending.lend_tests(base, self._files)

@@ -1,5 +1,6 @@
 """A whole bisect: from two revisions to the commits that made each test slower."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,15 +17,23 @@ from .search import Found, Search, answer
 from .trials import Counts, Trials
 
 
+@dataclass(frozen=True)
+class Undecided:
+    """A measurement of which nobody can say whether the range made it slower."""
+
+    test: str
+    name: str | None
+    reason: str
+
+
 @dataclass
 class Bisected:
     """What the search found, and what it could not look at."""
 
     culprits: list[Found] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
-    """Why, by commit."""
-    undecided: list[Result] = field(default_factory=list)
-    """Measurements that could not be told from noise across the whole range."""
+    """Why each skipped commit could not be measured."""
+    undecided: list[Undecided] = field(default_factory=list)
 
 
 def bisect(
@@ -34,7 +43,7 @@ def bisect(
     tolerance: float,
     progress: Progress,
 ) -> Bisected:
-    """From the current folder. `revisions` are the good one and the bad one."""
+    """Search the current repository. `revisions` are the good one and the bad one."""
     (top, good), (_, bad) = (git.resolve(Path.cwd(), revision) for revision in revisions)
     if not (line := _line(top, good, bad)):
         raise InputError(
@@ -50,21 +59,31 @@ def bisect(
         if not wholes:
             trials.finish()
             raise InputError(_why_nothing_ran(trials))
-        found.undecided = [result for result in wholes if answer(result) == "cannot tell"]
+        found.undecided = [
+            Undecided(each.test, each.name, each.reason)
+            for each in wholes
+            if answer(each) == "cannot tell"
+        ] + [
+            Undecided(test, None, f"it cannot be measured at {short(commit)}: {why}")
+            for commit, reasons in trials.broken.items()
+            for test, why in reasons.items()
+        ]
         for number, whole in enumerate(slower := [r for r in wholes if answer(r) == "different"]):
             trials.tests = list(dict.fromkeys(result.test for result in slower[number:]))
-            found.culprits += _followed(top, _OneMeasurement(trials, whole, progress), line)
+            place = f"slowdown {number + 1} of {len(slower)}"
+            found.culprits += _followed(top, _TestComparer(trials, whole, progress, place), line)
         trials.finish()
     found.skipped = {commit: next(iter(why.values())) for commit, why in trials.broken.items()}
     return found
 
 
-class _OneMeasurement:
-    """The search's bench."""
+class _TestComparer:
+    """Answers the search's questions about one measurement, and reports its progress."""
 
-    def __init__(self, trials: Trials, of: Result, progress: Progress) -> None:
+    def __init__(self, trials: Trials, of: Result, progress: Progress, place: str) -> None:
         self._trials, self._test, self._name, self._progress = trials, of.test, of.name, progress
         self._told: set[tuple[str, str]] = set()
+        self._place = place
 
     def compare(self, old: str, new: str) -> Result | None:
         results = self._trials.compare(old, new, self._test)
@@ -81,20 +100,25 @@ class _OneMeasurement:
     def counts(self, commit: str) -> Counts | None:
         return self._trials.counts(commit, self._test, self._name)
 
+    def narrowed(self, commits: int) -> None:
+        steps = math.ceil(math.log2(commits))
+        left = f"about {steps} steps" if steps > 1 else "about 1 step"
+        self._progress.say(f"{self._place}: {commits} commits left, {left} to go")
 
-def _followed(top: Path, bench: _OneMeasurement, line: Sequence[str]) -> Iterator[Found]:
-    """A merge is to blame only if no commit of the branch that it brought in is."""
-    for found in Search(bench, line).run():
+
+def _followed(top: Path, comparer: _TestComparer, line: Sequence[str]) -> Iterator[Found]:
+    """Search a line of commits, and then the branch of any merge that is to blame."""
+    for found in Search(comparer, line).run():
         merge = found.commits[0]
         side = git.commit_of(top, f"{merge}^2") if len(found.commits) == 1 else None
         fork = side and git.run(top, "merge-base", f"{merge}^1", side).text
         branch = _line(top, fork, side) if side and fork else []
-        inside = list(_followed(top, bench, branch)) if branch else []
+        inside = list(_followed(top, comparer, branch)) if branch else []
         yield from inside or [found]
 
 
 def _line(top: Path, good: str, bad: str) -> list[str]:
-    """From `good` to `bad`, by first parents where they lead there. Empty where none does."""
+    """List the commits from `good` to `bad`, by first parents if possible. There may be none."""
     listed = git.run(top, "rev-list", "--parents", "--ancestry-path", f"{good}..{bad}").text or ""
     parents = {commit: rest for commit, *rest in map(str.split, listed.splitlines())}
     line = [bad] if parents else []
@@ -107,4 +131,4 @@ def _why_nothing_ran(trials: Trials) -> str:
     for commit, reasons in trials.broken.items():
         why = next(iter(reasons.values()))
         return f"{short(commit)} cannot be measured: {why}; name two commits that run the tests"
-    return "the selected tests measure nothing that has a baseline; select others after --"
+    return "the selected tests are skipped or measure nothing; select others after --"

@@ -1,4 +1,4 @@
-"""Halving a range of commits until each slowdown has its own."""
+"""Halving a range of commits until each slowdown is traced to its own commit."""
 
 import math
 from collections.abc import Sequence
@@ -16,13 +16,16 @@ _TELLING = 0.01
 
 
 class Comparer(Protocol):
-    """Measures one measurement of one test. None says that a commit cannot run it."""
+    """Takes one measurement of one test at any commit, or gives None where it cannot run."""
 
     def compare(self, old: str, new: str) -> Result | None:
-        """In pairs of processes, and in more of them while the answer is open."""
+        """Time both commits in pairs of processes, with more pairs while the answer is open."""
 
     def counts(self, commit: str) -> dict[str, float] | None:
-        """Exact, and much cheaper."""
+        """Count a commit's work, which is exact and much cheaper than a comparison."""
+
+    def narrowed(self, commits: int) -> None:
+        """Report that the search has come down to this many commits."""
 
 
 @dataclass(frozen=True)
@@ -34,31 +37,31 @@ class Found:
 
 
 def answer(result: Result) -> Answer:
-    """Whether the newer commit is slower."""
+    """Say whether the newer commit is slower."""
     if result.verdict == "regressed":
         return "different"
     return "the same" if result.verdict in ("ok", "improved") else "cannot tell"
 
 
 def deciding(result: Result) -> tuple[str, Metric]:
-    """Of a result that regressed, the first metric that did, with kernel time before wall time."""
+    """Pick the first metric of a result that regressed, preferring a device's own time."""
     slower = [(name, m) for name, m in result.metrics.items() if m.verdict == "regressed"]
-    return min(slower, key=lambda pair: pair[1].source != "traced")
+    return min(slower, key=lambda pair: pair[1].source not in ("traced", "predicted"))
 
 
 class Search:
-    """For one measurement that is slower at the end of `line` than at its start.
+    """The search for one measurement that is slower at the end of `line` than at its start.
 
     Half of a range may be inferred to hold the slowdown, but nothing is named unless it was
     measured directly.
     """
 
-    def __init__(self, bench: Comparer, line: Sequence[str]) -> None:
-        self._bench, self._line = bench, line
+    def __init__(self, comparer: Comparer, line: Sequence[str]) -> None:
+        self._comparer, self._line = comparer, line
         self._metric, self._least = "", 0.0
 
     def run(self) -> list[Found]:
-        """Oldest first."""
+        """Return the slowdowns, oldest first."""
         whole = self._compare(0, len(self._line) - 1)
         if whole is None or answer(whole) != "different":
             return []
@@ -76,8 +79,9 @@ class Search:
         return inside or [Found(self._line[low + 1 : high + 1], result)]
 
     def _halved(self, low: int, high: int, size: float) -> list[Found]:
-        """Empty where the range cannot be split, or its parts are each within the tolerance."""
+        """Search each half. It finds nothing where each part is within the tolerance."""
         for middle in _from_the_middle(low, high):
+            self._comparer.narrowed(high - low)
             if (left := self._compare(low, middle)) is None:
                 continue
             rest = size - self._size(left)
@@ -120,15 +124,16 @@ class Search:
 
     def _counted(self, low: int, high: int, name: str) -> tuple[int, float] | None:
         for middle in _from_the_middle(low, high):
-            if (counts := self._bench.counts(self._line[middle])) and name in counts:
+            self._comparer.narrowed(high - low)
+            if (counts := self._comparer.counts(self._line[middle])) and name in counts:
                 return middle, counts[name]
         return None
 
     def _compare(self, low: int, high: int) -> Result | None:
-        return self._bench.compare(self._line[low], self._line[high]) if low < high else None
+        return self._comparer.compare(self._line[low], self._line[high]) if low < high else None
 
     def _size(self, result: Result) -> float:
-        """The log of the change, so that the sizes of two halves add up."""
+        """Return the log of the change, so that the sizes of two halves add up."""
         metric = result.metrics.get(self._metric)
         if metric is None or metric.baseline is None:
             return 0.0
@@ -136,5 +141,5 @@ class Search:
 
 
 def _from_the_middle(low: int, high: int) -> list[int]:
-    """The commits between, so that one which cannot run is replaced by its neighbour."""
+    """List the commits between, middle first, so that a neighbour stands in for a broken one."""
     return sorted(range(low + 1, high), key=lambda index: abs(2 * index - low - high))

@@ -29,16 +29,15 @@ Counts = dict[str, float]
 
 
 class _Notebook(msgspec.Struct):
-    """Each table is by commit, or by two with a space between, and then by test."""
+    """What a search has measured, by commit (or by two, joined with a space) and then by test."""
 
     digest: str
     compared: dict[str, dict[str, list[Result]]] = {}
     counted: dict[str, dict[str, list[tuple[str | None, Counts]]]] = {}
-    broken: dict[str, dict[str, str]] = {}
 
 
 class Trials:
-    """What has been measured is kept in `notebook`, so that an interrupted search can go on."""
+    """Measures commits, and keeps each answer in `notebook` so that a search can be resumed."""
 
     def __init__(
         self, checkouts: Checkouts, tolerance: float, notebook: Path, progress: Progress
@@ -47,46 +46,45 @@ class Trials:
         self._progress, self._say = progress, progress.say
         self._notes = _Notebook(f"{checkouts.digest()} {tolerance}")
         self.tests: Sequence[str] = checkouts.tests
-        """Those still being searched for. They share their processes."""
-        with suppress(OSError, msgspec.DecodeError):  # It is only a cache.
+        """The tests that are still being searched for, which share their processes."""
+        self.broken: dict[str, dict[str, str]] = {}
+        """Why each commit could not run each test."""
+        with suppress(OSError, msgspec.DecodeError):  # The notebook is only a cache.
             saved = msgspec.json.decode(notebook.read_bytes(), type=_Notebook)
             if saved.digest == self._notes.digest:
                 self._notes.compared, self._notes.counted = saved.compared, saved.counted
                 self._say(f"resuming: {len(saved.compared)} comparisons were already made")
 
-    @property
-    def broken(self) -> dict[str, dict[str, str]]:
-        """Why each commit could not run each test."""
-        return self._notes.broken
-
     def compare(self, old: str, new: str, test: str) -> list[Result]:
-        """Each measurement of the test. Empty where either commit cannot run it."""
+        """Compare each measurement of a test. There are none where a commit cannot run it."""
         known = self._notes.compared.setdefault(f"{old} {new}", {})
         if test not in known and not any(self.broken.get(c, {}).get(test) for c in (old, new)):
             self._say(f"comparing {short(old)} with {short(new)}")
             if self._ready(old) and self._ready(new):
-                with self._progress.during("measuring", mid_line=False):
+                with self._progress.during(f"{short(old)} to {short(new)}", mid_line=False):
                     known |= self._in_pairs(old, new, [t for t in self.tests if t not in known])
                 self._save()
         return known.get(test, [])
 
     def counts(self, commit: str, test: str, name: str | None) -> Counts | None:
-        """From one call or two, with no stopwatch. None where the commit cannot run the test."""
+        """Count a measurement's work without timing it, or return None where it cannot run."""
         known = self._notes.counted.setdefault(commit, {})
         if test not in known and not self.broken.get(commit, {}).get(test) and self._ready(commit):
             self._say(f"counting the work of {short(commit)}")
-            with suppress(InputError):  # A comparison will say why.
+            counting = self._progress.during(short(commit), mid_line=False)
+            with counting, suppress(InputError):  # A comparison will say what went wrong.
                 known |= self._counted(commit)
             self._save()
         return dict(known.get(test, [])).get(name)
 
     def finish(self) -> None:
-        """Forget it all."""
+        """Delete the notebook, since the search has ended."""
         self._path.unlink(missing_ok=True)
 
     def _ready(self, commit: str) -> bool:
         try:
-            self._checkouts.side(commit)
+            with self._progress.during(f"preparing {short(commit)}", mid_line=False):
+                self._checkouts.side(commit)
         except InputError as error:
             self._give_up(commit, self._checkouts.tests, str(error))
             return False
@@ -108,7 +106,9 @@ class Trials:
         touched, results = touched_lines((p.heads for p in found.values()), head[1], base[1]), {}
         for test in tests:
             heads, bases = found[test].heads, found[test].bases
-            if all([self._ran(old, bases[0]), self._ran(new, heads[0])]):
+            if bases[0].status == heads[0].status == "skipped":
+                results[test] = []
+            elif all([self._ran(old, bases[0]), self._ran(new, heads[0])]):
                 ones = [
                     structs.replace(m, budget=self._budget(m.budget)) for m in heads[0].measured
                 ]
@@ -119,8 +119,9 @@ class Trials:
 
     def _counted(self, commit: str) -> dict[str, list[tuple[str | None, Counts]]]:
         invocation, root = self._checkouts.side(commit)
-        untimed = replace(invocation, args=["--spyre-work-only", *invocation.args])
-        process = OnDemand(untimed, Assignment(str(root), prices=False))
+        if "--spyre-compile-only" not in invocation.args:  # That mode times nothing anyway.
+            invocation = replace(invocation, args=["--spyre-work-only", *invocation.args])
+        process = OnDemand(invocation, Assignment(str(root), prices=False))
         process.collect_only_the_files_of(self.tests)
         outcomes = list(process.run(self.tests, self._progress.update))
         return {
@@ -133,7 +134,7 @@ class Trials:
         }
 
     def _budget(self, own: Budget) -> Budget:
-        """The search's tolerance for times, the test's own for the rest, and no limit."""
+        """Give times the search's tolerance, keep the test's own for the rest, and drop limits."""
         usual = merge((), own.name, self._tolerance)
         times = {name: usual.tolerances[name] for name in (*TIMES, *TOKEN_TIMES, WORK)}
         if own.tolerances[COMPILE_CALLS] is not None and COMPILE_CALLS not in own.named:

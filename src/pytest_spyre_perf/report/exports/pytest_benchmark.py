@@ -1,4 +1,4 @@
-"""pytest-benchmark's saved runs, and its statistics."""
+"""The export in pytest-benchmark's format, and that tool's statistics."""
 
 import json
 import statistics
@@ -12,17 +12,22 @@ from ...rules.metrics import WALL
 
 
 def saved_run(results: Results) -> str:
-    """As --benchmark-json writes it."""
+    """Write the results as --benchmark-json does."""
     entries = [_entry(result) for result in results.results if WALL in result.metrics]
     commit = {"id": results.commit or "unversioned", "dirty": results.dirty}
-    machine = next((r.environment.hardware for r in results.results if r.environment), {})
-    top = {"machine_info": {"cpu": {"brand_raw": machine.get("cpu", "")}}, "commit_info": commit}
+    known = (r.environment.shown | r.environment.hardware for r in results.results if r.environment)
+    where: dict[str, str] = next(known, {})
+    machine = {
+        "cpu": {"brand_raw": where.get("cpu", "")},
+        "python_version": where.get("python", ""),
+    }
+    top = {"machine_info": machine, "commit_info": commit}
     saved = top | {"benchmarks": entries, "datetime": results.date, "version": "5.2.3"}
     return json.dumps(saved, indent=1, default=repr)
 
 
 def stats(seconds: Sequence[float]) -> dict[str, Any]:
-    """Every field of its `stats`, by its definitions."""
+    """Compute every field of pytest-benchmark's `stats`, by that tool's definitions."""
     data = sorted(seconds)
     mean, stddev = statistics.fmean(data), statistics.stdev(data) if len(data) > 1 else 0.0
     q1, q3 = np.quantile(data, [0.25, 0.75], method="hazen").tolist()
