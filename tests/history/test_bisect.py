@@ -117,7 +117,7 @@ def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as first:
-        next(line for line in first.stderr if "different" in line)
+        next(line for line in first.stderr if "slower" in line)
         first.send_signal(signal.SIGINT)
         assert "goes on from here" in first.stderr.read()
     done = project.command(*args)

@@ -169,7 +169,7 @@ def test_pytest_adds_its_run_and_a_failure_shows_the_trend(cli, one_test):
 
     after = one_test.outside / "results.json"
     diff = one_test.command("diff", "before.json", after)
-    assert (diff.code, "wall time 4.00 ms, was 2.00 ms" in diff.text) == (1, True)
+    assert (diff.code, "wall time +100.0%" in diff.text) == (1, True)
     assert one_test.command("diff", after, after).code == 0
     merged = one_test.command("report", "before.json", after).text
     for report in (run.report, red.report):

@@ -24,6 +24,7 @@ def google(slow=1.0, count=1):
         for t in (1990, 2000, 2010)
     ]
     rows.append(row(0, 7, run_type="aggregate", aggregate_name="stddev"))
+    rows.append(row(0, 8, run_type="aggregate"))
     rows.append(
         {"name": "BM_BigO", "run_type": "aggregate", "aggregate_name": "BigO", "big_o": "N"}
     )

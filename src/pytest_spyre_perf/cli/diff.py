@@ -82,7 +82,10 @@ def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
         raise InputError(f"{results} holds results, and {why}; compare two files of one kind")
     if not args.compare_anyway:
         _refuse_other_machine(old, new)
-    elif len(old.results) == len(new.results) == 1:
+    # A run that lost requests does not show its true load, so its name may differ.
+    if len(old.results) == len(new.results) == 1 and (
+        args.compare_anyway or new.results[0].verdict == "error"
+    ):
         old = replace(old, results=(replace(old.results[0], test=new.results[0].test),))
     found = text.worst_first(compare_results(old, new, tolerance))
     compared = [result for result in found if result.verdict not in ("not-compared", "error")]
@@ -94,13 +97,13 @@ def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
         top = (errors or compared)[0]
         whole = FileComparison(top.verdict, top.reason, top.metrics, top.causes, top.notes)
         print(as_json(replace(whole, results=tuple(found))))
-    else:
+    elif compared:
         for result in failures[:_TOLD]:
             print(text.failure(result), end="\n\n")
         print(*text.summary(found), sep="\n")
-    if errors and not failures:
-        raise InputError(printable(f"{text.label(errors[0])} failed {errors[0].reason}"))
-    return int(bool(failures))
+    if not compared:
+        raise InputError(printable(f"nothing was compared, after an error {errors[0].reason}"))
+    return 1 if failures else 2 if errors else 0
 
 
 def _refuse_other_machine(old: "Results", new: "Results") -> None:

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import msgspec
 
 from ..baselines import keys
-from ..gate.predicted import spyre_plan
 from ..importers.peers import IMPORTED
 from ..model import Metric, Record, Result
 from ..rules.metrics import definition
@@ -84,8 +83,9 @@ def place_of(result: Result) -> tuple[str, dict[str, str]]:
     if not environment:
         return result.device or "", {}
     shown = environment.shown | environment.hardware
-    if plan := spyre_plan(result.candidate):
-        shown["cost model"] = plan.cost_model
+    work = result.candidate and result.candidate.work
+    if work and work.plan and work.plan.spyre:
+        shown["cost model"] = work.plan.spyre.cost_model
     if environment.device == IMPORTED and not result.device:  # It is another tool's own file.
         return ", ".join(keys.machine_of(environment).values()), shown
     return keys.folder(environment), shown

@@ -34,7 +34,7 @@ def read_pytest_benchmark(file: Json) -> PeerResults:
     environment = _environment(
         hardware={
             "cpu": cpu.get("brand_raw") or cpu.get("brand") or machine.get("processor"),
-            "cores": cpu.get("count") and f"{cpu['count']} cores",
+            "cores": cpu.get("count") and f"{int(cpu['count'])} cores",
             "system": machine.get("system"),
             "architecture": machine.get("machine"),
         },
@@ -64,14 +64,19 @@ def read_google_benchmark(file: Json) -> PeerResults:
     caches = "/".join(str(int(cache["size"]) >> 10) for cache in context.get("caches") or ())
     cores, mhz = context.get("num_cpus"), context.get("mhz_per_cpu")
     environment = _environment(
-        hardware={"cores": cores and f"{cores} cores", "caches": caches and f"{caches} KiB caches"},
+        hardware={
+            "cores": cores and f"{int(cores)} cores",
+            "caches": caches and f"{caches} KiB caches",
+        },
         settings={"source": tool, "build": context.get("library_build_type")},
         shown={"clock": mhz and f"{float(mhz) / 1e3:.1f} GHz"},
     )
     runs: dict[str, dict[str, list[Json]]] = {}
     for row in file["benchmarks"]:
         suffixed = re.fullmatch(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", row["name"])
-        name, kind = suffixed.groups() if suffixed and "run_type" not in row else (row["name"], "")
+        sample = row.get("run_type") == "iteration"
+        name, kind = suffixed.groups() if suffixed and not sample else (row["name"], "")
+        kind = kind or ("unnamed" if row.get("run_type") == "aggregate" else "")
         kind = row.get("aggregate_name") or kind
         if kind not in ("BigO", "RMS") and not row.get("skipped"):
             runs.setdefault(str(row.get("run_name", name)), {}).setdefault(kind, []).append(row)

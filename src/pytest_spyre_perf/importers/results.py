@@ -59,8 +59,11 @@ def as_peers(content: bytes | bytearray, path: Path) -> PeerResults | None:
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is cut short or not JSON ({error}); save it again") from None
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
-        lacking = isinstance(error, KeyError)
-        what = f"lacks the field {error}" if lacking else f"has a bad field ({error})"
+        what = "has a field of the wrong type, such as text or null where a number belongs"
+        if isinstance(error, KeyError):
+            what = f"lacks the field {error}"
+        elif isinstance(error, ValueError):
+            what = f"has a bad value ({error})"
         raise InputError(f"{path} {what}; use the file as its tool wrote it") from None
     if not found:
         return None

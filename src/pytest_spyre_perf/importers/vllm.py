@@ -1,6 +1,7 @@
 """The reader of `vllm bench` results, in which runs under the same load are repeats."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -67,7 +68,7 @@ def _load(run: Json, metadata: Sequence[str]) -> str:
         if served and run.get(key)
     ]
     words = [_fields(run, _MAIN_LOAD), *lengths, _fields(run, [*_OTHER_LOAD, *metadata])]
-    return " ".join(filter(None, words))
+    return re.sub(r"(=\d+)\.0(?= |$)", r"\1", " ".join(filter(None, words)))
 
 
 def _fields(run: Json, keys: Sequence[str]) -> str:

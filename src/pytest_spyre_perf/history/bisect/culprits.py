@@ -68,7 +68,7 @@ def bisect(
             for commit, reasons in trials.broken.items()
             for test, why in reasons.items()
         ]
-        for number, whole in enumerate(slower := [r for r in wholes if answer(r) == "different"]):
+        for number, whole in enumerate(slower := [r for r in wholes if answer(r) == "slower"]):
             trials.tests = list(dict.fromkeys(result.test for result in slower[number:]))
             place = f"slowdown {number + 1} of {len(slower)}"
             found.culprits += _followed(top, _TestComparer(trials, whole, progress, place), line)
@@ -91,10 +91,8 @@ class _TestComparer:
         if result and (old, new) not in self._told:
             self._told.add((old, new))
             changes = [m.change or 0 for m in result.metrics.values() if m.tolerance is not None]
-            self._progress.say(
-                f"{self._test}, {short(old)} to {short(new)}: {answer(result)} "
-                f"({format_change(max(changes, default=0))} in {result.processes} pairs)"
-            )
+            said = f"{answer(result)} ({format_change(max(changes, default=0))})"
+            self._progress.say(f"{self._test}, {short(old)} to {short(new)}: {said}")
         return result
 
     def counts(self, commit: str) -> Counts | None:

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from ...model import Metric, Result
 from ...rules.metrics import COMPILE_CALLS
 
-Answer = Literal["different", "the same", "cannot tell"]
+Answer = Literal["slower", "not slower", "cannot tell"]
 
 _COUNTS = ("plan_bytes", "flops", "traffic", "ops", "syncs", "python_calls", COMPILE_CALLS)
 _TELLING = 0.01
@@ -39,8 +39,8 @@ class Found:
 def answer(result: Result) -> Answer:
     """Say whether the newer commit is slower."""
     if result.verdict == "regressed":
-        return "different"
-    return "the same" if result.verdict in ("ok", "improved") else "cannot tell"
+        return "slower"
+    return "not slower" if result.verdict in ("ok", "improved") else "cannot tell"
 
 
 def deciding(result: Result) -> tuple[str, Metric]:
@@ -63,7 +63,7 @@ class Search:
     def run(self) -> list[Found]:
         """Return the slowdowns, oldest first."""
         whole = self._compare(0, len(self._line) - 1)
-        if whole is None or answer(whole) != "different":
+        if whole is None or answer(whole) != "slower":
             return []
         self._metric, metric = deciding(whole)
         self._least = math.log1p(metric.tolerance or 0) / 2
@@ -72,7 +72,7 @@ class Search:
     def _measured(self, low: int, high: int) -> list[Found]:
         """Measure the range. Where no part of it is slower by itself, it is named whole."""
         result = self._compare(low, high)
-        if result is None or answer(result) != "different":
+        if result is None or answer(result) != "slower":
             return []
         size = self._size(result)
         inside = self._by_counts(low, high, result) or self._halved(low, high, size)
@@ -85,7 +85,7 @@ class Search:
             if (left := self._compare(low, middle)) is None:
                 continue
             rest = size - self._size(left)
-            if answer(left) == "different":
+            if answer(left) == "slower":
                 found = self._measured(low, middle)
                 return found + (self._measured(middle, high) if rest > self._least else [])
             found = self._inferred(middle, high, rest)
@@ -115,7 +115,7 @@ class Search:
         while split := self._counted(before, after, name):
             before, after = (before, split[0]) if split[1] > halfway else (split[0], after)
         step = self._compare(before, after) if after - before == 1 else None
-        if step is None or answer(step) != "different":
+        if step is None or answer(step) != "slower":
             return []
         found = [Found([self._line[after]], step)]
         if self._size(result) - self._size(step) <= self._least:
