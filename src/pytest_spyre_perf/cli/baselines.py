@@ -48,7 +48,7 @@ def _list(args: argparse.Namespace) -> int:
         predicted = f"{times[PREDICTED_DEVICE]} predicted" if PREDICTED_DEVICE in times else ""
         cells = (times.get(WALL, ""), times.get(DEVICE, predicted), len(baseline.processes))
         origin = ((baseline.commit or "")[:12], path.relative_to(store.root).parts[0])
-        rows.append([printable(str(cell)) for cell in (_label(baseline), *cells, *origin)])
+        rows.append([printable(str(cell)) for cell in (changes.label(baseline), *cells, *origin)])
     none = f"no baselines in {store.root}; record them with pytest --spyre-baseline-update"
     headers = ("test", "wall", "device", "processes", "commit", "machine and configuration")
     print(tabulate(rows, headers, disable_numparse=True) if rows else none)
@@ -87,11 +87,12 @@ def _prune(args: argparse.Namespace) -> int:
         if not (args.tests or is_gone_for_good(baseline.test, found.root, collected.tree)):
             command = shlex.join(["spyre-perf", "baselines", "prune", only(baseline.test)])
             why = "another checkout, option or machine may still collect it"
-            print(printable(f"kept {_label(baseline)}: {why}; if it is gone, run {command}"))
+            print(printable(f"kept {changes.label(baseline)}: {why}; if it is gone, run {command}"))
             continue
         if not args.dry_run:
             store.remove(path)
-        print(f"{'would remove' if args.dry_run else 'removed'} {_label(baseline)}: {path}")
+        done = "would remove" if args.dry_run else "removed"
+        print(printable(f"{done} {changes.label(baseline)}: {path}"))
     if not orphans:
         print("no orphaned baselines")
     return _finish(problems)
@@ -156,10 +157,6 @@ def _read_all(store: Store, problems: list[str]) -> Iterator[tuple[Path, Baselin
             yield path, store.read(path)
         except InputError as error:
             problems.append(str(error))
-
-
-def _label(baseline: Baseline) -> str:
-    return printable(changes.label(baseline))
 
 
 def _finish(problems: list[str]) -> int:

@@ -129,14 +129,12 @@ def _refuse_other_machine(old: "Results", new: "Results") -> None:
 def _why_apart(old: "Results", new: "Results") -> str:
     if failed := [result for result in old.results if result.verdict == "error"]:
         return printable(f", since {failed[0].test} failed in the old file: {failed[0].reason}")
-    if not (old.results and new.results):
-        return "; give two runs of performance tests"
-    was, now = (side.results[0] for side in (old, new))
-    single = len(old.results) == len(new.results) == 1 and was.test != now.test
+    firsts = [
+        " on ".join(filter(None, (r.test, r.device))) for s in (old, new) for r in s.results[:1]
+    ]
     return printable(
-        f" (the old one has {was.test}{f' on {was.device}' if was.device else ''}, the new one "
-        f"{now.test}{f' on {now.device}' if now.device else ''}); give two runs of the same "
-        f"benchmarks{', or add --compare-anyway' if single else ''}"
+        f" (they begin with {' and with '.join(firsts) or 'nothing'}); give two runs of the same "
+        "benchmarks, or add --compare-anyway if each file has only one"
     )
 
 

@@ -1,6 +1,7 @@
-"""A store on a git branch. It uses an index of its own, so the working tree is never touched."""
+"""A store on a git branch, which never touches the working tree or the index."""
 
 import io
+import os
 import random
 import re
 import time
@@ -9,19 +10,12 @@ from functools import cached_property
 from pathlib import Path
 
 from ..system import git
-from ..system.paths import lack_of_space
-from ..system.processes import scratch_folder
 from ..text.errors import InputError
 from .records import ACCEPTED, RUNS
 
+_REMEDY = "what it held is untouched, so check the repository's free space and rights"
 _RACES, _REFUSALS = 60, 3
 """A write is tried this often while others keep moving the branch, and while nobody does."""
-
-_AUTHOR = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "spyre-perf"), ("EMAIL", "spyre-perf@localhost"))
-}
 
 
 class Branch:
@@ -107,23 +101,16 @@ class Branch:
         return {name: about.split()[2] for about, _, name in entries if name.endswith(".json")}
 
     def _commit(self, tip: str | None, files: Mapping[str, bytes]) -> str:
-        with scratch_folder() as scratch:
-            paths = [scratch / str(number) for number in range(len(files))]
-            try:
-                for path, data in zip(paths, files.values(), strict=True):
-                    path.write_bytes(data)
-            except OSError as error:
-                raise InputError(lack_of_space(scratch) or str(error)) from None
-            listed = "\n".join(map(str, paths))
-            blobs = self._must("hash-object", "-w", "--no-filters", "--stdin-paths", given=listed)
-            pairs = zip(blobs.split(), files, strict=True)
-            entries = "".join(f"100644 {blob}\t{name}\n" for blob, name in pairs)
-            index = {"GIT_INDEX_FILE": str(scratch / "index")}
-            self._must("read-tree", "--no-sparse-checkout", tip or "--empty", env=index)
-            self._must("update-index", "--index-info", given=entries, env=index)
-            tree = self._must("write-tree", env=index)
-        parents = ("-p", tip) if tip else ()
-        return self._must("commit-tree", tree, *parents, "-m", "Add to the history", env=_AUTHOR)
+        """Make a commit that adds files to `tip`, and move no ref."""
+        ref, message = "refs/spyre-perf-unpublished", "Add to the history"
+        script = [f"commit {ref}", "mark :1", "committer spyre-perf <spyre-perf@localhost> now"]
+        script += [f"data {len(message)}", message]
+        if tip:
+            script.append(f"from {tip}")
+        for name, data in files.items():
+            script += [f"M 100644 inline {name}", f"data {len(data)}", os.fsdecode(data)]
+        script += ["", "get-mark :1", f"reset {ref}", ""]
+        return self._must("fast-import", "--quiet", "--date-format=now", given="\n".join(script))
 
     def _publish(self, commit: str, tip: str | None) -> git.Reply:
         if self._remote is None:
@@ -135,14 +122,8 @@ class Branch:
             git.run(self._repository, "update-ref", self._fetched, commit)
         return reply
 
-    def _must(
-        self,
-        *args: str,
-        given: str = "",
-        env: Mapping[str, str] | None = None,
-        remedy: str = "what it held is untouched, so check the repository's free space and rights",
-    ) -> str:
-        reply = git.run(self._repository, *args, given=given, env=env)
+    def _must(self, *args: str, given: str = "", remedy: str = _REMEDY) -> str:
+        reply = git.run(self._repository, *args, given=given)
         if reply.text is None:
             said = f" with {reply.said!r}" if reply.said else ""
             raise InputError(f"{self.label}: git {args[0]} failed{said}; {remedy}")

@@ -26,7 +26,7 @@ def read_table(sheet: sheets.Sheet) -> list[StoredRun]:
     found: dict[tuple[str, str, str], list[_Measurements]] = {}
     seen: dict[tuple[object, ...], int] = {}
     for row in sheet.rows():
-        number = row.number(value, fractions="sometimes")
+        number = row.number(value, whole=False)
         if number is None:
             continue
         if not (row.text(test) and row.text(metric)) or number < 0:

@@ -6,12 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal
 
 from ..text.errors import InputError
-
-Fractions = Literal["never", "sometimes", "always"]
-"""How often the tool that writes a column prints a fraction in it."""
 
 MOST_TITLE_LINES = 200
 _MISSING = frozenset({"", "-", "n/a", "na", "nan", "null", "none", "#n/a"})
@@ -79,10 +75,9 @@ class Sheet:
             ) from None
 
     def decimal_marks(self, column: int | None) -> set[str]:
-        """Find the decimal marks that the unambiguous numbers use, in a column or in all."""
+        """Find the decimal marks that a column's unambiguous numbers use."""
         if column not in self._marks:
-            columns = range(len(self.columns)) if column is None else [column]
-            texts = (row.text(each) for row in self.rows(overflow=True) for each in columns)
+            texts = (row.text(column) for row in self.rows(overflow=True))
             self._marks[column] = {_decimal_mark(text) for text in texts} - {""}
         return self._marks[column]
 
@@ -105,8 +100,8 @@ class Row:
         cell = "" if column is None or column >= len(self.cells) else self.cells[column]
         return cell.replace("\N{NO-BREAK SPACE}", " ").strip()
 
-    def number(self, column: int | None, fractions: Fractions = "never") -> float | None:
-        """Read a cell as a number, or as None where it is missing."""
+    def number(self, column: int | None, *, whole: bool = True) -> float | None:
+        """Read a cell as a number, or as None where it is missing. `whole` rules out fractions."""
         text = self.text(column)
         if text.isascii() and text.isdigit() and len(text) < 20:
             return int(text)
@@ -114,7 +109,7 @@ class Row:
             return None
         text = _in_ascii(text)
         if ambiguous := _AMBIGUOUS.fullmatch(text):
-            if ambiguous[1] != self._mark_meant(column, ambiguous, fractions):
+            if ambiguous[1] != self._mark_meant(column, ambiguous, whole=whole):
                 text = text.replace(ambiguous[1], "")
         elif grouped := _GROUPED.fullmatch(text):
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
@@ -126,21 +121,18 @@ class Row:
             )
         return float(text)
 
-    def _mark_meant(self, column: int | None, number: re.Match[str], fractions: Fractions) -> str:
+    def _mark_meant(self, column: int | None, number: re.Match[str], *, whole: bool) -> str:
         """Choose the decimal mark for an ambiguous number, by the numbers around it."""
         marks = self.sheet.decimal_marks(column)
-        if fractions == "always":
-            marks = marks or self.sheet.decimal_marks(None) or {number[1]}
-        elif self.sheet.delimiter == ",":
+        if self.sheet.delimiter == ",":
             marks = marks or {"."}
-        elif fractions == "never":
+        elif whole:
             marks = marks - {number[1]}
         if len(marks) != 1:
-            whole = number[0].replace(number[1], "")
             raise self.error(
                 f"has {number[0]!r}, and the rest of its column does not show whether "
                 f"{number[1]!r} is the decimal mark",
-                f"write {whole}, or {number[0]}0 for a fraction",
+                f"write {number[0].replace(number[1], '')}, or {number[0]}0 for a fraction",
             )
         return next(iter(marks))
 

@@ -103,7 +103,8 @@ class Trials:
             said = str(error).replace("--spyre-base-setup", "--setup")
             self._give_up(new if old in ran else old, tests, said)
             return {}
-        touched, results = touched_lines((p.heads for p in found.values()), head[1], base[1]), {}
+        touched = touched_lines((p.heads for p in found.values()), head[1], base[1])
+        results: dict[str, list[Result]] = {}
         for test in tests:
             heads, bases = found[test].heads, found[test].bases
             if bases[0].status == heads[0].status == "skipped":

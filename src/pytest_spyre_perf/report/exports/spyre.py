@@ -29,10 +29,10 @@ def report_xml(results: Results, version_info: str | None = None) -> str:
     cases: list[_Case] = []
     for op, shapes, result in _rows(results):
         tags = {"num_runs": result.processes or 1, "pt_util": _value(result, "pt_util")}
-        tags |= _granite_tags(op)
+        shared = {**tags, **_granite_tags(op)}
         for metric, figure in _figures(result).items():
             status = {"regression_status": result.verdict} if metric == "kernel_ms" else {}
-            cases.append((f"perf_{op}_{metric}_{shapes}".rstrip("_"), figure, tags | status))
+            cases.append((f"perf_{op}_{metric}_{shapes}".rstrip("_"), figure, shared | status))
     return _xml(results, "benchmark", cases, version_info)
 
 
