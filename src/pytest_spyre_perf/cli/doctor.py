@@ -21,6 +21,12 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
         "--self-test", action="store_true", help="record and gate a small suite, checking each step"
     )
     parser.add_argument(
+        "--compiler",
+        type=Path,
+        metavar="FOLDER",
+        help="check that the clone of torch-spyre in this folder compiles with no card",
+    )
+    parser.add_argument(
         "--output", type=Path, default="spyre-self-test.json", help="default: %(default)s"
     )
     parser.set_defaults(run=run)
@@ -28,6 +34,10 @@ def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") 
 
 def run(args: argparse.Namespace) -> int:
     """Findings are advice, so only a device that cannot be had is an error."""
+    if args.compiler:
+        from . import compiler_check
+
+        return compiler_check.run(args.compiler)
     if args.self_test:
         from . import self_test
 

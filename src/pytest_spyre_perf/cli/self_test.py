@@ -8,24 +8,21 @@ import json
 import os
 import re
 import socket
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 
 import msgspec
 
-from ..importers.results import read_results
 from ..model import Result
 from ..system.output import write_output
 from ..system.processes import scratch_folder
 from ..text.privacy import without_credentials, without_folders
 from ..text.quantities import printable
+from .compiler_check import plans_agree
+from .trial_runs import Check, TrialRuns
 
-_TIMEOUT_S = 1800
-_DOCTOR = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"
 _HOLD = """
 import subprocess, sys, torch
 from pytest_spyre_perf.devices import select
@@ -34,50 +31,6 @@ if sys.argv[2:]:
     second = subprocess.run([sys.executable, "-c", sys.argv[2], sys.argv[1]], timeout=120)
     print("second process:", "refused" if second.returncode else "admitted")
 """
-Check = tuple[str, bool | None, str]
-"""What was assumed, whether it held (None where it does not apply), and what was seen."""
-
-
-class _Runs:
-    """The processes of one self-test, and all that they said."""
-
-    def __init__(self, folder: Path, device: str) -> None:
-        self._folder, self.device = folder, device
-        self.logs: dict[str, str] = {}
-        self.results: dict[str, dict[str, Result]] = {}
-        (folder / "pytest.ini").write_text("[pytest]\n")
-        suite = resources.files(__package__).joinpath("self_test_suite.txt")
-        (folder / "test_self.py").write_text(suite.read_text())
-
-    def python(self, label: str, *args: str, **variables: str) -> str:
-        print(f"spyre-perf: self-test: {label}", file=sys.stderr, flush=True)
-        unwanted = ("PYTEST_ADDOPTS", "GITHUB_", "BENCH_QUIET", "PERF_REGRESSION")
-        env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
-        try:
-            self.logs[label] = subprocess.run(
-                [sys.executable, *args],
-                cwd=self._folder,
-                env=env | variables,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-                timeout=_TIMEOUT_S,
-            ).stdout
-        except subprocess.TimeoutExpired:
-            self.logs[label] = f"stopped after {_TIMEOUT_S} s"
-        return self.logs[label]
-
-    def doctor(self, label: str, **variables: str) -> dict[str, str]:
-        said = self.python(label, "-c", _DOCTOR, "doctor", f"--device={self.device}", **variables)
-        return dict(re.findall(r"^([\w -]+):\s*(.*)$", said, re.MULTILINE))
-
-    def pytest(self, label: str, *options: str, **variables: str) -> dict[str, Result]:
-        report = self._folder / f"{len(self.logs)}.json"
-        common = ("-q", f"--spyre-device={self.device}", f"--spyre-json={report}")
-        self.python(label, "-m", "pytest", *common, *options, **variables)
-        results = read_results(report).results if report.exists() else ()
-        self.results[label] = {result.test.partition("::test_")[2]: result for result in results}
-        return self.results[label]
 
 
 def run(device: str, target: Path) -> int:
@@ -85,7 +38,7 @@ def run(device: str, target: Path) -> int:
     from tabulate import tabulate
 
     with scratch_folder() as folder:
-        runs = _Runs(folder, device)
+        runs = TrialRuns(folder, device)
         checks = list(_checks(runs))
     words = {True: "held", False: "FAILED", None: "not checked"}
     rows = [(what, words[held], printable(seen)) for what, held, seen in checks]
@@ -101,7 +54,7 @@ def run(device: str, target: Path) -> int:
     return int(any(held is False for _, held, _ in checks))
 
 
-def _checks(runs: _Runs) -> Iterator[Check]:
+def _checks(runs: TrialRuns) -> Iterator[Check]:
     facts = runs.doctor("opening the device")
     if "baseline key" not in facts:
         yield "the device opens", False, runs.logs["opening the device"].strip()[-300:]
@@ -121,6 +74,8 @@ def _checks(runs: _Runs) -> Iterator[Check]:
         return
     yield from _planted(runs.pytest("planting a slowdown and a fallback", PLANTED="1"), kind)
     yield from _trace(recorded["module"], kind)
+    if kind == "spyre":
+        yield plans_agree(runs)
     said = runs.python("opening the device twice", "-c", _HOLD, kind, _HOLD)
     wanted = "refused" if kind == "spyre" else "admitted"
     seen = "".join(re.findall("second process: .*", said)) or said.strip()[-200:]

@@ -2,7 +2,7 @@
 
 from ..baselines.figures import value_of
 from ..model import Metric
-from ..rules.metrics import DEVICE, METRICS, PART, WALL, WORK, definition
+from ..rules.metrics import DEVICE, LEAK, METRICS, PART, WALL, WORK, definition
 from ..stats.interval import Observation
 from .budget import Budget
 from .evidence import Evidence
@@ -67,9 +67,9 @@ def _reported(name: str, evidence: Evidence) -> Metric | None:
 
 
 def _is_worth_showing(name: str, metric: Metric, budget: Budget) -> bool:
-    """An eager test need not be told that it has no graph breaks and no transfers."""
+    """An eager test need not be told that it has no graph breaks, no transfers and no leak."""
     known = definition(name)
-    optional = known.rule == "reported" or known.field is not None
+    optional = known.rule == "reported" or known.field is not None or name == LEAK
     return bool(metric.value or metric.baseline or budget.asks_for(name) or not optional)
 
 

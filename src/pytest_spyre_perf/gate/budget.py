@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..rules.metrics import METRICS, PART, WALL
+from ..rules.metrics import LEAK, METRICS, PART, WALL
 from ..text.errors import InputError
 from ..text.quantities import parse_count, parse_duration_ms, parse_limit, parse_tolerance
 
@@ -64,7 +64,8 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
                 _require(key, [*_LIMITS, "tolerance", "parts", "name"], "keyword")
                 metric = _LIMITS[key]
                 parse = parse_count if METRICS[metric].unit == "count" else parse_limit
-                limits[metric] = None if value is None else parse(value)
+                forbids_any = metric == LEAK and value == 0
+                limits[metric] = None if value is None else 0.0 if forbids_any else parse(value)
         except InputError as error:
             raise InputError(f"perf_budget({key}=...): {error}") from None
     limits_only = keywords["tolerance"] is None if "tolerance" in keywords else None

@@ -2,7 +2,7 @@
 
 from ..baselines.figures import span_of
 from ..model import Environment, Metric, Verdict
-from ..rules.metrics import COMPILE_CALLS, definition
+from ..rules.metrics import COMPILE_CALLS, LEAK, definition
 from .budget import Budget
 from .evidence import Evidence
 from .figures import describe_change
@@ -23,7 +23,9 @@ def assess_exact(
         return None
     least, most = now
     if before is None:
-        if reference and tolerance is not None and budget.asks_for(name):
+        # A baseline from before leaks were measured cannot say whether this one is new.
+        must_compare = budget.asks_for(name) or (name == LEAK and most >= known.least_growth)
+        if reference and tolerance is not None and must_compare:
             found.add("not-compared", f"the baseline has no {known.word}; record again")
             return Metric(most, known.unit, "not-compared", tolerance=tolerance)
         return Metric(most, known.unit, "ok", tolerance=None if reference else tolerance)

@@ -14,7 +14,7 @@ from . import recording
 from .assessment import assess
 from .budget import Budget
 from .evidence import Evidence
-from .explain.diagnosis import diagnose, structural_changes, upgrades
+from .explain.diagnosis import diagnose, new_versions, structural_changes, upgrades
 from .explain.rates import rates
 from .explain.steps import plan_change
 from .explain.where import find_causes
@@ -95,11 +95,15 @@ def judge(case: Case) -> Judgement:
     ]
     plan, compared = evidence.work.plan if evidence.work else None, evidence.compared_work
     plan_changed = compared is not None and compared.plan_changed
+    reason = _reason(verdict, deciding, metrics, calls, len(evidence.runs))
+    versions = new_versions(baseline.environment, run.environment) if baseline else []
+    if slow and versions and compared and not (plan_changed or compared.changes):
+        reason = f"{reason}, with the same work as before the upgrade ({', '.join(versions)})"
     result = Result(
         case.test,
         case.budget.name,
         verdict,
-        _reason(verdict, deciding, metrics, calls, len(evidence.runs)),
+        reason,
         metrics,
         tuple(causes),
         tuple(dict.fromkeys(notes)),

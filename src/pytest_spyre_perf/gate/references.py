@@ -1,5 +1,7 @@
 """Whether a reference describes the same thing as a measurement, and how far it compares."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +9,7 @@ from ..baselines import keys, legacy
 from ..model import Baseline, Run
 from .evidence import Evidence
 from .findings import Finding
+from .work.difference import alike, difference
 
 _RECORD = "record one with --spyre-baseline-update"
 
@@ -40,10 +43,28 @@ def against(evidence: Evidence, baseline: Baseline) -> tuple[Evidence, Sequence[
 
 
 def _mismatch(run: Run, baseline: Baseline, *, other_machine: bool) -> str | None:
-    if baseline.inputs != run.inputs:
+    if not _same_tensors(baseline.inputs, run.inputs):
         now, before = (inputs or "no tensors" for inputs in (run.inputs, baseline.inputs))
         return f"workload changed: the inputs are {now}, were {before}"
+    # Where the ops are the same, the tensor that changed is not one that the call works on.
+    if baseline.work and run.work and difference(*alike(baseline.work, run.work)).ops_changed:
+        for name, now in run.captured.items():
+            if (before := baseline.captured.get(name, now)) != now:
+                return f"workload changed: {name.partition('#')[0]} has {now}, and had {before}"
     if baseline.device_source != run.device_source and not other_machine:
         now, before = (source or "absent" for source in (run.device_source, baseline.device_source))
         return f"device time is {now} now, but {before} in the baseline"
     return None
+
+
+def _same_tensors(one: str, other: str) -> bool:
+    """Passing a tensor by keyword changes its place in the description, and not the workload."""
+    keywords = [re.findall(r"(\w+)=", each) for each in (one, other)]
+    return one == other or (keywords[0] != keywords[1] and _shapes(one) == _shapes(other))
+
+
+def _shapes(inputs: str) -> Counter[str]:
+    shapes: Counter[str] = Counter()
+    for shape, count in re.findall(r"(?:\w+=)?(\S+?)(?: x(\d+))?(?:, |$)", inputs):
+        shapes[shape] += int(count or 1)
+    return shapes

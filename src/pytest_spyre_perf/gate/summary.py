@@ -33,6 +33,7 @@ def summarised(runs: Sequence[Run]) -> Baseline:
         profile=best_profile(runs),
         work=merged(works) if works else None,
         compile_cost=first.compile_cost,
+        captured=first.captured,
     )
 
 
@@ -78,7 +79,8 @@ def _with_fewer_details(work: Work) -> Work:
         if (room := room - sum(1 + len(part.inner) // 8 for part in op.parts)) >= 0:
             detailed.add(id(op))
     ops = (replace(op, callers=(), parts=op.parts if id(op) in detailed else ()) for op in work.ops)
-    return replace(work, ops=tuple(ops))
+    lines = (replace(line, callers=()) for line in work.lines)
+    return replace(work, ops=tuple(ops), lines=tuple(lines))
 
 
 def _trimmed(profile: Profile) -> Profile:

@@ -43,6 +43,7 @@ class Benchmark:
             first_call_ms=subject.first_ms,
             unfit=bench.unfit(),
             notes=tuple(subject.notes),
+            captured=subject.captured,
         )
         reading = Reading(run)
         for instrument in self.instruments.values():

@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..stats.work import digest
 from ..torch_private.tensors import subclasses_bypassed, writes
 from .workload import Arguments
 
@@ -49,6 +50,29 @@ def signature(arguments: Arguments) -> str:
     ]
     runs = ((shape, len(list(same))) for shape, same in itertools.groupby(shapes))
     return ", ".join(shape if count == 1 else f"{shape} x{count}" for shape, count in runs)
+
+
+def captured(fn: Any) -> dict[str, str]:
+    """What a function brings to a call in place of arguments, by the name that it has there.
+
+    These are the shapes of the tensors that it uses from outside, and a lambda's own numbers.
+    """
+    if type(fn) is functools.partial:
+        return {"its arguments": signature((fn.args, fn.keywords))}
+    if type(fn) is not FunctionType:
+        return {}
+    code, found = fn.__code__, {}
+    for name in code.co_names:
+        if is_a(fn.__globals__.get(name), torch.Tensor):
+            found[name] = _described(fn.__globals__[name])
+    for name, cell in zip(code.co_freevars, fn.__closure__ or (), strict=True):
+        with suppress(ValueError):  # The cell has no value yet.
+            found[name] = signature(((cell.cell_contents,), {}))
+    if code.co_name == "<lambda>":
+        # The digest keeps two lambdas apart that differ in more than their numbers.
+        numbers = [each for each in reachable(code.co_consts, objects=False) if type(each) is int]
+        found[f"the lambda#{digest((code.co_code, code.co_names))}"] = ", ".join(map(str, numbers))
+    return {name: shapes for name, shapes in found.items() if shapes}
 
 
 def state(fn: Callable[..., Any], arguments: Arguments) -> tuple[list[str], list[int]]:

@@ -16,7 +16,7 @@ from .collectors.device_warnings import DeviceWarnings
 from .collectors.op_compiles import OP_COMPILES
 from .collectors.work.lines import UserFiles
 from .host.scheduler import Scheduler
-from .inspection import signature
+from .inspection import captured, signature
 from .interference import inner_profiler_refused, repeating
 from .iterators import Iterators
 from .request import Request
@@ -39,6 +39,9 @@ class Subject:
         self.warmup_ms: list[float] = []
         self.notes = list(request.notes)
         self.compilation: Compilation | None = None
+        self.captured: dict[str, str] = {}
+        self.growth_while_timed = 0, 0.0
+        """How many calls the stopwatch made, and how many bytes the heap grew by for each."""
         self.earlier_tests = bench.measured
         bench.measured += 1
         self._iterators: Iterators | None = None
@@ -55,7 +58,7 @@ class Subject:
         OP_COMPILES.listen()
         with self.warnings.first_call(), inner_profiler_refused():
             arguments = self.workload.prepare()
-            self.inputs = signature(arguments)
+            self.inputs, self.captured = signature(arguments), captured(self.workload.fn)
             self._iterators = Iterators(self.workload, arguments)
             with _data_dependence_explained(self.bench), self.request.explained():
                 output, self.first_ms = self.timer.once(arguments)

@@ -35,7 +35,7 @@ class Cause(Record, frozen=True):
     """Where time was added, per call."""
 
     name: str
-    kind: Literal["op", "kernel", "python", "module", "span", "step", "compiler"]
+    kind: Literal["op", "kernel", "python", "module", "span", "step", "compiler", "memory"]
     change_ms: float
     share: float | None = None
     """Of all the time that the trace gained."""
@@ -47,6 +47,8 @@ class Cause(Record, frozen=True):
     code: str | None = None
     detail: str = ""
     """For a step of a plan or a function of the compiler, how it changed."""
+    callers: tuple[str, ...] = ()
+    """The lines through which the test reached `source`, innermost first."""
 
 
 class PlanResult(Record, frozen=True):

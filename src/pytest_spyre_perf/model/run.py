@@ -9,7 +9,7 @@ from ..rules.metrics import MODES, WALL, InstrumentName
 from .record import Amount, Record
 from .timings import Process
 from .trace import Bar, Profile, Telemetry
-from .work import CompileCost, Work
+from .work import CompileCost, Op, Work
 
 DeviceSource = Literal["traced", "estimated", "predicted"]
 
@@ -95,6 +95,10 @@ class Run(Record, frozen=True):
     unread_plan: bool = False
     """Whether it ran compiled code whose steps could not be seen, so that it has no counts."""
     compile_cost: CompileCost | None = None
+    captured: dict[str, str] = {}
+    """The shapes that the workload brings along itself, as a closure does, by their names."""
+    leaking_lines: tuple[Op, ...] = ()
+    """The lines whose memory is kept, with the bytes for one call as `allocated`."""
 
     @property
     def live(self) -> bool:
@@ -152,6 +156,7 @@ class Baseline(Record, frozen=True):
     work: Work | None = None
     code: BaselineCode | None = None
     compile_cost: CompileCost | None = None
+    captured: dict[str, str] = {}
 
     @property
     def graph_breaks(self) -> int | None:

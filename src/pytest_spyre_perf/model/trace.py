@@ -73,11 +73,6 @@ class Profile(Record, frozen=True):
         ms = sum(entry.self_ms for entry in known)
         return sum((entry.pt_util or 0) * entry.self_ms for entry in known) / ms if ms else None
 
-    @property
-    def grows(self) -> bool:
-        """Say whether each call leaves more tensor memory allocated."""
-        return (self.memory_growth_mb or 0) > 0.01
-
 
 class Bar(Record, frozen=True):
     """A bar is one event on the timeline of a call."""

@@ -49,6 +49,8 @@ class Op(Record, frozen=True):
     """What Spyre's compiler decided for it: its `split`, `input`, `output` and `loop`."""
     predicted_ms: Amount = 0
     """For a bundle, the time that Spyre's compiler expects. Its ops share that by their bytes."""
+    beneath: Amount = 0
+    """For a line's Python, the steps that ran inside the user's functions that it called."""
 
 
 class SpyrePlan(Record, frozen=True):
@@ -101,3 +103,5 @@ class Work(Record, frozen=True):
     unknown: tuple[str, ...] = ()
     """Ops that have no formula for their FLOPs."""
     plan: Plan | None = None
+    at_peak: tuple[Op, ...] = ()
+    """The lines whose tensors are alive at the peak of memory, with their bytes as `allocated`."""

@@ -20,11 +20,13 @@ class _Keywords(TypedDict, total=False):
     first_token_ms: float | None
     per_token_ms: float | None
     memory_mb: float | None
+    leak_mb: float | None
     compile_s: float | None
     min_throughput: float | None
     graph_breaks: int | None
     fallbacks: int | None
     kernels: int | None
+    relayouts: int | None
     ops: int | None
     syncs: int | None
     parts: Mapping[str, float | str | None] | None
@@ -36,9 +38,9 @@ def perf_budget(*test: Any, **keywords: Unpack[_Keywords]) -> pytest.MarkDecorat
 
     `tolerance` is the slowdown allowed against the baseline: 0.05, "5%", one for each metric, or
     None for limits alone. The limits are wall_ms, cpu_ms, device_ms, p95_ms, first_token_ms,
-    per_token_ms, memory_mb, compile_s, min_throughput, graph_breaks, fallbacks, kernels, ops and
-    syncs. `parts` gives budgets to ops, kernels, spans or modules. `name` applies the marker to one
-    named measurement.
+    per_token_ms, memory_mb, leak_mb, compile_s, min_throughput, graph_breaks, fallbacks, kernels,
+    relayouts, ops and syncs. `parts` gives budgets to ops, kernels, spans or modules. `name`
+    applies the marker to one named measurement.
     """
     return pytest.mark.perf_budget(*test, **keywords)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 WALL, CPU, DEVICE, WORK = "wall", "cpu", "device", "work"
-COMPILE_CALLS = "compile_calls"
+COMPILE_CALLS, MEMORY, LEAK = "compile_calls", "memory", "leak"
 FIRST_TOKEN, PER_TOKEN = TOKEN_TIMES = ("first_token", "per_token")
 TIMES = (WALL, CPU, DEVICE)
 """The times of a whole call."""
@@ -13,11 +13,11 @@ PART = "part:"
 """The prefix of a `parts` pattern among the metrics."""
 MIB = 1 << 20
 
-InstrumentName = Literal["counts", "stopwatch", "trace", "compile cost"]
+InstrumentName = Literal["counts", "stopwatch", "leak", "trace", "compile cost"]
 Mode = Literal["timed", "work", "compile"]
 MODES: dict[Mode, tuple[InstrumentName, ...]] = {
-    "timed": ("counts", "stopwatch", "trace", "compile cost"),
-    "work": ("counts", "compile cost"),
+    "timed": ("counts", "stopwatch", "leak", "trace", "compile cost"),
+    "work": ("counts", "leak", "compile cost"),
     "compile": ("counts", "compile cost"),
 }
 """A mode is only a name for a set of instruments. They are read in this order."""
@@ -97,9 +97,9 @@ METRICS = {
     COMPILE_CALLS: _exact(
         "compile calls", "count", "compile cost", default="run", field="compile_cost.calls"
     ),
-    "memory": _exact(
-        "peak memory", "MB", "trace", default="run", least_growth=1, limit="memory_mb"
-    ),
+    MEMORY: _exact("peak memory", "MB", "trace", default="run", least_growth=1, limit="memory_mb"),
+    # A leak on every n-th call is measured only roughly, so a known one may grow by half.
+    LEAK: _exact("leak", "MB", "leak", default=0.5, least_growth=1000 / MIB, limit="leak_mb"),
     "graph_breaks": _exact(
         "graph breaks", "count", "counts", default=0, limit="graph_breaks", field="graph_breaks"
     ),

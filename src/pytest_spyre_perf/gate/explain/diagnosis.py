@@ -9,6 +9,7 @@ from ...model import Baseline, Cause, Environment, Metric, Profile, Run, Telemet
 from ...rules.metrics import TIMES
 from ...text.quantities import format_ms, format_number, without_addresses
 
+_VERSIONED = ("python ", "torch ", "numpy ", "cuda ", "xpu ", "torch-spyre ")
 _COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_copy_from)$|Memcpy")
 
 
@@ -66,6 +67,11 @@ def diagnose(
 ) -> Iterator[str]:
     """Each line has its evidence and a next step, and appears only where the evidence is there."""
     on_spyre = run.environment.device == "spyre"
+    if baseline and new_versions(baseline.environment, run.environment):
+        yield (
+            "an upgrade may be the cause; to tell it from the code, run pytest "
+            "--spyre-against=HEAD --spyre-base-python=OLD_PYTHON"
+        )
     yield from _bound(run, metrics, causes)
     before = baseline.profile if baseline else None
     if profile and not profile.loss:
@@ -104,17 +110,11 @@ def diagnose(
             "the kernel sequence differs between calls; in a decode step that is usually a KV "
             "cache being reallocated, so use a static cache"
         )
-    if profile and profile.grows:
-        yield (
-            f"memory grows by {format_number(profile.memory_growth_mb or 0)} MB a call; look for "
-            "outputs or a cache that are kept"
-        )
-    old_torch = baseline.environment.shown.get("torch") if baseline else None
-    if old_torch and old_torch != run.environment.shown.get("torch"):
-        yield (
-            f"torch changed from {old_torch} to {run.environment.shown.get('torch')}; to tell the "
-            "upgrade from the code, run --spyre-against=HEAD --spyre-base-python=OLD_PYTHON"
-        )
+
+
+def new_versions(before: Environment, after: Environment) -> list[str]:
+    """Return the differences among the versions that a run shows, such as Python's or torch's."""
+    return [each for each in upgrades(before, after) if each.startswith(_VERSIONED)]
 
 
 def _slower_pass(run: Run, baseline: Baseline | None) -> str:

@@ -1,17 +1,15 @@
 """Causes that name the user's line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ...model import Cause, Op, Profile, Work
 from ...stats.work import place
 from ..work.comparison import WorkComparison
+from .origins import Origins, Touched
 from .steps import step_causes
-
-Touched = Mapping[str, str]
-"""The text of each line that the change under review edited, by `file:line`."""
 
 _MOST = 8
 _WORTH_NAMING = 0.03
@@ -20,7 +18,7 @@ _WORTH_NAMING = 0.03
 
 def from_work(compared: WorkComparison, touched: Touched) -> list[Cause]:
     """The changed ops and Python. With what was removed, they add up to the priced change."""
-    price, changes = compared.price, compared.changes
+    price, changes, origins = compared.price, compared.changes, Origins(compared, touched)
     if price is None:  # Nothing was timed, so FLOPs and bytes say which is the largest.
         totals = [
             max(sum(getattr(op, f) for op in compared.after.ops), 1) for f in ("flops", "traffic")
@@ -32,22 +30,19 @@ def from_work(compared: WorkComparison, touched: Touched) -> list[Cause]:
         found = _paired(compared, lambda op, new: (op.ms + op.gap_ms) / (price.scale if new else 1))
         rest_ms = price.python_ms - sum(op.gap_ms for op in changes.added) / price.scale
         rest_ms += sum(op.gap_ms for op in changes.removed)
-        found = _with_python(found, compared, rest_ms)
+        found = _with_python(found, compared, origins, rest_ms)
     found += step_causes(compared)
     gained = sum(cause.change_ms for cause, _ in found if cause.change_ms > 0)
     if not gained:
         return []
-    found = [(_as_touched(cause, op, touched), op) for cause, op in found]
-    rows = (*compared.before.ops, *compared.before.lines)
-    known = {place(part)[1:] for op in rows for part in (op, *op.parts)}
+    found = [_at_its_origin(cause, op, origins) for cause, op in found]
     by_line: defaultdict[str | None, float] = defaultdict(float)
     for cause, _ in found:
         by_line[cause.source] += max(cause.change_ms, 0)
 
     def order(each: tuple[Cause, Op]) -> tuple[object, ...]:
         cause, op = each
-        edited = cause.source in touched if touched else place(op)[1:] not in known
-        is_origin = edited and by_line[cause.source] >= _WORTH_NAMING * gained
+        is_origin = origins.is_new(op) and by_line[cause.source] >= _WORTH_NAMING * gained
         return cause.change_ms <= 0, not is_origin, -by_line[cause.source], -abs(cause.change_ms)
 
     causes = [cause for cause, _ in sorted(found, key=order)]
@@ -142,10 +137,11 @@ def _paired(compared: WorkComparison, cost: Callable[[Op, bool], float]) -> list
 
 
 def _with_python(
-    found: list[tuple[Cause, Op]], compared: WorkComparison, rest_ms: float
+    found: list[tuple[Cause, Op]], compared: WorkComparison, origins: Origins, rest_ms: float
 ) -> list[tuple[Cause, Op]]:
     """The Python that the changed ops do not account for goes to the line that runs more of it."""
     line = _python_line(compared.after, compared) if compared.changes.lines else None
+    line = line and origins.of_python(line)
     in_ops = sum(abs(cause.change_ms) for cause, _ in found)
     if (
         line is None
@@ -170,9 +166,9 @@ def _python_line(work: Work, compared: WorkComparison | None) -> Op | None:
     return max(lines, key=lambda x: x.ms - before[place(x)] - in_ops[x.source], default=None)
 
 
-def _as_touched(cause: Cause, op: Op, touched: Touched) -> Cause:
-    """An untouched helper that a new line calls is not where the change is."""
-    caller = next((line for line in op.callers if line in touched), None)
-    if cause.source in touched or caller is None:
-        return cause
-    return replace(cause, source=caller, code=touched[caller])
+def _at_its_origin(cause: Cause, op: Op, origins: Origins) -> tuple[Cause, Op]:
+    """An unchanged helper that a new line calls is not where the change is."""
+    if cause.kind == "python":
+        return cause, op
+    line = origins.of_op(op, called_more=bool(cause.calls and cause.calls[1] > cause.calls[0]))
+    return replace(cause, source=line.source or None, code=line.code or None), line

@@ -5,27 +5,32 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ...model import Cause, Metric
-from ...rules.metrics import COMPILE_CALLS, DEVICE, WALL, WORK
+from ...rules.metrics import COMPILE_CALLS, DEVICE, LEAK, MEMORY, WALL, WORK
 from ..evidence import Evidence
 from .causes import rank
-from .lines import Touched, from_work, located
+from .lines import from_work, located
+from .memory import memory_causes
+from .origins import Touched
 from .steps import compiler_causes
 
 _SLOWER = ("regressed", "suspect")
+_NOT_THE_CALL = (COMPILE_CALLS, "compile", "first_call", LEAK, MEMORY)
 
 
 def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touched) -> list[Cause]:
-    """What made compiling dearer comes first, unless the call itself got worse too."""
-    of_the_call, calls = _of_the_call(evidence, metrics, touched), metrics.get(COMPILE_CALLS)
+    """Explain only what got worse: the call's time first, then its memory, then its compile."""
+    others = memory_causes(evidence, metrics)
+    calls = metrics.get(COMPILE_CALLS)
     before, after = evidence.baseline and evidence.baseline.compile_cost, evidence.now.compile_cost
-    if not (before and after and calls and calls.verdict == "regressed"):
-        return of_the_call
-    others = (
-        m for name, m in metrics.items() if name not in (COMPILE_CALLS, "compile", "first_call")
+    if before and after and calls and calls.verdict == "regressed":
+        others += compiler_causes(before, after)
+    is_slower = any(
+        m.verdict in _SLOWER for name, m in metrics.items() if name not in _NOT_THE_CALL
     )
-    if any(metric.verdict in _SLOWER for metric in others):
-        return of_the_call + compiler_causes(before, after)
-    return compiler_causes(before, after)
+    of_the_call = _of_the_call(evidence, metrics, touched) if is_slower or not others else []
+    lines = evidence.work.lines if evidence.work else ()
+    callers: dict[str | None, tuple[str, ...]] = {line.source: line.callers for line in lines}
+    return [replace(each, callers=callers.get(each.source, ())) for each in of_the_call + others]
 
 
 def _of_the_call(

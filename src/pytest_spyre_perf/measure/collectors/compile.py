@@ -5,9 +5,10 @@ import cProfile
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from traceback import FrameSummary
 from typing import Any
 
 from ...model import Compilation
@@ -17,6 +18,7 @@ from ...text.quantities import without_addresses
 from ...torch_private import dynamo
 from ...torch_private.compiler_hooks import COMPILER
 from .op_compiles import OP_COMPILES
+from .work.lines import UserFiles
 
 _GAVE_UP = re.compile(r"recompile.limit|cache.size.limit|RecompileLimit", re.IGNORECASE)
 _GRAPH_BREAKS = ("Unsupported", "UserError")
@@ -162,7 +164,7 @@ class CompileWatch:
     def _graph_breaks(self) -> tuple[str, ...]:
         # A break inside a nested call is met once for each frame above it.
         reasons = {
-            (cause.user_stack[-1].filename, cause.user_stack[-1].lineno): cause.reason
+            self._own_line(cause.user_stack): cause.reason
             for cause in dynamo.graph_breaks()[self._breaks_before :]
             if cause.user_stack
         }
@@ -178,6 +180,12 @@ class CompileWatch:
             f"{portable(file, self._root)}:{line}: {self._line(reason)}"
             for (file, line), reason in reasons.items()
         )
+
+    def _own_line(self, stack: Sequence[FrameSummary]) -> tuple[str, int | None]:
+        """A break inside a library is shown at the user's line that called it."""
+        files = UserFiles(self._root)
+        own = next((frame for frame in reversed(stack) if files[frame.filename]), stack[-1])
+        return own.filename, own.lineno
 
     def _describe(self, frame: Any) -> str:
         if not frame.co_name:

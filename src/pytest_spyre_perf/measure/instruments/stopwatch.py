@@ -1,6 +1,7 @@
 """The stopwatch: wall and CPU time of many calls, with the profiler off."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from ...rules.metrics import DEVICE, PER_TOKEN, WALL
 from ...stats.series import exactly
 from ...stats.windows import Samples
 from ...text.quantities import format_ms
+from ..collectors.memory_level import level
 from ..interference import repeating
 from ..sampling import Sampler
 from ..subject import Subject
@@ -39,7 +41,7 @@ class Stopwatch(Instrument):
     def read(self, reading: Reading, order: Order) -> Reading:
         subject, sampler = self.subject, self.sampler
         subject.timer.interrupted()
-        with repeating():
+        with repeating(), self._heap_watched():
             if order.turns:
                 sampler.in_turns(order.turns)
             if not sampler.turns:
@@ -64,6 +66,16 @@ class Stopwatch(Instrument):
             drift=sampler.drift,
             elsewhere="in another process" if in_children else reading.run.elsewhere,
         )
+
+    @contextmanager
+    def _heap_watched(self) -> Iterator[None]:
+        """The samples themselves are small objects, so only larger blocks are the workload's."""
+        before = level(self.bench.target)
+        yield
+        samples = sum(len(window.samples_ms[WALL]) for window in self.sampler.windows)
+        calls = max(1, samples * self.subject.timer.batch)
+        growth = level(self.bench.target).growth_since(before, calls)
+        self.subject.growth_while_timed = calls, growth.bytes
 
     def _sample(self, seconds: float) -> None:
         subject, ranks, request = self.subject, self.bench.ranks, self.subject.request

@@ -17,6 +17,7 @@ from ....torch_private import dispatch, dynamo
 from ....torch_private.compiled_graphs import Graph
 from ...host.load import other_threads
 from ...workload import Workload
+from ..holdings import TensorHoldings, as_rows
 from .launches import Launches
 from .lines import UserFiles
 from .ops import OpCounter, OpTimer, Watch
@@ -111,7 +112,14 @@ class WorkCounter:
             rows = zip(work.ops, op_ms, gaps_ms, strict=True)
             ops = tuple(replace(op, ms=ms, gap_ms=gap_ms) for op, ms, gap_ms in rows)
             work = replace(work, ops=ops, total_ms=total_ms)
-        return merged([work, first])
+        return replace(merged([work, first]), at_peak=self._lines_at_peak())
+
+    def _lines_at_peak(self) -> tuple[Op, ...]:
+        """This takes a call of its own, since following storages changes what autograd reuses."""
+        holdings, (args, kwargs) = TensorHoldings(self._files), self._workload.prepare()
+        with holdings.watching():
+            self._workload.fn(*args, **kwargs)
+        return as_rows(holdings.at_peak(), self._files)
 
     def _opaque_runtime(self, ops: Sequence[Op]) -> str | None:
         """Some of torch's runtimes launch their kernels without going through its dispatcher."""

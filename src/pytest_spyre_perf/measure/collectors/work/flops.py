@@ -17,7 +17,7 @@ Formula = Callable[[Sequence[Any], Sequence[torch.Tensor]], int]
 
 _COSTLY_ELEMENTS = 1024
 """One of torch's own ops that has no formula is worth naming only from this size on."""
-_ONLY_MOVE_DATA = ("profiler", "c10d", "_c10d_functional", "inductor", "prim")
+_ONLY_MOVE_DATA = ("profiler", "c10d", "_c10d_functional", "inductor", "prim", "spyre")
 
 
 def count(

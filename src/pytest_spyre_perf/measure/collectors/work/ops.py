@@ -24,7 +24,7 @@ _MOST_SHAPES = 24
 """For one op on one line. A long generation has new shapes at every step, which share one row."""
 _MOST_ROWS = 3000
 _OTHER = "other shapes"
-_MOST_CALLERS = 8
+_MOST_CALLERS = 48
 _BOOKKEEPING = ("aten::resolve_conj", "aten::lift_fresh", "aten::detach_", "profiler::")
 _ATTENTION = "aten::scaled_dot_product_attention"
 _READS_VALUES = "aten::resolve_neg"
@@ -114,7 +114,7 @@ class OpCounter:
         step: Step,
     ) -> None:
         row = self._row(name, next(stack, NOWHERE), *shapes, step)
-        if len(row.callers) < _MOST_CALLERS and row.calls < 64:
+        if len(row.callers) < _MOST_CALLERS:
             row.callers.update(stack)
         row.calls += 1
         row.steps[step] += 1

@@ -13,6 +13,7 @@ from ....torch_private.dynamo import is_compiler_runtime, keep_from_dynamo
 from .lines import NOWHERE, Line, UserFiles
 
 _MOST_LINES = 1000
+_MOST_CALLERS = 12
 
 
 def count_python(
@@ -27,28 +28,39 @@ def count_python(
     spent_ns: Counter[Line] = Counter()
     calls, since = 0, REAL_NS()
     line = next(files.stack(inspect.currentframe()), NOWHERE)
-    outer: list[Line] = []
+    # Each line that waits for a call to return is here, with the total of steps at that call.
+    outer: list[tuple[Line, int]] = []
+    callers: dict[Line, list[Line]] = {}
+    beneath: Counter[Line] = Counter()
+    waiting: Counter[Line] = Counter()
+    total = 0
 
     def on_call(frame: FrameType, event: str, _: object) -> Any:
-        nonlocal calls
+        nonlocal calls, total
         own = files[frame.f_code.co_filename]
         if compiled and _serves_a_graph(frame, files):
             return None
         calls += 1
         if own:
-            outer.append(line)
+            outer.append((line, total))
+            waiting[line] = waiting.get(line, 0) + 1
             return on_line
-        steps[line] = steps.get(line, 0) + 1
+        steps[line], total = steps.get(line, 0) + 1, total + 1
         return None
 
     def on_line(frame: FrameType, event: str, _: object) -> Any:
-        nonlocal line, since
+        nonlocal line, since, total
         spent_ns[line] = spent_ns.get(line, 0) + REAL_NS() - since
         if event == "line":
             line = (frame.f_code.co_filename, frame.f_lineno or 0)
-            steps[line] = steps.get(line, 0) + 1
+            steps[line], total = steps.get(line, 0) + 1, total + 1
+            if line not in callers:
+                callers[line] = [caller for caller, _ in outer[:0:-1]]
         elif event == "return" and outer:
-            line = outer.pop()
+            line, total_before = outer.pop()
+            waiting[line] -= 1
+            if not waiting[line]:  # In a recursion the outermost call holds the others.
+                beneath[line] = beneath.get(line, 0) + total - total_before
         since = REAL_NS()
         return on_line
 
@@ -68,6 +80,8 @@ def count_python(
             calls=count,
             ms=spent_ns[each] / 1e6,
             mark=files.mark(each),
+            callers=tuple(dict.fromkeys(map(files.source, callers.get(each, [])[:_MOST_CALLERS]))),
+            beneath=beneath[each],
         )
         for each, count in sorted(steps.most_common(_MOST_LINES))
     )

@@ -1,0 +1,56 @@
+"""How much memory this process has in use, read cheaply enough to ask around any few calls."""
+
+import ctypes
+import sys
+from dataclasses import dataclass
+
+import torch
+
+_BLOCK_AT_MOST = 512
+"""Python serves objects of up to this many bytes from its own pools, and only counts them."""
+
+
+class _MallocInfo(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _names = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = [(name, ctypes.c_size_t) for name in _names.split()]
+
+
+_mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None) if sys.platform == "linux" else None
+if _mallinfo:
+    _mallinfo.restype = _MallocInfo
+
+
+@dataclass(frozen=True)
+class Level:
+    """The memory in use at one moment, or the difference between two moments."""
+
+    bytes: float
+    """What malloc and the card's allocator have handed out, which includes tensors."""
+    small_objects: float
+
+    def growth_since(self, earlier: "Level", calls: float) -> "Level":
+        """Return how much each of `calls` calls added."""
+        objects = self.small_objects - earlier.small_objects
+        return Level((self.bytes - earlier.bytes) / calls, objects / calls)
+
+    @property
+    def bytes_at_most(self) -> float:
+        """Return the total if every small object were as large as it can be."""
+        return self.bytes + _BLOCK_AT_MOST * self.small_objects
+
+
+def level(device: torch.device) -> Level:
+    """Read the host's heap, and the allocator of a GPU."""
+    info = _mallinfo() if _mallinfo else _MallocInfo()
+    on_card = 0
+    if device.type in ("cuda", "xpu"):
+        on_card = getattr(torch, device.type).memory_allocated(device)
+    return Level(info.uordblks + info.hblkhd + on_card, sys.getallocatedblocks())
+
+
+def sees_tensors(device: torch.device) -> bool:
+    """Say whether `level` follows tensors here. It does not on Spyre, or with another malloc."""
+    before, tensor = level(device), torch.empty(1 << 20, dtype=torch.float16, device=device)
+    return level(device).bytes - before.bytes > tensor.nbytes / 2

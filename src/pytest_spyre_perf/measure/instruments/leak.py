@@ -1,0 +1,133 @@
+"""The leak: memory that calls keep, and go on keeping.
+
+A look at the allocators' totals clears nearly every workload at almost no cost. Only one that
+fails that look is called for longer, to see whether its growth lasts and which line causes it.
+"""
+
+import gc
+from collections import Counter
+
+from ...model import Op, Reading
+from ...rules.metrics import LEAK, METRICS, MIB
+from ...stats.series import exactly
+from ...system.clock import REAL_NS
+from ..collectors import holdings
+from ..collectors.memory_level import Level, level, sees_tensors
+from ..collectors.work.counter import no_collection
+from ..collectors.work.lines import Line, UserFiles
+from ..interference import repeating
+from ..subject import Subject
+from .base import Instrument, Order, added
+
+_SUSPICIOUS_BYTES = METRICS[LEAK].least_growth * MIB / 2
+_SUSPICIOUS_WHEN_BLIND = 16
+"""Where the totals miss a tensor's data, the few bytes that describe it have to give it away."""
+_LOOK_MS, _MOST_LOOK_CALLS = 30, 500
+_LEAST_UNTIMED_LOOK_CALLS = 8
+_LASTS_NS, _LASTS_CALLS, _LASTS_BYTES = 2e9, 20_000, 512 * MIB
+"""Growth is a leak once it has gone on for this long, this many calls or this much memory."""
+_LEAST_ROUND = 8
+
+
+class Leak(Instrument):
+    """It measures once, since a later reading would find the same."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self._found: tuple[float, tuple[Op, ...]] | None = None
+
+    def read(self, reading: Reading, order: Order) -> Reading:
+        if not self.bench.computes or reading.run.error:
+            return reading
+        if self._found is None:
+            with repeating(), self.bench.watch.looking_away():
+                self._found = self._measure()
+        leaked_bytes, lines = self._found
+        return added(reading, {LEAK: exactly(leaked_bytes / MIB)}, leaking_lines=lines)
+
+    def _measure(self) -> tuple[float, tuple[Op, ...]]:
+        """Return the bytes that each call keeps, and the lines that allocate them."""
+        sees_data = sees_tensors(self.bench.target)
+        threshold = _SUSPICIOUS_BYTES if sees_data else _SUSPICIOUS_WHEN_BLIND
+        calls = round(self.bench.agreed(self._calls_that_showed_growth(threshold)))
+        if not calls:
+            return 0.0, ()
+        self.bench.progress("looking for a leak")
+        calls = max(calls, _LEAST_ROUND)
+        if not (growth := self._lasting_growth(calls, threshold)):
+            return 0.0, ()
+        files = UserFiles(self.bench.root)
+        by_line, object_bytes = self._growth_by_line(files, calls, growth.bytes_at_most)
+        total = growth.bytes + growth.small_objects * object_bytes
+        total = total if sees_data else max(total, sum(by_line.values()))
+        return (total, holdings.as_rows(by_line, files)) if total > _SUSPICIOUS_BYTES else (0.0, ())
+
+    def _calls_that_showed_growth(self, threshold: float) -> int:
+        """The stopwatch's many calls show a rare leak, and a few more show one of small objects."""
+        sampled, growth = self.subject.growth_while_timed
+        if growth > threshold:
+            return sampled
+        least = 1 if self.bench.timed else _LEAST_UNTIMED_LOOK_CALLS
+        fitting = int(_LOOK_MS / max(self.bench.agreed(self.subject.call_ms), 1e-3))
+        calls = min(_MOST_LOOK_CALLS, max(least, fitting))
+        with no_collection():  # All that these calls leave is then in the youngest generation.
+            # One call may still pay for something that happens once, so a second look must agree.
+            for _ in range(2):
+                grew = self._growth(calls, generation=0).bytes_at_most > threshold
+                if not self.bench.agreed(grew):
+                    return 0
+        return calls
+
+    def _lasting_growth(self, calls: int, threshold: float) -> Level | None:
+        """Double the calls until the growth stops, as a cache's does, or has clearly lasted."""
+        start, rounds = REAL_NS(), 0
+        while True:
+            growth, rounds = self._growth(calls, generation=2), rounds + 1
+            if not self.bench.agreed(growth.bytes_at_most > threshold):
+                return None
+            lasted = (
+                REAL_NS() - start > _LASTS_NS
+                or calls > _LASTS_CALLS
+                or calls * growth.bytes > _LASTS_BYTES
+            )
+            if self.bench.agreed(lasted and rounds > 1):
+                return growth
+            calls *= 1 if self.bench.agreed(lasted) else 2
+
+    def _growth(self, calls: int, generation: int) -> Level:
+        gc.collect(generation)
+        before = level(self.bench.target)
+        self._call(calls)
+        gc.collect(generation)
+        return level(self.bench.target).growth_since(before, calls)
+
+    def _growth_by_line(
+        self, files: UserFiles, most_calls: int, expected: float
+    ) -> tuple[dict[Line, float], float]:
+        """Return each line's growth for one call, and the mean size of Python's small objects."""
+        tensors = holdings.TensorHoldings(files)
+
+        def held_after(calls: int) -> tuple[Counter[Line], float]:
+            with tensors.watching():
+                self._call(calls)
+            gc.collect()
+            in_python, object_bytes = holdings.python_holdings(files)
+            return in_python + tensors.now(), object_bytes
+
+        with holdings.python_heap_traced():
+            # State that every call replaces, such as gradients, is in both readings.
+            (first, _), calls = held_after(1), 0
+            while True:
+                more = max(_LEAST_ROUND, 3 * calls)
+                (last, object_bytes), calls = held_after(more), calls + more
+                found = (last - first).total() > calls * expected / 20
+                if not self.bench.agreed(not found and calls < most_calls):
+                    return {x: size / calls for x, size in (last - first).items()}, object_bytes
+
+    def _call(self, calls: int) -> None:
+        workload, synchronize = self.subject.workload, self.bench.device.synchronize
+        for _ in range(calls):
+            workload.tokens.begin()
+            workload.call()
+        if synchronize:
+            synchronize()
