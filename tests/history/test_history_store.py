@@ -109,6 +109,14 @@ def test_a_folder_of_records_that_cannot_be_listed_is_not_taken_for_empty(cli, m
     assert (done.code, "Permission denied" in done.err) == (2, True)
 
 
+def test_a_run_says_why_git_gave_it_no_commit(one_test):
+    one_test.commit()
+    one_test.set(GIT_TEST_ASSUME_DIFFERENT_OWNER=1, GIT_CONFIG_GLOBAL=os.devnull)
+    run = one_test.gate("--spyre-history=h", GIT_CONFIG_NOSYSTEM=1)
+    assert [note for note in run.report["notes"] if "safe.directory" not in note] == []
+    assert (run.code, "these results have no commit" in run.text) == (1, True)
+
+
 def test_a_repository_that_git_refuses_is_named_with_the_remedy(cli, project, capsys):
     project.commit()
     table = cli.table({"a": [1]})

@@ -202,6 +202,36 @@ def test_runs_that_were_joined_in_one_file_are_refused_and_not_half_read(diff):
     assert "2 benchmarks named" in diff(twice, twice | {"benchmarks": twice["benchmarks"] * 2})[1]
 
 
+def test_a_test_does_not_gate_a_file_by_the_baseline_of_another_machine_or_load(project):
+    project.write("def test_it(spyre_profile): spyre_profile.load('r.json')")
+    for before, after, named in (
+        (measured_on(), measured_on(cpu="Chip B"), "Chip B"),
+        (served(1024), served(128), "input_len~128"),
+    ):
+        Path("r.json").write_text(json.dumps(before))
+        project.record()
+        Path("r.json").write_text(json.dumps(after))
+        result = project.gate().only
+        assert (result["verdict"], named in result["reason"]) == ("not-compared", True)
+
+
+def test_a_baseline_that_names_no_machine_still_gates_a_file_that_does(project):
+    project.write("def test_it(spyre_profile): spyre_profile.load('r.json')")
+    Path("r.json").write_text(json.dumps(peer_files.pytest_benchmark(count=1)))
+    project.record()
+    Path("r.json").write_text(json.dumps(measured_on(slow=2)))
+    assert project.gate().only["verdict"] == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "code"),
+    [("wait", 0, 1, 1), ("wait", 1, 0, 0), ("throughput", 1, 0, 1), ("throughput", 0, 1, 0)],
+)
+def test_a_change_from_or_to_zero_has_no_interval(diff, name, old, new, code):
+    status, found = diff({"samples": {name: [old]}}, {"samples": {name: [new]}})
+    assert (status, found["metrics"][name].get("interval")) == (code, None)
+
+
 def mutated(value, draw):
     """With one field somewhere dropped or replaced."""
     if not isinstance(value, dict | list) or not value or draw.random() < 0.1:

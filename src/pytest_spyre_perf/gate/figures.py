@@ -14,10 +14,16 @@ def compare_figures(
 ) -> Metric:
     """A rate is judged by the time that it implies, and a count as exact."""
     known = definition(name, unit)
-    if name in COUNTS or unit == "count":
+    # A ratio to zero has no interval, so a figure that was zero is compared as a count is.
+    if name in COUNTS or unit == "count" or not (before.value or known.higher_is_better):
         change = after.value / before.value - 1 if before.value else None if after.value else 0.0
         grew = tolerance is not None and (change is None or change > tolerance + _NEXT_TO_NOTHING)
         verdict: Verdict = "regressed" if grew else "ok"
+        return Metric(after.value, unit, verdict, before.value, change, tolerance=tolerance)
+    if not (before.value and after.value):
+        fell = tolerance is not None and known.higher_is_better and before.value > 0
+        change = -1.0 if before.value else None
+        verdict = "regressed" if fell else "ok"
         return Metric(after.value, unit, verdict, before.value, change, tolerance=tolerance)
     floor = known.floor or HOST_FLOOR
     shown = judged = between([before], [after], floor)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, median
 
+from msgspec.structs import replace
+
 from ..importers.peers import PeerBenchmark
 from ..importers.results import few_samples
 from ..model import Environment, Process, Reading, Run
@@ -45,7 +47,7 @@ def from_import(benchmark: PeerBenchmark, tool: str, machine: str | None) -> Rea
     """Turn one benchmark of another tool's results into a run."""
     run = Run(
         Process(benchmark.metrics),
-        Environment("imported", {}, {"source": tool}, {}, machine),
+        replace(benchmark.environment, machine=machine),
         inputs="",
         device_source="traced" if DEVICE in benchmark.metrics else None,
         error=benchmark.error and f"in {tool}: {benchmark.error}",

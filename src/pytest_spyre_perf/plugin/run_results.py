@@ -123,7 +123,8 @@ class RunResults:
 
         try:
             if not results.commit:
-                raise InputError("there is no commit here; use spyre-perf history add --commit")
+                no_commit = "there is no commit here; use spyre-perf history add --commit"
+                raise InputError(git.refusal(self._settings.root) or no_commit)
             store = HistoryStore(str(self._settings.history), self._settings.root)
             store.add(from_results(results))
         except InputError as error:
@@ -194,6 +195,8 @@ class RunResults:
     def _notes(self, orphans: list[str]) -> list[str]:
         earlier = self._startup.earlier
         notes = [*(earlier.notes if earlier else ()), *orphans[:_MOST_ORPHANS]]
+        if self._final and (refusal := git.refusal(self._settings.root)):
+            notes.insert(0, f"these results have no commit: {refusal}")
         if len(orphans) > _MOST_ORPHANS:
             notes.append(f"and {len(orphans) - _MOST_ORPHANS} more orphaned baselines")
         for why in dict.fromkeys(self._unmeasured.values()):
