@@ -128,7 +128,7 @@ def test_head_code_loaded_by_path_is_refused(repo):
     repo.commit()
     run = repo.run("--spyre-against=HEAD")
     assert run.code == pytest.ExitCode.USAGE_ERROR
-    assert "head would be compared with head" in run.text
+    assert "would be compared with itself" in run.text
 
 
 def test_a_compiled_extension_needs_the_base_built(repo):

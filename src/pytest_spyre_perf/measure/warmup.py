@@ -25,7 +25,7 @@ def warm_up(
     max_time_s: float | None,
     progress: Callable[[str], None],
 ) -> list[float]:
-    """Return the time of each call or batch. `calls` replaces the rule with a count.
+    """Warm up, and return the time of each call or batch. `calls` fixes how many are made.
 
     A trend that outlasts the cap is left to sampling, which tests for drift with more evidence.
     """

@@ -104,7 +104,8 @@ def _tables(name: str | None, run: Run) -> Iterator[_Table]:
     values = {metric: series.value for metric, series in run.timings.metrics.items()}
     if wall := run.timings.metrics.get("wall"):
         values["p95"] = wall.p95
-    values |= {count: run.work.counts[count][1] for count in COUNTS} if run.work else {}
+    if run.work:
+        values |= {count: run.work.counts[count][1] for count in COUNTS}
     rows = [(m, format_value(values[m], known.unit)) for m, known in METRICS.items() if m in values]
     yield (name or "per call", f"on {run.environment.device}"), rows
     entries = [

@@ -70,7 +70,7 @@ class Recording(Record, frozen=True):
 
 
 def load_profile(path: Path, between: Between = None) -> Recording:
-    """Read a Kineto trace, a Tracy ops report or a Tracy device log. Raises InputError.
+    """Read a Kineto trace, a Tracy ops report or a Tracy device log, or raise InputError.
 
     `between` is a pair of signpost names, or the name of one span or zone.
     """

@@ -70,8 +70,8 @@ class Redirect:
             real = Path(file).resolve()
             if os.path.isabs(file) and (self._is_heads(real) or real in copies):
                 self._refusals.append(
-                    f"the base revision loaded {file}, which is the working tree's code, so that "
-                    f"would be compared with itself; import it by name, or {_BUILD_IT}"
+                    f"the base revision loaded {file} from the working tree, whose code would be "
+                    f"compared with itself; import it by name, or {_BUILD_IT}"
                 )
         return self._refusals[0] if self._refusals else None
 

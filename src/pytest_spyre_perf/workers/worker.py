@@ -40,7 +40,7 @@ _STALL_S, _STALL_SHARE = 3.0, 0.05
 """A process that uses less than this share of a CPU for this long is waiting for something."""
 _SLICE_S = 0.2
 _EXIT_S = 10.0
-"""How long a child may take to exit once it has finished, or has been interrupted."""
+"""A child may take this long to exit once it has finished, or has been interrupted."""
 
 _NOT_INHERITED = ("PYTEST_XDIST_", "PYTEST_CURRENT_TEST", "COV_CORE_", "COVERAGE_PROCESS_")
 
@@ -144,7 +144,8 @@ class Worker:
                 raise InputError(message.reason)
             if isinstance(message, Started | Outcome):
                 self._started = message if isinstance(message, Started) else None
-            self._done |= isinstance(message, Done)
+            if isinstance(message, Done):
+                self._done = True
             if message is not None:
                 return message
             if ended:

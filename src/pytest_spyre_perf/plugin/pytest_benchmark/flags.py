@@ -58,7 +58,7 @@ def take(startup: Startup, args: list[str]) -> argparse.Namespace:
             f"{flag} does not apply with --spyre-benchmark: {_instead(flag)}" for flag in refused
         ]
         raise pytest.UsageError("\n".join([*lines, "If it is in addopts, -o addopts= drops it."]))
-    flags.disable &= not flags.enable
+    flags.disable = flags.disable and not flags.enable
     if (flags.disable or (flags.skip and not flags.only)) and startup.settings.baseline_update:
         raise pytest.UsageError(
             "--spyre-baseline-update has nothing to record while benchmarks are disabled or "
