@@ -50,7 +50,8 @@ def main():
             }
             done = subprocess.run([programs / "pytest", "-q", *options], cwd=project, env=env)
             assert done.returncode == status
-        assert "regressed" in (project / "report.html").read_text()
+        page = (project / "report.html").read_text()
+        assert "regressed" in page and "Chart.js v" in page
         (trace,) = project.rglob("*.pt.trace.json")
         subprocess.run([programs / "spyre-perf", "trace", trace], check=True)
     print("The installed package recorded, passed, and failed the slower code.")

@@ -122,7 +122,7 @@ def test_without_tracing_device_time_is_an_estimate_and_is_not_compared_with_a_t
 def test_the_environment_decides_what_is_compared_and_recorded(card):
     card.record(SPYRE_DEVICES=1)
     run = card.gate(SENCORES=32, SPYRE_DEVICES=2, DTLOG_LEVEL="debug", FALL_BACK=1)
-    assert run.only["reason"].startswith("CPU fallbacks 2, was 0")
+    assert run.only["reason"].startswith("CPU fallbacks +2")
     assert (run.code, run.only["metrics"]["device"]["verdict"]) == (1, "ok")
     assert run.only["changed"] == ["SPYRE_DEVICES 1 -> 2"]
     assert "DTLOG_LEVEL is set" in run.notes("test_it")

@@ -40,7 +40,7 @@ def test_the_main_job_records_three_processes_then_passes_then_fails(project):
     red = project.run("--junitxml=junit.xml", MS=2.5)
     assert (red.code, red.only["verdict"]) == (1, "regressed")
     assert red.only["processes"] >= 2
-    assert "test_it regressed: wall time 2.50 ms, was 2.00 ms (+25.0%, interval +" in red.text
+    assert "test_it regressed: wall time +25.0% (interval +" in red.text
     assert "accept:   pytest test_it.py::test_it --spyre-baseline-update" in red.text
     trace, table, _ = red.only["artifacts"]
     assert trace.endswith("steady.pt.trace.json")
@@ -235,7 +235,7 @@ def test_a_regression_is_one_ordinary_failure(project):
     assert [name for name, result in run.results.items() if result["failed"]] == ["test_strict"]
     suite = ElementTree.parse(project.path / "junit.xml").find("testsuite")
     assert (suite.get("failures"), suite.get("errors")) == ("1", "0")
-    assert "wall time 2.60 ms" in suite.find("testcase/failure").get("message")
+    assert "wall time +30.0%" in suite.find("testcase/failure").get("message")
     again = project.gate("--lf", MS=2.6)
     assert again.verdicts == {"test_strict": "regressed"}
     assert "orphan" not in again.text

@@ -54,7 +54,7 @@ def test_a_first_call_regresses_when_it_has_doubled_and_is_a_second_longer(proje
     project.record()
     run = project.gate(MORE=1200)
     assert list(run.verdicts.values()) == ["ok", "regressed", "ok"]
-    assert run.results["test_it[20]"]["reason"].startswith("first call 1.22 s, was 20.0 ms")
+    assert run.results["test_it[20]"]["reason"].startswith("first call +6000%")
     alone = project.gate("-k", "20", MORE=1200)
     assert (alone.code, "fewer tests ran before it" in alone.only["reason"]) == (0, True)
 

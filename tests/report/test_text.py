@@ -39,8 +39,8 @@ def test_a_run_tells_each_failure_once_and_briefly_even_in_ci(project):
     summary = said.partition("= spyre-perf =")[2].partition("\n==")[0].splitlines()[1:]
     assert len(summary) == 2 + 4 + 2
     assert summary[-1].startswith("spyre-perf: 3 regressed, 1 ok (-v shows")
-    verbose = project.gate("-v", "-k", "wrong or 1", MS=24).text
-    assert "ops.txt" in verbose and "ops.txt" not in said
+    verbose = project.gate("-v", "--tb=native", "-k", "wrong or 1", MS=24).text
+    assert "ops.txt\n" in verbose and "ops.txt" not in said
     # The test's own assertion took the place of the gate's failure, so the summary tells that.
     assert "test_wrong: over-budget: wall time 24.0 ms is over the limit of 1.00 ms; to" in verbose
     assert "set wall_ms=29" in verbose

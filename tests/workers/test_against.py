@@ -113,7 +113,7 @@ def test_an_installed_project_is_led_to_the_base(repo, install):
         )
     command = [python, "-m", "pytest", "--spyre-against=HEAD", "--spyre-runs=1"]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert "wall time 2.50 ms, was 2.00 ms" in done.stdout, done.stdout + done.stderr
+    assert "wall time +25.0%" in done.stdout, done.stdout + done.stderr
 
 
 def test_head_code_loaded_by_path_is_refused(repo):

@@ -39,7 +39,8 @@ def assess_limit(
         plain = missed > evidence.thresholds.worst_disturbance * explained
         final = plain or len(evidence.runs) > evidence.thresholds.more_processes[0]
     if verdict == "over-budget" and (keyword := definition(name).limit):
-        text += f"; to allow it, set {keyword}={_passing_limit(value, metric.unit, is_floor):.12g}"
+        enough = _passing_limit(value, metric.unit, is_floor)
+        text += f"; to allow it, set {keyword}={enough:.12g} in @perf_budget"
     found.in_doubt |= not final
     found.decided |= final and verdict == "over-budget"
     found.add(verdict, text)

@@ -134,6 +134,8 @@ class Delivery:
             accept_from, verbose = self._accept_from(), self._item.config.get_verbosity() > 0
             told = (text.failure(each, accept_from, verbose=verbose) for each in failed)
             self._message = "\n\n".join(told)
+            if self._item.config.getoption("tbstyle") == "native":
+                raise GateError(self._message)
             # In CI pytest repeats the whole exception at the end, so `annotate` adds the rest.
             raise GateError("\n".join(map(text.headline, failed)))
         for result in results:
@@ -153,7 +155,8 @@ class Delivery:
 
     def _for_controller(self, report: pytest.TestReport) -> Payload | None:
         payload, self._payload = self._payload, None
-        if payload and self._message and report.failed and report.longrepr:
+        native = self._item.config.getoption("tbstyle") == "native"
+        if payload and self._message and report.failed and report.longrepr and not native:
             show_only_message(report, self._message)
         elif payload and self._message and report.skipped and isinstance(report.longrepr, tuple):
             report.longrepr = (str(self._item.path), (report.location[1] or 0) + 1, self._message)

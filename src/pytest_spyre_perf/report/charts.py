@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model import SLOW, Metric, Result
 from ..rules.metrics import WALL
-from ..text.quantities import format_ms, format_number, plural, printable
+from ..text.quantities import format_ms, format_number, printable
 from .sweeps import Sweep
 
 _MOST_POINTS = 120
@@ -205,7 +205,6 @@ def of_sweep(sweep: Sweep) -> Iterator[Chart]:
         items = [1e3 * value for value in along]
     name = printable(sweep.parameter)
     unit, per_ms = _time_unit(max(wall.value for wall in walls))
-    caption = f"The test has {plural(len(along), 'case')}."
     for title, y, value_of in (
         ("Wall time", Axis("wall time", unit, from_zero=True), lambda ms, _: ms * per_ms),
         (
@@ -219,7 +218,7 @@ def of_sweep(sweep: Sweep) -> Iterator[Chart]:
             cases = zip(along, times, items, strict=True)
             if points := _thinned([(x, value_of(ms, count)) for x, ms, count in cases if ms]):
                 layers.append(Layer("too slow" if side == "slow" else side, side, points))
-        yield Chart(f"{title} by {name}", caption, _axis(name, "", along), y, layers)
+        yield Chart(f"{title} by {name}", "", _axis(name, "", along), y, layers)
 
 
 def _axis(title: str, unit: str, values: Iterable[float], *, from_zero: bool = False) -> Axis:

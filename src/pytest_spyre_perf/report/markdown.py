@@ -167,7 +167,8 @@ def _details(title: str, result: Result, *, repeat: bool) -> str:
     shown = [] if repeat else causes.leading(result)
     for cause in (*shown, *filter(None, [causes.remainder(result, shown)])):
         place = (_code(_clip(part, _LINE_LENGTH)) for part in (cause.source, cause.code) if part)
-        lines.append(" ".join(("**Where:**", *place, _prose(causes.describe(cause)))))
+        effect = _prose(causes.describe(cause).replace("   ", "; "))
+        lines.append(" ".join(("**Where:**", *place, effect)))
     facts = text.facts(result, verbose=False)
     lines += [f"**{heading.title()}:** {_prose(line)}" for heading, line in facts]
     for heading, path in text.files(result)[:1]:
@@ -264,10 +265,10 @@ def _room(blocks: Sequence[str]) -> int:
 
 def _prose(line: str) -> str:
     """Words that GitHub would act on go into code spans: a backslash does not stop a mention."""
-    words = re.findall(r"`[^`]+`[,;]?(?!\S)|\S+", printable(_clip(line, _LINE_LENGTH)))
+    words = re.findall(r"`[^`]+`[,;:]?(?!\S)|\S+", printable(_clip(line, _LINE_LENGTH)))
     shown = []
     for word in words:
-        core = word.rstrip(",;")
+        core = word.rstrip(",;:")
         code = _code(core[1:-1] if re.fullmatch("`[^`]+`", core) else core)
         shown.append(code + word[len(core) :] if _ACTIVE.search(core) else word)
     if words and re.fullmatch(r"-+|\+|\d+[.)]", words[0]):  # It would open a list or a rule.

@@ -60,7 +60,8 @@ def failure(result: Result, accept_from: str | None = None, *, verbose: bool = F
         cells = metrics.cells(name, result.metrics[name])
         limit = f" (limit {cells.limit})" if cells.limit else ""
         rows.append((cells.label, cells.now, cells.baseline, cells.change, cells.verdict + limit))
-    headers = ("", "now", "baseline", "change", "")
+    compared = any(baseline or change for _, _, baseline, change, _ in rows)
+    headers = ("", "now", "baseline", "change", "") if compared else ("", "now", "", "", "")
     align = ("left", "right", "right", "right", "left")
     table = tabulate(rows, headers, "plain", colalign=align, disable_numparse=True) if rows else ""
     details = [("" if i else "where", line) for i, line in enumerate(_where(result, verbose))]
@@ -89,7 +90,7 @@ def telling_metrics(result: Result) -> list[str]:
     timed = {found[name].verdict for name in (WALL, DEVICE) if name in found}
     shown, moved = set(), {}
     for name, metric in found.items():
-        if name in (WALL, DEVICE, "speedup") or metric.limit is not None:
+        if name in (WALL, DEVICE, "speedup"):
             shown.add(name)
         elif name == WORK:  # Where the stopwatch failed too, its figure is the one that counts.
             if metric.baseline and not (metric.verdict in SLOW and metric.verdict in timed):
