@@ -16,7 +16,7 @@ from pytest_spyre_perf.report.markdown import MARKER
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples" / "ci"
 WORKFLOWS = sorted(EXAMPLES.glob("*.yml"))
-gates = pytest.mark.parametrize("workflow", ["hosted.yml", "spyre.yml"])
+gates = pytest.mark.parametrize("workflow", ["hosted.yml", "spyre.yml", "compiler.yml"])
 needs_jq = pytest.mark.skipif(not shutil.which("jq"), reason="the stand-in for gh needs jq")
 
 FAKE_GH = """
@@ -264,3 +264,19 @@ def test_the_nightly_job_bisects_only_a_new_slowdown_and_fails_for_any(runner, c
     done = runner.run("nightly.yml", "Look for changes, and bisect a new one", GITHUB_SHA="tonight")
     asked = "<bisect><good><tonight><--json><bisect.json><--><t.py::a[$x y]>"
     assert (done.returncode, asked in done.stdout) == (1, bisects)
+
+
+@needs_jq
+@pytest.mark.parametrize("tests", [[], ["t.py::a[$x y]", 't.py::b["z"]']])
+def test_the_card_times_exactly_the_tests_whose_plans_changed(runner, tests):
+    (runner.temp / "listed").write_text("".join(f"{test}\n" for test in tests))
+    runner.install("spyre-perf", '#!/bin/sh\ncat "$RUNNER_TEMP/listed"')
+    runner.install("python", '#!/bin/sh\ncat "${3#@}"')
+    output = runner.temp / "output"
+    runner.run("compiler.yml", "List the tests whose plans changed", GITHUB_OUTPUT=str(output))
+    changed = output.read_text().strip().removeprefix("tests=")
+    card = yaml.safe_load((EXAMPLES / "compiler.yml").read_text())["jobs"]["card"]
+    start = re.search(r"startsWith\(needs.plans.outputs.changed, '(.*?)'\)", card["if"])[1]
+    assert changed.startswith(start) == bool(tests)
+    measure = next(each for each in card["steps"] if each.get("name") == "Measure")
+    assert runner.shell(measure["run"], CHANGED=changed).stdout.splitlines() == tests
