@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..text.quantities import format_ms, format_number, printable
+from ..text.quantities import format_ms, format_number, plural, printable
 
 if TYPE_CHECKING:
     from ..traces.overview import Overview, Total
@@ -76,7 +76,10 @@ def _sections(overview: "Overview") -> Iterator[str]:
 def _facts(overview: "Overview") -> Iterator[tuple[str, str]]:
     yield "device", overview.device + (f" ({overview.hardware})" if overview.hardware else "")
     if overview.kernel_ms is not None:
-        yield "kernels", f"{format_ms(overview.kernel_ms)} in {overview.kernel_count}"
+        yield (
+            "kernels",
+            f"{format_ms(overview.kernel_ms)} in {plural(overview.kernel_count, 'run')}",
+        )
     for label, ms in (
         ("transfers", overview.transfer_ms or None),
         ("busy", overview.busy_ms),
@@ -88,7 +91,7 @@ def _facts(overview: "Overview") -> Iterator[tuple[str, str]]:
         yield "memory", f"{format_number(overview.memory_peak_mb)} MiB at its peak"
     if overview.calls:
         each = overview.device_ms_per_call
-        of_kernels = f", {format_ms(each)} of kernels each" if each else ""
+        of_kernels = f", with {format_ms(each)} of kernels each" if each else ""
         yield "calls", f"{overview.calls}{of_kernels}"
 
 

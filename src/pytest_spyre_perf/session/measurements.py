@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from msgspec import structs
 
@@ -37,6 +37,23 @@ from .paired import revision_case
 from .session import Session
 from .stored import HOW_TO_DEBUG, Dossier
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _with_plain_errors(method: Callable[P, T]) -> Callable[P, T]:
+    """Raise an InputError anew, so that no frame below the user's call buries its message."""
+
+    @wraps(method)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        try:
+            return method(*args, **kwargs)
+        except InputError as error:
+            raise InputError(str(error)) from None
+
+    return call
+
 
 class Measurements:
     """In every mode, a test's measurements are taken, judged, and confirmed if still open."""
@@ -63,6 +80,7 @@ class Measurements:
         """Return the folder in which the test's traces are kept until `close`."""
         return self.session.scratch() / f"spyre-perf-{os.urandom(6).hex()}"
 
+    @_with_plain_errors
     def measure(self, request: Request, name: str | None) -> tuple[Any, Reading | None]:
         """Return the workload's output, and its reading if it was measured."""
         __tracebackhide__ = True
@@ -77,6 +95,7 @@ class Measurements:
         self.measured.append(Measured(name, budget, reading))
         return output, reading
 
+    @_with_plain_errors
     def load(self, path: Path, between: Between, name: str | None) -> Reading | None:
         """Read a recorded file and return its reading, or None if it holds several benchmarks."""
         __tracebackhide__ = True
@@ -102,6 +121,7 @@ class Measurements:
             self.measured.append(Measured(own, self._budget(own), reading))
         return reading if len(self.measured) == first + 1 else None
 
+    @_with_plain_errors
     def compare(
         self, candidate: Request, reference: Request, least: float | None, name: str | None
     ) -> Estimate | None:
@@ -253,19 +273,14 @@ class Measurements:
 
     @contextmanager
     def _claimed(self, name: str | None) -> Iterator[Budget]:
-        __tracebackhide__ = True
         if self.concluded:
             raise InputError("spyre_profile was called after the test ended; call it in the test")
         if name in self.names:
             said = "an unnamed measurement" if name is None else f"a measurement named {name!r}"
             raise InputError(f"this test already has {said}; give each its own name= in measure()")
         self.names.append(name)
-        try:
-            with self.session.progress.during(self.test.partition("::")[2]):
-                yield self._budget(name)
-        # Raising it anew drops the plugin's frames, which would bury the message.
-        except InputError as error:
-            raise InputError(str(error)) from None
+        with self.session.progress.during(self.test.partition("::")[2]):
+            yield self._budget(name)
 
     def _budget(self, name: str | None) -> Budget:
         return merge(self._budgets, name, self._settings.tolerance)

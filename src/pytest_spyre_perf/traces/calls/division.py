@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from ...text.errors import InputError
-from ...text.quantities import format_ms
+from ...text.quantities import format_ms, plural
 from ..device_time import busy_ns
 from ..events import (
     NS_PER_MS,
@@ -44,7 +44,9 @@ def divide(capture: Capture, between: Between = None) -> list[Division]:
         capture, [Call(step.start_ns, step.end_ns, lane=lane) for step in whole]
     )
     if dropped := len(steps) - len(whole):
-        division = replace(division, warnings=(f"{dropped} calls are left out: {LOST_START}",))
+        division = replace(
+            division, warnings=(f"{plural(dropped, 'call')} had to be left out: {LOST_START}",)
+        )
     return [division]
 
 

@@ -10,7 +10,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from ...text.quantities import format_ms
+from ...text.quantities import format_ms, plural
 from ..events import DURATION, NS_PER_MS, OPS, Call, Capture, Division, Event, outermost, share_out
 from .loss import find_loss
 from .repetition import find_repetition
@@ -54,7 +54,7 @@ def infer_calls(capture: Capture) -> list[Division]:
     if strays := [*units[: found.bounds[0]], *units[found.bounds[-1] :]]:
         count = sum(len(unit.kernels) or 1 for unit in strays)
         time = format_ms(sum(unit.work_ns for unit in strays) / NS_PER_MS)
-        warning += f", leaving out {count} {noun}{'s' if count > 1 else ''} ({time}) outside them"
+        warning += f", leaving out {plural(count, noun)} ({time}) outside them"
     repeated = Division(calls, loss, (warning,), inferred=True)
     # Host times are too noisy to tell calls by, so on the CPU it is enough that every op repeats.
     repeating = [item for item, count in Counter(items).items() if count > 1]

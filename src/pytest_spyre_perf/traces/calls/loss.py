@@ -8,7 +8,7 @@ from itertools import chain
 from math import inf
 from statistics import median
 
-from ...text.quantities import format_ms
+from ...text.quantities import format_ms, plural
 from ..device_time import busy_ns
 from ..events import NS_PER_MS, START, Call, Capture, Event, outermost, starting_in
 
@@ -63,8 +63,8 @@ def _unmeasured(capture: Capture, calls: Sequence[Call]) -> str | None:
     if not lost:
         return None
     return (
-        f"{len(lost)} device records have a missing or corrupt duration and were left out, first "
-        f"{lost[0].name}; record again, or measure a window without them"
+        f"{plural(len(lost), 'device record')} had a missing or corrupt duration, first "
+        f"{lost[0].name}; record again, or pass --between to leave that part out"
     )
 
 
@@ -141,8 +141,8 @@ def _zero_durations(capture: Capture, calls: Sequence[Call]) -> str | None:
     if capture.device != "spyre" and 1000 in durations and not any(d % 1000 for d in durations):
         return None
     return (
-        f"{len(zeros)} kernel records have a duration of zero, first {zeros[0].name[:60]}; "
-        "that is a fault of the device's profiler, so record again"
+        f"{plural(len(zeros), 'kernel record')} had a duration of zero, first "
+        f"{zeros[0].name[:60]}; that is a fault of the device's profiler, so record again"
     )
 
 

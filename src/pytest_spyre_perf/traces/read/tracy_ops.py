@@ -8,6 +8,7 @@ from statistics import fmean
 
 from ...inputs.sheets import Row, Sheet, column_key
 from ...text.errors import InputError
+from ...text.quantities import plural
 from ..events import Capture, Event
 
 OPS_COLUMNS = ("OP CODE", "OP TYPE")
@@ -104,7 +105,7 @@ def read_ops_report(sheet: Sheet) -> Capture:
             "and the mean for collectives"
         )
     if dropped and not timeline.unmeasured:
-        warnings.append(f"{dropped} rows with a missing or corrupt duration were left out")
+        warnings.append(f"a missing or corrupt duration was left out in {plural(dropped, 'row')}")
     return Capture(
         sheet.source,
         "tenstorrent",
