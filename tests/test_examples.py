@@ -1,5 +1,6 @@
 """The parts of the examples and docs that `pytest examples` does not reach."""
 
+import json
 import re
 import runpy
 import shutil
@@ -72,17 +73,34 @@ def test_every_python_example_in_the_docs_passes(project):
     shutil.copy(
         ROOT / "examples/made_up_ops_perf_results.csv", project.path / "ops_perf_results.csv"
     )
+    gemm = {"name": "BM_gemm/512", "real_time": 2, "time_unit": "ms", "iterations": 9}
+    project.write(json.dumps({"context": {}, "benchmarks": [gemm]}), "build/benchmarks.json")
     tests = 0
     for page in PAGES:
         if source := "\n".join(BLOCK.findall(page.read_text())):
             project.write(source, f"test_{page.stem.replace('-', '_').lower()}.py")
             tests += source.count("def test_")
-    run = project.gate("--spyre-max-time=0.1", "--spyre-fail-on=error")
+    run = project.gate("-s", "--spyre-max-time=0.1", "--spyre-fail-on=error")
     assert run.code == 0
     assert len({result["test"].partition("[")[0] for result in run.report["results"]}) == tests > 5
+    assert "top ops" in run.text  # The example of a script runs when its page is imported.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_in_the_docs_leads_somewhere(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def leads_somewhere(link):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not (target.exists() and anchor):
+            return target.exists()
+        headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
+        return anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)]+)", page.read_text())
+    assert [link for link in links if not leads_somewhere(link)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_python_example_is_fenced_so_that_it_would_not_run(page):
+    text = page.read_text()
+    assert len(re.findall(r"(?i)```\s*py", text)) == len(BLOCK.findall(text))
