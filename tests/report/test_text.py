@@ -109,3 +109,15 @@ def test_verbose_sets_each_kernels_time_beside_its_prediction():
     assert re.search(r"bmm_mul_silu +1 +4.30 ms +4.00 ms +\+7.5%", said)
     assert notes.PREDICTION in said
     assert "predicted" not in "\n".join(text.summary([full()]))
+
+
+def test_a_failure_names_a_leak_beside_the_time_and_the_callers_of_a_helper():
+    found = [Cause("python", "python", 0.7, 0.34, source="util.py:2", callers=("model.py:9",))]
+    found += [Cause(f"op{n}", "op", 0.65, 0.33) for n in range(2)]
+    found += [Cause("leak", "memory", 0, 1.0, source="model.py:4", detail="2.00 kB is kept")]
+    leak = Metric(2 / 1024, "MB", "regressed", 0.0, tolerance=0.5)
+    figures = {**timed(verdict="regressed", change=0.2).metrics, "leak": leak}
+    said = text.failure(bare(verdict="regressed", causes=tuple(found), metrics=figures))
+    assert "called from model.py:9" in said
+    assert re.search(r"leak +2.00 kB +0 MB +\+2.00 kB +regressed", said)
+    assert said.endswith("leak   2.00 kB is kept")

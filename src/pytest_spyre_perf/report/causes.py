@@ -11,6 +11,8 @@ from ..text.modules import is_outermost
 from ..text.quantities import format_count, format_ms, plural
 
 _MOST_LEADING = 3
+_UNTIMED = ("memory", "compiler")
+"""These kinds of cause explain a metric other than the time of a call."""
 _WORTH_A_LINE = 0.1
 """A cause after the first needs this share of the change to be named in a failure."""
 
@@ -31,14 +33,23 @@ def apportioned(result: Result) -> list[Cause]:
         added_ms = _added_ms(cause) * scale
         return replace(cause, change_ms=added_ms, share=added_ms / change_ms or None)
 
-    return [cause if cause.kind == "compiler" else scaled(cause) for cause in causes]
+    return [cause if cause.kind in _UNTIMED else scaled(cause) for cause in causes]
 
 
 def leading(result: Result) -> list[Cause]:
-    """Return the few causes that are worth reading first."""
+    """Return the few causes that are worth reading first, with one for each thing that failed."""
     causes = apportioned(result)
     large = [cause for cause in causes[1:] if (cause.share or 0) >= _WORTH_A_LINE]
-    return (causes[:1] + large)[:_MOST_LEADING]
+    shown = (causes[:1] + large)[:_MOST_LEADING]
+    for cause in causes:
+        if cause.kind in _UNTIMED and _subject(cause) not in map(_subject, shown):
+            shown.append(cause)
+    return shown
+
+
+def callers(cause: Cause) -> str:
+    """Name the lines through which the test reached a cause, innermost first."""
+    return f"called from {', '.join(cause.callers[:_MOST_LEADING])}" if cause.callers else ""
 
 
 def remainder(result: Result, shown: Sequence[Cause]) -> Cause | None:
@@ -63,7 +74,8 @@ def places(result: Result) -> list[str]:
 
 def describe(cause: Cause) -> str:
     """Return a line such as `aten::clone   new, 24 calls   +390 us (83% of the change)`."""
-    share = "" if cause.share is None else f"({cause.share:.0%} of the change)"
+    has_share = cause.share is not None and cause.kind != "memory"  # Its detail has its size.
+    share = f"({cause.share:.0%} of the change)" if has_share else ""
     cost = f"{signed_ms(cause)} {share}".strip()
     return "   ".join(filter(None, (title(cause), what_changed(cause), cost)))
 
@@ -98,6 +110,11 @@ def what_changed(cause: Cause) -> str:
         types = [", ".join(dict.fromkeys(re.findall(r"(\w+)\[", side))) for side in (old, new)]
         changes.append(" -> ".join(types if types[0] != types[1] else (old, new)))
     return ", ".join(changes) or f"{calls} as before"
+
+
+def _subject(cause: Cause) -> str:
+    """A leak and a higher peak are both of the kind `memory`, and differ in their names."""
+    return cause.name if cause.kind == "memory" else cause.kind
 
 
 def _added_ms(cause: Cause) -> float:

@@ -193,11 +193,11 @@ def of_sweep(sweep: Sweep) -> Iterator[Chart]:
     """Yield the time and the throughput of a test against one of its parameters."""
     along = [value for value, _ in sweep.cases]
     walls = [case.metrics[WALL] for _, case in sweep.cases]
-    sides: dict[Literal["now", "baseline", "limit", "slow"], list[float | None]] = {
+    sides: dict[Literal["now", "baseline", "limit", "slow"], list[float]] = {
         "now": [wall.value for wall in walls],
-        "baseline": [wall.baseline for wall in walls],
-        "limit": [wall.limit for wall in walls],
-        "slow": [c.metrics[WALL].value if c.verdict in SLOW else None for _, c in sweep.cases],
+        "baseline": [wall.baseline or 0 for wall in walls],
+        "limit": [wall.limit or 0 for wall in walls],
+        "slow": [c.metrics[WALL].value if c.verdict in SLOW else 0 for _, c in sweep.cases],
     }
     rates = [case.metrics.get("throughput") for _, case in sweep.cases]
     items = [r.value * (w.raw or w.value) for r, w in zip(rates, walls, strict=True) if r]
@@ -205,20 +205,16 @@ def of_sweep(sweep: Sweep) -> Iterator[Chart]:
         items = [1e3 * value for value in along]
     name = printable(sweep.parameter)
     unit, per_ms = _time_unit(max(wall.value for wall in walls))
-    for title, y, value_of in (
-        ("Wall time", Axis("wall time", unit, from_zero=True), lambda ms, _: ms * per_ms),
-        (
-            "Throughput",
-            Axis("throughput", "items/s" if all(rates) else f"{name}/s", from_zero=True),
-            lambda ms, count: count / ms,
-        ),
-    ):
-        layers = []
-        for side, times in sides.items():
-            cases = zip(along, times, items, strict=True)
-            if points := _thinned([(x, value_of(ms, count)) for x, ms, count in cases if ms]):
-                layers.append(Layer("too slow" if side == "slow" else side, side, points))
-        yield Chart(f"{title} by {name}", "", _axis(name, "", along), y, layers)
+    times: list[Layer] = []
+    speeds: list[Layer] = []
+    for side, values in sides.items():
+        label = "too slow" if side == "slow" else side
+        if cases := [case for case in zip(along, values, items, strict=True) if case[1]]:
+            times.append(Layer(label, side, _thinned([(x, ms * per_ms) for x, ms, _ in cases])))
+            speeds.append(Layer(label, side, _thinned([(x, n / ms) for x, ms, n in cases])))
+    across, per_s = _axis(name, "", along), "items/s" if all(rates) else f"{name}/s"
+    yield Chart(f"Wall time by {name}", "", across, Axis("wall time", unit, from_zero=True), times)
+    yield Chart(f"Throughput by {name}", "", across, Axis("speed", per_s, from_zero=True), speeds)
 
 
 def _axis(title: str, unit: str, values: Iterable[float], *, from_zero: bool = False) -> Axis:

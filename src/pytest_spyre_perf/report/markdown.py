@@ -167,7 +167,8 @@ def _details(title: str, result: Result, *, repeat: bool) -> str:
     shown = [] if repeat else causes.leading(result)
     for cause in (*shown, *filter(None, [causes.remainder(result, shown)])):
         place = (_code(_clip(part, _LINE_LENGTH)) for part in (cause.source, cause.code) if part)
-        effect = _prose(causes.describe(cause).replace("   ", "; "))
+        said = (*causes.describe(cause).split("   "), causes.callers(cause))
+        effect = _prose("; ".join(filter(None, said)))
         lines.append(" ".join(("**Where:**", *place, effect)))
     facts = text.facts(result, verbose=False)
     lines += [f"**{heading.title()}:** {_prose(line)}" for heading, line in facts]

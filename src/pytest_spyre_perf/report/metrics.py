@@ -42,7 +42,7 @@ def cells(name: str, metric: Metric) -> Cells:
     allowed = [] if metric.tolerance is None else [f"+{metric.tolerance * 100:g}%"]
     if limit:
         allowed.append(f"{'at least' if known.higher_is_better else 'at most'} {limit}")
-    verdict = metric.verdict if allowed else ""
+    verdict: str = metric.verdict if allowed else ""
     beyond = metric.tolerance is not None and (metric.change or 0) > metric.tolerance
     if verdict == "ok" and beyond and (known.least_growth or name in (CPU, DEVICE)):
         verdict = "too small to count"

@@ -145,6 +145,9 @@ def _where(result: Result, verbose: bool) -> Iterator[str]:
         if source:
             yield f"{source}   {own[0].code or ''}".rstrip()
         yield from (("  " if source else "") + causes.describe(cause) for cause in own)
+        # A line of plain Python is often a helper, which says little without its callers.
+        if own[0].callers and (verbose or own[0].kind == "python"):
+            yield f"  {causes.callers(own[0])}"
     if rest := causes.remainder(result, shown):
         yield causes.describe(rest)
 

@@ -116,6 +116,8 @@ def format_value(value: float, unit: str) -> str:
     """Write a metric's value with its unit."""
     if unit == "ms":
         return format_ms(value)
+    if unit == "MB" and 0 < abs(value) < 0.01:
+        return f"{format_number(value / _MB_PER_UNIT['kb'])} kB"
     if unit == "FLOP":
         power = min(5, int(math.log10(max(abs(value), 1) * 1.0005) // 3))
         return f"{format_number(value / 1000**power)} {' kMGTP'[power].strip()}FLOP"
@@ -161,5 +163,5 @@ def without_addresses(guard: str) -> str:
 
 def without_figures(text: str) -> str:
     """Take out every number that has a unit, for a public log."""
-    units = r"%|(?:x|us|ms|s|MB|MiB|items/s|GB/s|[kMGTP]?FLOP(?:/s)?)\b"
+    units = r"%|(?:x|us|ms|s|kB|MB|MiB|items/s|GB/s|[kMGTP]?FLOP(?:/s)?)\b"
     return re.sub(rf"(?<![\w.])[+-]?\d[\d,]*(?:\.\d+)? ?(?:{units})", "(hidden)", text)
