@@ -2,7 +2,7 @@
 
     python -m benchmarks.counts.architectures FOLDER
 
-It needs timm. Eager calls are also timed, which shows any leak that is not there.
+It needs timm.
 """
 
 import shutil
@@ -20,7 +20,13 @@ def sweep(folder: Path, *options: str) -> dict[str, tuple[str, float | None, boo
     """Return each case's verdict, its FLOPs over torch's count, and whether it has a leak."""
     project, counted = Project(folder), folder / "theirs.txt"
     shutil.copy(HERE / "suite.py", folder / "test_suite.py")
-    options = ("--spyre-baseline-update", "-o", f"pythonpath={HERE.parents[1]}", *options)
+    options = (
+        "--spyre-work-only",
+        "--spyre-baseline-update",
+        "-o",
+        f"pythonpath={HERE.parents[1]}",
+        *options,
+    )
     results, _ = project.ours("sweep", *options, THEIRS=counted, OMP_NUM_THREADS=1)
     theirs = dict(line.split() for line in counted.read_text().splitlines())
     found = {}
@@ -35,8 +41,6 @@ def sweep(folder: Path, *options: str) -> dict[str, tuple[str, float | None, boo
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]).resolve()
-    found = sweep(folder, "-k", "eager", "--spyre-runs=1")
-    found |= sweep(folder, "-k", "compiled", "--spyre-work-only")
+    found = sweep(Path(sys.argv[1]).resolve())
     rows = [(case, *outcome) for case, outcome in found.items()]
     print(tabulate(rows, ("case", "verdict", "ours over torch's", "leak"), floatfmt=".3f"))

@@ -67,11 +67,15 @@ def test_a_build_with_no_cost_model_gates_the_structure_against_a_commit(reposit
     assert "device" not in red.only["metrics"]
 
 
-@pytest.mark.parametrize("when", ["TOY_NEEDS", "TOY_NEEDS_ON_IMPORT"])
-def test_a_name_that_the_substitute_lacks_is_an_error_even_if_the_compiler_goes_on(
-    repository, when
-):
-    failed = run(repository, "--spyre-baseline-update", **{when: "new_in_their_runtime"})
+def test_a_name_that_the_substitute_lacks_is_an_error_even_if_the_compiler_goes_on(repository):
+    failed = run(repository, "--spyre-baseline-update", TOY_NEEDS="new_in_their_runtime")
     assert (failed.code, failed.only["verdict"], repository.baselines()) == (1, "error", {})
     assert "torch_spyre._C.new_in_their_runtime" in failed.only["reason"]
     assert "are known to work" in failed.only["reason"]
+
+
+def test_doctor_names_what_a_source_tree_needs(project):
+    project.real_time().set(TOY_NEEDS_ON_IMPORT="new_in_their_runtime")
+    checked = project.command("doctor", "--compiler", project.support / "toy_compiler")
+    assert (checked.code, "torch_spyre._C.new_in_their_runtime" in checked.text) == (1, True)
+    assert "no torch_spyre package" in project.command("doctor", "--compiler", ".").text

@@ -57,10 +57,11 @@ def assess_predicted(evidence: Evidence, budget: Budget, found: Assessment) -> M
 def gates_by_structure(name: str, evidence: Evidence) -> bool:
     """Whether a count takes the run's tolerance because no prediction accounts for it.
 
-    The cost model charges nothing for a launch, so a lost fusion would otherwise pass.
+    The cost model charges nothing for a launch, or for a restickify inside LX, so those would
+    otherwise pass. More restickifies are accepted where they make the predicted time shorter.
     """
-    sides = spyre_plan(evidence.now), spyre_plan(evidence.baseline)
-    if sides[0] is None or "stopwatch" in evidence.now.environment.instruments:
+    if spyre_plan(evidence.now) is None or "stopwatch" in evidence.now.environment.instruments:
         return False
-    unpriced = any(side is None or side.predicted_ms is None for side in sides)
-    return name == "kernels" or (name == "relayouts" and unpriced)
+    compared = evidence.compared_work
+    pays_off = compared is not None and compared.predicted_growth_ms < 0
+    return name == "kernels" or (name == "relayouts" and not pays_off)

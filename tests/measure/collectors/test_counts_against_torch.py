@@ -15,5 +15,5 @@ def test_a_sample_of_torch_s_op_database_is_counted_and_agrees():
 
 
 def test_an_architecture_agrees_and_has_no_leak(tmp_path):
-    found = architectures.sweep(tmp_path, "-k", "granite-eager", "--spyre-work-only")
+    found = architectures.sweep(tmp_path, "-k", "granite-eager")
     assert list(found.values()) == [("recorded", 1, False)] * 2

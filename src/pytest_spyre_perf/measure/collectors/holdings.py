@@ -12,12 +12,12 @@ import torch
 
 from ...model import Op
 from ...torch_private import dispatch
+from .memory_level import SMALL_OBJECT
 from .work.lines import NOWHERE, PLUGIN, Line, UserFiles
 from .work.storage import tensors
 
 _FRAMES = 40
 """An allocation deep inside a library must still lead back to the user's line."""
-_SMALL_OBJECT = 512
 _MOST_LINES = 12
 _AUTOGRAD_NODE = 600
 """This is about how many bytes one step of autograd's history takes, without its tensors."""
@@ -115,7 +115,7 @@ def python_holdings(files: UserFiles) -> tuple[Counter[Line], float]:
         stack = [(frame.filename, frame.lineno) for frame in reversed(group.traceback)]
         if not stack[0][0].startswith((PLUGIN, tracemalloc.__file__)):
             held[next((line for line in stack if files[line[0]]), NOWHERE)] += group.size
-            if group.size <= _SMALL_OBJECT * group.count:
+            if group.size <= SMALL_OBJECT * group.count:
                 small_bytes, small_count = small_bytes + group.size, small_count + group.count
     return held, small_bytes / max(1, small_count)
 

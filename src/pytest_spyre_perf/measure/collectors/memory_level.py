@@ -1,13 +1,15 @@
 """How much memory this process has in use, read cheaply enough to ask around any few calls."""
 
 import ctypes
+import gc
 import sys
 from dataclasses import dataclass
 
 import torch
 
-_BLOCK_AT_MOST = 512
+SMALL_OBJECT = 512
 """Python serves objects of up to this many bytes from its own pools, and only counts them."""
+_SPARE_TUPLES, _SPARE_TUPLE_LENGTHS = 2000, range(1, 21)
 
 
 class _MallocInfo(ctypes.Structure):
@@ -36,9 +38,9 @@ class Level:
         return Level((self.bytes - earlier.bytes) / calls, objects / calls)
 
     @property
-    def bytes_at_most(self) -> float:
-        """Return the total if every small object were as large as it can be."""
-        return self.bytes + _BLOCK_AT_MOST * self.small_objects
+    def rough_bytes(self) -> float:
+        """Return a total that is at least half the true one, whatever the small objects' sizes."""
+        return self.bytes + SMALL_OBJECT / 2 * self.small_objects
 
 
 def level(device: torch.device) -> Level:
@@ -48,6 +50,20 @@ def level(device: torch.device) -> Level:
     if device.type in ("cuda", "xpu"):
         on_card = getattr(torch, device.type).memory_allocated(device)
     return Level(info.uordblks + info.hblkhd + on_card, sys.getallocatedblocks())
+
+
+def tidied_level(device: torch.device, generation: int) -> Level:
+    """Read the level with no garbage up to this generation, and Python's own stores in one state.
+
+    Python caches the attribute names that a model builds as it runs, and keeps freed tuples for
+    reuse. Either would look like a leak for hundreds of calls, so the first is emptied and the
+    second is filled. Only a full collection would empty that one, and it takes too long.
+    """
+    gc.collect(generation)
+    sys._clear_type_cache()
+    for length in _SPARE_TUPLE_LENGTHS:
+        list(map(tuple, [[None] * length] * _SPARE_TUPLES))
+    return level(device)
 
 
 def sees_tensors(device: torch.device) -> bool:

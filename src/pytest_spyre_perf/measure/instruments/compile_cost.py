@@ -2,6 +2,7 @@
 
 import cProfile
 import itertools
+import sys
 from collections import Counter
 from pathlib import Path
 from types import CodeType
@@ -62,8 +63,15 @@ def _summarised(profile: cProfile.Profile, root: Path) -> CompileCost:
     for entry in entries:
         code, calls = entry.code, round((entry.totaltime + entry.callcount) / 2)
         if isinstance(code, CodeType) and calls >= _LEAST_SHARE * total:
-            name = f"{portable(code.co_filename, root)}:{code.co_qualname}"
+            name = f"{_file_name(code, root)}:{code.co_qualname}"
             if not code.co_filename.startswith((PLUGIN, "<")):
                 beneath[name], lines[name] = max(beneath[name], calls), code.co_firstlineno
     kept = dict(sorted(beneath.most_common(_MOST_FUNCTIONS)))
     return CompileCost(total, kept, {name: lines[name] for name in kept})
+
+
+def _file_name(code: CodeType, root: Path) -> str:
+    """A compiler on PYTHONPATH is named from there, since its files' own names tell too little."""
+    file = Path(code.co_filename)
+    holders = (folder for folder in (root, *map(Path, sys.path)) if file.is_relative_to(folder))
+    return portable(code.co_filename, next(holders, root))

@@ -12,7 +12,7 @@ from ...rules.metrics import LEAK, METRICS, MIB
 from ...stats.series import exactly
 from ...system.clock import REAL_NS
 from ..collectors import holdings
-from ..collectors.memory_level import Level, level, sees_tensors
+from ..collectors.memory_level import Level, sees_tensors, tidied_level
 from ..collectors.work.counter import no_collection
 from ..collectors.work.lines import Line, UserFiles
 from ..interference import repeating
@@ -20,9 +20,10 @@ from ..subject import Subject
 from .base import Instrument, Order, added
 
 _SUSPICIOUS_BYTES = METRICS[LEAK].least_growth * MIB / 2
+"""This is half the least leak, since a stretch of calls may catch too few of a rare one's turns."""
 _SUSPICIOUS_WHEN_BLIND = 16
 """Where the totals miss a tensor's data, the few bytes that describe it have to give it away."""
-_LOOK_MS, _MOST_LOOK_CALLS = 30, 500
+_LOOK_MS, _MOST_LOOK_CALLS = 20, 500
 _LEAST_UNTIMED_LOOK_CALLS = 8
 _LASTS_NS, _LASTS_CALLS, _LASTS_BYTES = 2e9, 20_000, 512 * MIB
 """Growth is a leak once it has gone on for this long, this many calls or this much memory."""
@@ -57,7 +58,7 @@ class Leak(Instrument):
         if not (growth := self._lasting_growth(calls, threshold)):
             return 0.0, ()
         files = UserFiles(self.bench.root)
-        by_line, object_bytes = self._growth_by_line(files, calls, growth.bytes_at_most)
+        by_line, object_bytes = self._growth_by_line(files, calls, growth.rough_bytes)
         total = growth.bytes + growth.small_objects * object_bytes
         total = total if sees_data else max(total, sum(by_line.values()))
         return (total, holdings.as_rows(by_line, files)) if total > _SUSPICIOUS_BYTES else (0.0, ())
@@ -71,9 +72,9 @@ class Leak(Instrument):
         fitting = int(_LOOK_MS / max(self.bench.agreed(self.subject.call_ms), 1e-3))
         calls = min(_MOST_LOOK_CALLS, max(least, fitting))
         with no_collection():  # All that these calls leave is then in the youngest generation.
-            # One call may still pay for something that happens once, so a second look must agree.
-            for _ in range(2):
-                grew = self._growth(calls, generation=0).bytes_at_most > threshold
+            # A few calls may pay for something that happens once, so longer looks must agree.
+            for factor in (1, 2, 4):
+                grew = self._growth(factor * calls, generation=0).rough_bytes > threshold
                 if not self.bench.agreed(grew):
                     return 0
         return calls
@@ -83,7 +84,7 @@ class Leak(Instrument):
         start, rounds = REAL_NS(), 0
         while True:
             growth, rounds = self._growth(calls, generation=2), rounds + 1
-            if not self.bench.agreed(growth.bytes_at_most > threshold):
+            if not self.bench.agreed(growth.rough_bytes > threshold):
                 return None
             lasted = (
                 REAL_NS() - start > _LASTS_NS
@@ -95,11 +96,13 @@ class Leak(Instrument):
             calls *= 1 if self.bench.agreed(lasted) else 2
 
     def _growth(self, calls: int, generation: int) -> Level:
-        gc.collect(generation)
-        before = level(self.bench.target)
+        """Two readings in a row show how many small objects a reading itself keeps."""
+        device = self.bench.target
+        first, before = tidied_level(device, generation), tidied_level(device, 0)
         self._call(calls)
-        gc.collect(generation)
-        return level(self.bench.target).growth_since(before, calls)
+        after = tidied_level(device, generation)
+        own_objects = before.small_objects - first.small_objects
+        return Level(after.bytes, after.small_objects - own_objects).growth_since(before, calls)
 
     def _growth_by_line(
         self, files: UserFiles, most_calls: int, expected: float
