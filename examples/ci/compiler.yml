@@ -47,7 +47,7 @@ jobs:
           if [ "$ACCEPT" = true ]; then accept=(--spyre-accept='*'); fi
           # The checkout is the pull request merged into its base, which is the first parent.
           base=$(git rev-parse --short=12 HEAD^1)
-          python -m pytest tests/perf --spyre-device=spyre --spyre-compile-only \
+          python -m pytest tests/perf --noconftest --spyre-device=spyre --spyre-compile-only \
             --spyre-against="$base" "${accept[@]}" \
             --spyre-json=spyre-results.json \
             --spyre-markdown=spyre-report.md --spyre-html=spyre-report.html
@@ -151,7 +151,7 @@ jobs:
           accept=()
           if [ "$ACCEPT" = true ]; then accept=(--spyre-accept='*'); fi
           jq -r '.[]' <<< "$CHANGED" > changed.txt
-          python -m pytest @changed.txt --spyre-device=spyre "${accept[@]}" \
+          python -m pytest @changed.txt --noconftest --spyre-device=spyre "${accept[@]}" \
             --spyre-json=spyre-results.json \
             --spyre-markdown=spyre-report.md --spyre-html=spyre-report.html
 

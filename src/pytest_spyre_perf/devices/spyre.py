@@ -84,7 +84,7 @@ class CardlessSpyre(Spyre):
     """torch-spyre's compiler over our substitute for its runtime. It never takes a card."""
 
     shareable = True
-    activity = None
+    activity: ProfilerActivity | None = None
 
     def __init__(self) -> None:
         super().__init__(None)

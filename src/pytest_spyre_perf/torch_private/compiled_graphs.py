@@ -90,8 +90,8 @@ def scheduled_node(node: Any) -> Node | None:
     if node.is_extern():
         return Node(False, sources)
     if node.get_device().type == "spyre":  # The wrapper spells out the ops of a bundle.
-        operations = [each.node for each in members]
-        return Node(True, sources, predicted_ms=spyre_costs.predicted_ms(operations))
+        predicted_ms = spyre_costs.predicted_ms([each.node for each in members])
+        return Node(True, sources, predicted_ms=predicted_ms)
     bodies = [each._body for each in members if getattr(each, "_body", None)]
     statements = tuple(one for body in bodies for one in _statements(body, node.scheduler))
     accesses = tuple(_accesses(node, bodies))

@@ -30,7 +30,7 @@ def register(name: str, allocate: Allocate) -> None:
     """Give torch what a backend's C++ would: hooks, allocation, views and a choice of attention."""
     from torch.utils import backend_registration as defaults
 
-    torch.utils.rename_privateuse1_backend(name)
+    defaults.rename_privateuse1_backend(name)
     torch._C._acc.register_python_privateuseone_hook(defaults._DummyPrivateUse1Hook())
     torch._C._acc.register_python_privateuseone_device_guard(defaults._DummyDeviceGuard())
 
@@ -50,6 +50,7 @@ def register(name: str, allocate: Allocate) -> None:
 
     library = torch.library.Library("aten", "IMPL")
     _libraries.append(library)
+    kernels: dict[str, Callable[..., Any]]
     kernels = {"empty.memory_format": empty, "empty_strided": empty_strided, "resize_": resize}
     for view in _VIEWS:
         packet, _, overload = view.partition(".")

@@ -35,7 +35,7 @@ def _largest(name: str, wording: str, rows: Sequence[Op], before: Sequence[Op]) 
     growth: Counter[tuple[str, str]] = Counter()
     for sign, side in ((1, rows), (-1, before)):
         for row in side:
-            growth[place(row)[1:]] += sign * row.allocated
+            growth[place(row)[1:]] += sign * int(row.allocated)
     lines, total = {place(row)[1:]: row for row in rows}, (+growth).total()
     return [
         Cause(

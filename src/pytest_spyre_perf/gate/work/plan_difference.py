@@ -93,7 +93,8 @@ def _op_by_op(came: Sequence[Op], went: Sequence[Op]) -> list[StepChange]:
         lambda op: (op.name, op.outputs),
     )
     for key in keys:
-        new, old = defaultdict(list), defaultdict(list)
+        new: defaultdict[object, list[Op]] = defaultdict(list)
+        old: defaultdict[object, list[Op]] = defaultdict(list)
         for side, ops in ((new, came), (old, went)):
             for op in ops:
                 side[key(op)].append(op)

@@ -11,8 +11,8 @@ from ...model import Op, Reading
 from ...rules.metrics import LEAK, METRICS, MIB
 from ...stats.series import exactly
 from ...system.clock import REAL_NS
-from ..collectors import holdings
 from ..collectors.memory_level import Level, sees_tensors, tidied_level
+from ..collectors.work import holdings
 from ..collectors.work.counter import no_collection
 from ..collectors.work.lines import Line, UserFiles
 from ..interference import repeating

@@ -17,7 +17,7 @@ from ....torch_private import dispatch, dynamo
 from ....torch_private.compiled_graphs import Graph
 from ...host.load import other_threads
 from ...workload import Workload
-from ..holdings import TensorHoldings, as_rows
+from .holdings import TensorHoldings, as_rows
 from .launches import Launches
 from .lines import UserFiles
 from .ops import OpCounter, OpTimer, Watch
