@@ -89,8 +89,20 @@ def test_the_causes_that_are_shown_add_up_to_the_change(traced_ms):
     assert "inside:   module 0 (Block in Sequential)\n" in f"{said}\n"
 
 
+def test_one_of_many_modules_that_changed_alike_is_not_singled_out():
+    assert causes.places(bare(causes=(Cause("layers.0 (Block)", "module", 1.0, 0.45),))) == []
+
+
 def test_a_mean_number_of_calls_is_rounded():
     assert causes.what_changed(Cause("a", "op", 1, calls=(90.8, 4133.2))) == "91 -> 4,133 calls"
+
+
+@pytest.mark.parametrize(
+    ("now", "said"), [("f[9] | f[2]", "f[4] -> f[9]"), ("f[4] | f[3]", "2 calls as before")]
+)
+def test_only_a_change_in_the_costliest_inputs_is_told(now, said):
+    cause = Cause("a", "op", 1, calls=(2, 2), inputs=("f[4] | f[2]", now))
+    assert causes.what_changed(cause) == said
 
 
 def test_a_limit_is_shown_beside_the_time_that_was_held_against_it():

@@ -13,6 +13,8 @@ from ..text.quantities import format_count, format_ms, plural
 _MOST_LEADING = 3
 _UNTIMED = ("memory", "compiler")
 """These kinds of cause explain a metric other than the time of a call."""
+_MOST_OF_IT = 0.7
+"""Modules are named only where together they hold this share of the change."""
 _WORTH_A_LINE = 0.1
 """A cause after the first needs this share of the change to be named in a failure."""
 
@@ -62,12 +64,12 @@ def remainder(result: Result, shown: Sequence[Cause]) -> Cause | None:
 
 def places(result: Result) -> list[str]:
     """Name the modules and spans that hold the change. Their time is that of the causes again."""
-    names = [
-        f"{cause.kind} {cause.name}"
-        for cause in result.causes
-        # The outermost module, which is named by its class alone, holds every change.
-        if cause.kind == "span" or (cause.kind == "module" and not is_outermost(cause.name))
-    ]
+    # The outermost module holds every change, and one of many that changed alike would mislead.
+    modules = [c for c in result.causes if c.kind == "module" and not is_outermost(c.name)]
+    if sum(module.share or 0 for module in modules) < _MOST_OF_IT:
+        modules = []
+    spans = [cause for cause in result.causes if cause.kind == "span"]
+    names = [f"{cause.kind} {cause.name}" for cause in (*modules, *spans)]
     more = len(names) - _MOST_LEADING
     return [*names[:_MOST_LEADING], f"and {more} more"] if more > 0 else names
 
@@ -105,11 +107,19 @@ def what_changed(cause: Cause) -> str:
     changes = []
     if format_count(before) != format_count(after):
         changes.append(f"{format_count(before)} -> {calls}")
-    old, new = cause.inputs or ("", "")
-    if old and new and old != new:
-        types = [", ".join(dict.fromkeys(re.findall(r"(\w+)\[", side))) for side in (old, new)]
-        changes.append(" -> ".join(types if types[0] != types[1] else (old, new)))
+    if cause.inputs and all(cause.inputs) and (inputs := _changed_inputs(*cause.inputs)):
+        changes.append(inputs)
     return ", ".join(changes) or f"{calls} as before"
+
+
+def _changed_inputs(old: str, new: str) -> str:
+    """A trace lists the inputs of an op's costliest calls, and noise can reorder the lesser."""
+    types = [", ".join(dict.fromkeys(re.findall(r"(\w+)\[", side))) for side in (old, new)]
+    if types[0] != types[1]:
+        return " -> ".join(types)
+    before, after = old.split(" | "), new.split(" | ")
+    was = next((each for each in before if each not in after), before[0])
+    return "" if after[0] in before else f"{was} -> {after[0]}"
 
 
 def _subject(cause: Cause) -> str:

@@ -32,11 +32,12 @@ def label(result: Result) -> str:
 
 
 def worst_first(results: Sequence[Result]) -> list[Result]:
-    """Sort failures first, then by verdict, then by the size of the change."""
+    """Sort failures first, then by verdict, then by the change of the metric that decided."""
 
     def rank(result: Result) -> tuple[bool, int, float]:
-        changes = [m.change or 0 for m in result.metrics.values() if m.tolerance is not None]
-        return not result.failed, VERDICTS.index(result.verdict), -max(changes, default=0)
+        lead = metrics.leading(result)
+        change = (lead[1].change or 0) if lead else 0
+        return not result.failed, VERDICTS.index(result.verdict), -change
 
     return sorted(results, key=rank)
 
@@ -96,7 +97,7 @@ def telling_metrics(result: Result) -> list[str]:
             if metric.baseline and not (metric.verdict in SLOW and metric.verdict in timed):
                 shown.add(name)
         elif metric.verdict in SLOW:
-            if not (name == CPU and metric.verdict in timed):
+            if name != CPU or (metric.verdict == result.verdict and metric.verdict not in timed):
                 shown.add(name)
         elif name in TOKEN_TIMES or name not in METRICS:
             shown.add(name)
