@@ -1,4 +1,4 @@
-"""How a tensor lies in a Spyre card's memory, as torch-spyre's manual describes it.
+"""This module lays a tensor out in a Spyre card's memory, as torch-spyre's manual describes it.
 
 Memory is cut into sticks of 128 bytes. One dimension of a tensor runs along the sticks, and is
 padded to a whole number of them. The names here are those of torch-spyre's interface file.
@@ -17,7 +17,7 @@ _NO_DIMENSION = -1
 
 
 class _Named(IntEnum):
-    """Generated code holds the text of these, which must therefore be valid Python."""
+    """Generated code holds the text of these members, so that text must be valid Python."""
 
     def __str__(self) -> str:
         return f"{type(self).__name__}.{self.name}"
@@ -28,7 +28,6 @@ class _Named(IntEnum):
 
 class _Format(_Named):
     def elems_per_stick(self) -> int:
-        """How many elements of this format fill a stick."""
         return 8 * STICK_BYTES // BITS[self.name]
 
 
@@ -36,7 +35,7 @@ DataFormats: Any = _Format("DataFormats", list(BITS), start=0)  # type: ignore[c
 
 
 class ElementArrangement(_Named):
-    """The order of the elements within a stick."""
+    """These are the orders that the elements within a stick can have."""
 
     STANDARD = 0
     DL16_TO_FP32 = 1
@@ -62,19 +61,19 @@ _FORMAT_OF = {
 
 
 def get_device_dtype(dtype: torch.dtype) -> Any:
-    """The format in which a card holds this dtype."""
+    """Return the format in which a card holds this dtype."""
     return DataFormats[_FORMAT_OF.get(dtype, "INVALID")]
 
 
 def get_elem_in_stick(dtype: torch.dtype) -> int:
-    """How many elements of this dtype fill a stick."""
+    """Return how many elements of this dtype fill a stick."""
     if dtype not in _FORMAT_OF:
         raise RuntimeError(f"Spyre has no format for {dtype}; use float16, bfloat16 or float32")
     return int(get_device_dtype(dtype).elems_per_stick())
 
 
 class SpyreTensorLayout:
-    """It is made from a host tensor's size and dtype, or directly from its own fields."""
+    """A layout is made from a host tensor's size and dtype, or directly from its own fields."""
 
     def __init__(self, *args: Any, **keywords: Any) -> None:
         from_host = any(isinstance(each, torch.dtype) for each in (*args, *keywords.values()))
@@ -122,20 +121,19 @@ class SpyreTensorLayout:
 
     @property
     def device_size(self) -> list[int]:
-        """The length of each dimension on the card, with its padding."""
+        """Return the length of each dimension on the card, with its padding."""
         return list(self._size)
 
     @property
     def stride_map(self) -> list[int]:
-        """For each dimension on the card, how far one step along it moves on the host."""
+        """Return for each dimension on the card, how far one step along it moves on the host."""
         return list(self._strides)
 
     def elems_per_stick(self) -> int:
-        """How many of its elements fill a stick."""
         return int(self.device_dtype.elems_per_stick())
 
     def with_element_arrangement(self, arrangement: ElementArrangement) -> "SpyreTensorLayout":
-        """The same layout with another order within its sticks."""
+        """Return the same layout with another order within its sticks."""
         return SpyreTensorLayout(self._size, self._strides, self.device_dtype, arrangement)
 
     def __eq__(self, other: object) -> bool:

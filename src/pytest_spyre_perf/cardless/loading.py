@@ -1,4 +1,5 @@
-"""Putting our substitute in the place of `torch_spyre._C`, before torch can load the real one.
+"""This module puts our substitute in the place of `torch_spyre._C`, before torch loads the real
+one.
 
 This module imports no torch, so that a conftest can still set the compiler's variables first.
 """
@@ -23,18 +24,19 @@ from ..text.privacy import first_line
 
 _PACKAGE, _EXTENSION = "torch_spyre", "torch_spyre._C"
 _BACK_END = "dxp_standalone"
-"""The program of IBM's SDK that turns the compiler's output into a binary."""
+"""`_BACK_END` is the program of IBM's SDK that turns the compiler's output into a binary."""
 
 
 class Substitution:
-    """Like the modules that it replaces, it belongs to the whole process."""
+    """The substitution belongs to the whole process, as the modules that it replaces do."""
 
     def __init__(self) -> None:
         self.active = False
         self.fault: str | None = None
-        """Why the compiler cannot be trusted here. It stays, even if their code carried on."""
+        """`fault` says why the compiler cannot be trusted here, even if its code carried on."""
         self.searches_cut_short = 0
-        """How often a solver has stopped at its time limit, which makes its answer vary."""
+        """`searches_cut_short` says how often a solver has stopped at its time limit, which
+        makes its answer vary."""
 
     def begin(self, project: Path, scratch: Path, setenv: Callable[[str, str], None]) -> None:
         """Arrange that importing torch loads torch-spyre over the substitute. Raises InputError."""

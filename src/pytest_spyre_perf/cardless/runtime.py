@@ -1,4 +1,4 @@
-"""What `torch_spyre._C` offers, for a card that allocates nothing and runs nothing.
+"""This module stands for `torch_spyre._C`, on a card that allocates nothing and runs nothing.
 
 Each public name here is one of theirs, and `loading` hands out no other.
 """
@@ -27,7 +27,7 @@ SpyreDeviceState = enum.Enum("SpyreDeviceState", "Ok NotInitialized StreamError"
 
 @dataclass
 class SymbolicArg:
-    """An address or a size that a launch is given."""
+    """A symbolic argument is an address or a size that a launch is given."""
 
     kind: SymbolicArgKind
     tensor_id: int
@@ -45,7 +45,7 @@ class NativePermutationLayoutSolver:
 
 
 def allocate(size: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-    """A tensor with the default layout."""
+    """Return a tensor with the default layout."""
     layout = SpyreTensorLayout(size, strides, dtype, range(len(size)))
     return spyre_empty_with_layout(size, strides, dtype, layout)
 
@@ -53,14 +53,13 @@ def allocate(size: Sequence[int], strides: Sequence[int], dtype: torch.dtype) ->
 def spyre_empty_with_layout(
     size: Sequence[int], strides: Sequence[int], dtype: torch.dtype, layout: SpyreTensorLayout
 ) -> torch.Tensor:
-    """A tensor with this layout."""
     return _with_layout(dataless.tensor(size, strides, dtype), layout)
 
 
 def empty_with_layout(
     size: Sequence[int], layout: SpyreTensorLayout, dtype: torch.dtype | None, *_: object
 ) -> torch.Tensor:
-    """The same, contiguous on the host."""
+    """Return a tensor with this layout, whose strides on the host are contiguous."""
     strides = [math.prod(size[i + 1 :]) for i in range(len(size))]
     return spyre_empty_with_layout(size, strides, dtype or torch.get_default_dtype(), layout)
 
@@ -83,7 +82,7 @@ def as_strided_with_layout(
     offset: int | None,
     layout: SpyreTensorLayout,
 ) -> torch.Tensor:
-    """The same memory, read with another layout."""
+    """Return a tensor that reads the memory of `base` with another layout."""
     offset = int(base.storage_offset()) if offset is None else offset
     address = base.untyped_storage().data_ptr()
     return _with_layout(dataless.tensor(size, strides, base.dtype, offset, address), layout)
@@ -92,14 +91,14 @@ def as_strided_with_layout(
 def reinterpret_tensor_with_layout(
     base: torch.Tensor, size: Sequence[int], strides: Sequence[int], further: int, layout: Any
 ) -> torch.Tensor:
-    """The same, at an offset from that of `base`."""
+    """Return a view with another layout, `further` elements past the start of `base`."""
     return as_strided_with_layout(base, size, strides, int(base.storage_offset()) + further, layout)
 
 
 def reinterpret_tensor(
     base: torch.Tensor, size: Sequence[int], strides: Sequence[int], further: int = 0
 ) -> torch.Tensor:
-    """The view that generated code takes, of a tensor on the card or on the host."""
+    """Return the view that generated code takes, of a tensor on the card or on the host."""
     if base.is_cpu:
         return base.as_strided(size, strides, base.storage_offset() + further)
     layout = get_spyre_tensor_layout(base)
@@ -113,7 +112,6 @@ def copy_tensor(source: torch.Tensor, target: torch.Tensor, non_blocking: bool =
 
 
 def fill_tensor(tensor: torch.Tensor, value: float) -> torch.Tensor:
-    """There is nothing to fill."""
     return tensor
 
 
@@ -123,12 +121,10 @@ def encode_constant(value: float, data_format: Any) -> int:
 
 
 def device_count() -> int:
-    """There is always one card."""
     return 1
 
 
 def current_device() -> int:
-    """There is only one card."""
     return 0
 
 

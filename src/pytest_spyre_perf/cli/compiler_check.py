@@ -1,4 +1,4 @@
-"""Checking that torch-spyre's compiler runs with no card, and plans there as it does on one."""
+"""This module checks that torch-spyre compiles with no card, and plans as it does on one."""
 
 import os
 from pathlib import Path
@@ -52,7 +52,7 @@ def _without_a_card(runs: TrialRuns, **variables: str) -> dict[str, Result]:
 
 
 def _failure(results: dict[str, Result], runs: TrialRuns) -> str | None:
-    """Why the last run has no Spyre plan for every graph, if it has none."""
+    """Say why the last run lacks a Spyre plan for some graph, if it does."""
     if not results:
         return f"pytest gave no result: {[*runs.logs.values()][-1].strip()[-300:]}"
     for name, result in results.items():

@@ -1,4 +1,4 @@
-"""`spyre-perf doctor`: whether this machine can be measured on, and what to mend."""
+"""`spyre-perf doctor` says whether this machine can be measured on, and what to mend."""
 
 import argparse
 from collections.abc import Iterator
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 
 def add_parser(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    """Register the subcommand."""
     summary = "check the device, tracing and the environment"
     parser = commands.add_parser("doctor", help=summary, description=summary)
     parser.add_argument("--device", choices=("auto", "spyre", "cuda", "xpu", "cpu"), default="auto")

@@ -1,4 +1,4 @@
-"""`spyre-perf doctor --self-test`: the whole job on this device, with each assumption checked.
+"""`spyre-perf doctor --self-test` does the whole job on this device, checking each assumption.
 
 This process never opens the device, since the processes that it starts must.
 """
@@ -138,7 +138,8 @@ def _verdicts(results: dict[str, Result]) -> str:
 
 
 def _anonymous(value: object) -> object:
-    """Folders go too, since they are often named after people."""
+    """Remove the names of the host and the user, and folders too, which are often named after
+    people."""
     if isinstance(value, dict):
         return {key: _anonymous(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):

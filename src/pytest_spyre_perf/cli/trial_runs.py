@@ -1,4 +1,4 @@
-"""The processes that `spyre-perf doctor` starts to try the plugin on a small suite."""
+"""This module runs the processes with which `spyre-perf doctor` tries a small suite."""
 
 import os
 import re
@@ -14,11 +14,11 @@ _TIMEOUT_S = 1800
 _DOCTOR = "import sys; from pytest_spyre_perf.cli import main; sys.exit(main())"
 
 Check = tuple[str, bool | None, str]
-"""What was assumed, whether it held (None where it does not apply), and what was seen."""
+"""A check is an assumption, whether it held (None where it does not apply), and what was seen."""
 
 
 class TrialRuns:
-    """It keeps the output and the results of each process under a label."""
+    """This starts each process, and keeps its output and its results under a label."""
 
     def __init__(self, folder: Path, device: str) -> None:
         self._folder, self.device = folder, device

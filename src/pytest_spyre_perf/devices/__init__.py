@@ -1,4 +1,4 @@
-"""The CPU, Spyre, CUDA, XPU and meta behind one protocol."""
+"""This module holds the CPU, Spyre, CUDA, XPU and meta behind one protocol."""
 
 from ..cardless.loading import SUBSTITUTION
 from ..text.errors import InputError
@@ -12,7 +12,7 @@ __all__ = ["Cpu", "Device", "Spyre", "has_spyre", "select"]
 
 
 def has_spyre() -> bool:
-    """Whether there is a Spyre card, or this run compiles for one without it."""
+    """Say whether there is a Spyre card, or this run compiles for one without it."""
     return SUBSTITUTION.active or bool(Spyre(None).count())
 
 

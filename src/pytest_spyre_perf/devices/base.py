@@ -1,4 +1,4 @@
-"""What measuring needs from a device."""
+"""This module says what measuring needs from a device."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -12,37 +12,38 @@ class Device(Protocol):
 
     kind: str
     label: str
-    """How reports name it."""
+    """`label` is the device's name in reports."""
     shareable: bool
-    """Whether two processes can use it at the same time."""
+    """`shareable` says whether two processes can use the device at the same time."""
     activity: ProfilerActivity | None
-    """What the profiler records besides the CPU."""
+    """`activity` is what the profiler records besides the CPU."""
     synchronize: Callable[[], None] | None
-    """Wait until the device is idle. None where calls return with their work done."""
+    """`synchronize` waits until the device is idle. It is None where calls return with their
+    work done."""
 
     def count(self) -> int:
-        """How many are present."""
+        """Return how many devices of this kind are present."""
 
     def open(self) -> torch.device:
         """Make this the current device of its kind."""
 
     def has_room(self) -> bool:
-        """Whether a second process as large as this one fits in its memory."""
+        """Say whether a second process as large as this one fits in its memory."""
 
     def hardware(self) -> dict[str, str]:
-        """The model, where it can be told."""
+        """Return the device's model, where it can be told."""
 
     def settings(self) -> dict[str, str]:
-        """What the user set that changes compiled code. A default is left out."""
+        """Return the user's settings that change compiled code. A default is left out."""
 
     def shown(self) -> dict[str, str]:
-        """Driver versions and the card's address."""
+        """Return the versions of drivers and the card's address."""
 
     def warnings(self) -> list[str]:
-        """Settings that spoil timings, each with its remedy."""
+        """Return the settings that spoil timings, each with its remedy."""
 
     def unfit(self) -> str | None:
-        """Why timings on it mean nothing, if so."""
+        """Say why timings on it mean nothing, if so."""
 
     def fault(self) -> str | None:
-        """Why it no longer works, if so. A fault can come after the call that caused it."""
+        """Say why it no longer works, if so. A fault can come after the call that caused it."""

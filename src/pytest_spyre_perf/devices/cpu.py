@@ -1,4 +1,4 @@
-"""The host, as a device and beside every other."""
+"""This module describes the host, which is a device itself and stands beside every other."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ from torch.profiler import ProfilerActivity
 
 
 class Cpu:
-    """Calls are synchronous and there is no device metric."""
+    """On the CPU a call returns with its work done, so there is no separate device time."""
 
     kind = "cpu"
     label = "CPU"
@@ -63,7 +63,7 @@ class Cpu:
 
 
 def cpu_model(cpuinfo: str) -> str:
-    """The processor's model on x86, Power, Z or Arm, without its clock speed."""
+    """Return the processor's model on x86, Power, Z or Arm, without its clock speed."""
 
     def field(name: str) -> str:
         match = re.search(rf"^{name}\s*[:=]\s*([^\n,]+)", cpuinfo, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""Describing where a measurement runs."""
+"""This module describes the machine and the settings under which a measurement runs."""
 
 import os
 import re
@@ -16,7 +16,8 @@ from .cpu import Cpu
 def describe(
     device: Device, *, tracing: bool, machine: str | None, variables: Sequence[str], ranks: int = 1
 ) -> Environment:
-    """`variables` are the user's additions to the settings that must match."""
+    """Describe this process. `variables` are the user's additions to the settings that must
+    match."""
     host = Cpu()
     common = host.settings() | {"threads": str(torch.get_num_threads())}
     common |= {name: os.environ[name] for name in variables if os.environ.get(name)}
@@ -51,5 +52,5 @@ def untimed(environment: Environment, mode: Mode) -> Environment:
 
 
 def harmful_settings(device: Device) -> list[str]:
-    """Everything in the environment that spoils timings on `device`."""
+    """Return everything in the environment that spoils timings on `device`."""
     return list(dict.fromkeys(Cpu().warnings() + device.warnings()))

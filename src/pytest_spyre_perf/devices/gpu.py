@@ -1,4 +1,4 @@
-"""CUDA (ROCm too) and XPU, whose torch modules have the same shape."""
+"""This module serves CUDA, ROCm and XPU, whose torch modules have the same shape."""
 
 import os
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from torch.profiler import ProfilerActivity
 
 
 class Gpu:
-    """One GPU: number `index`, or the current one."""
+    """This is the GPU with the number `index`, or else the current one."""
 
     shareable = True
 

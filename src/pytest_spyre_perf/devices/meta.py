@@ -1,4 +1,4 @@
-"""torch's meta device: shapes with no data, so a model of any size fits and nothing is timed."""
+"""This module serves torch's meta device, whose tensors have no data, so any model fits."""
 
 import torch
 
@@ -6,7 +6,7 @@ from .cpu import Cpu
 
 
 class Meta(Cpu):
-    """Only counts come from it."""
+    """Nothing can be timed on the meta device, so only counts come from it."""
 
     kind = "meta"
     label = "meta"

@@ -1,4 +1,4 @@
-"""IBM Spyre, through torch-spyre.
+"""This module serves IBM's Spyre, through torch-spyre.
 
 Looking up almost any name on `torch.spyre`, even with `hasattr`, takes the card until the process
 exits. Only `is_available`, `device_count` and `set_device` are safe before `open`.
@@ -20,7 +20,7 @@ from . import spyre_settings
 
 
 class Spyre:
-    """The card that the environment selects, or number `index`."""
+    """This is the card that the environment selects, or the one with the number `index`."""
 
     kind = "spyre"
     label = "Spyre"
@@ -81,7 +81,7 @@ class Spyre:
 
 
 class CardlessSpyre(Spyre):
-    """torch-spyre's compiler over our substitute for its runtime. It never takes a card."""
+    """This is torch-spyre's compiler over our substitute for its runtime. It never takes a card."""
 
     shareable = True
     activity: ProfilerActivity | None = None
@@ -115,7 +115,7 @@ class CardlessSpyre(Spyre):
 
 
 def tracing_remedy(torch_version: str) -> str:
-    """How to get kernel records with this torch."""
+    """Say how to get records of kernels with this version of torch."""
     major, minor = (int(part) for part in torch_version.split(".")[:2])
     if "aiu.kineto" in torch_version:
         return "this is a kineto-spyre build, so check that libaiupti is installed and matches it"

@@ -1,4 +1,4 @@
-"""The variables and settings of torch-spyre that change compiled code, or spoil timings."""
+"""This module knows the settings of torch-spyre that change compiled code, or spoil timings."""
 
 import os
 import sys
@@ -67,7 +67,7 @@ _HARMFUL = {
 
 
 def keyed() -> dict[str, str]:
-    """The variables as the compiler read them, and its settings that were changed since."""
+    """Return the variables as the compiler read them, and its settings that were changed since."""
     now = _set_in(os.environ, _KEYED)
     read = _set_in(import_environment.variables(), _KEYED)
     found = {name: value for name, value in read.items() if name not in _READ_BY_THE_RUNTIME}
@@ -76,7 +76,8 @@ def keyed() -> dict[str, str]:
 
 
 def shown() -> dict[str, str]:
-    """The card's address, its libraries, and the compiler's defaults: a new one is gated."""
+    """Return the card's address, its libraries and the compiler's defaults, which need not
+    match."""
     found = {
         name: value
         for name, value in os.environ.items()
@@ -93,7 +94,7 @@ def shown() -> dict[str, str]:
 
 
 def warnings() -> Iterator[str]:
-    """Each with its remedy."""
+    """Yield the settings that spoil timings, each with its remedy."""
     for name, harmless in _HARMFUL.items():
         if os.environ.get(name, "").lower() not in ("", *harmless.split()):
             yield f"{name} is set, so each launch is logged or counted; unset it to measure"
@@ -123,7 +124,7 @@ def _set_in(variables: Mapping[str, str], defaults: Mapping[str, str | None]) ->
 
 
 def _config() -> Iterator[tuple[str, str, bool]]:
-    """Each plain setting, and whether it differs from what it was at import."""
+    """Return each plain setting of the compiler, and whether it has changed since the import."""
     if config := sys.modules.get("torch_spyre._inductor.config"):
         defaults = config_defaults(config)
         for name, value in config.get_config_copy().items():

@@ -1,1 +1,1 @@
-"""From runs, a baseline and a budget to a result. No I/O."""
+"""This package turns runs, a baseline and a budget into a result. It does no I/O."""

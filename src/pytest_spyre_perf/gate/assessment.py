@@ -1,4 +1,4 @@
-"""Holding each metric against its reference and its limit, by the rule in its row of the table."""
+"""This module holds each metric against its reference and its limit, by its rule in the table."""
 
 from ..baselines.figures import value_of
 from ..model import Metric

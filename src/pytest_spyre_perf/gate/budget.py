@@ -1,4 +1,4 @@
-"""What a measurement is allowed: the keywords of @perf_budget, checked and merged."""
+"""This module checks and merges the keywords of @perf_budget, which say what is allowed."""
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,35 +16,36 @@ _LIMITS = {metric.limit: name for name, metric in METRICS.items() if metric.limi
 
 @dataclass(frozen=True)
 class Budget:
-    """Tolerances and limits, by metric. None turns a gate off, and overrides a wider marker."""
+    """A budget holds tolerances and limits by metric. None turns a gate off, even a wider
+    marker's."""
 
     tolerances: dict[str, float | None] = field(default_factory=dict)
     limits: dict[str, float | None] = field(default_factory=dict)
     limits_only: bool | None = None
-    """`tolerance=None`: there is nothing to record."""
+    """`limits_only` stands for `tolerance=None`, with which there is nothing to record."""
     name: str | None = None
     named: frozenset[str] = frozenset()
-    """The metrics that a marker gave a tolerance by name, as opposed to one for all."""
+    """`named` holds the metrics that a marker gave a tolerance by name, as opposed to one for
+    all."""
 
     def asks_for(self, metric: str) -> bool:
-        """Whether the user wants this very metric gated, so that its absence must be told."""
+        """Say whether the user wants this very metric gated, so that its absence must be told."""
         by_name = metric in self.named and self.tolerances.get(metric) is not None
         return by_name or self.limits.get(metric) is not None
 
     @property
     def compares(self) -> bool:
-        """Whether any verdict depends on a baseline."""
+        """Say whether any verdict depends on a baseline."""
         return any(tolerance is not None for tolerance in self.tolerances.values())
 
     @property
     def parts(self) -> list[str]:
-        """The patterns of `parts`."""
         names = dict.fromkeys([*self.tolerances, *self.limits])
         return [name.removeprefix(PART) for name in names if name.startswith(PART)]
 
 
 def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
-    """Check one marker."""
+    """Check one marker, and return its budget."""
     if args:
         raise InputError(f"perf_budget takes keywords only; write tolerance={args[0]!r}")
     tolerances: dict[str, float | None] = {}
@@ -75,7 +76,7 @@ def parse_budget(args: Sequence[Any], keywords: Mapping[str, Any]) -> Budget:
 
 
 def merge(closest_first: Iterable[Budget], name: str | None, tolerance: float) -> Budget:
-    """The budget of the measurement called `name`. `tolerance` is the run's default."""
+    """Return the budget of the measurement called `name`. `tolerance` is the run's default."""
     tolerances: dict[str, float | None] = dict.fromkeys(_TAKE_THE_RUNS, tolerance)
     limits: dict[str, float | None] = {}
     limits_only, named = False, frozenset[str]()

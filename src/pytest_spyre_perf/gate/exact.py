@@ -1,4 +1,4 @@
-"""The rule for figures that need no statistics, such as counts and peak memory."""
+"""This is the rule for figures that need no statistics, such as counts and peak memory."""
 
 from ..baselines.figures import span_of
 from ..model import Environment, Metric, Verdict

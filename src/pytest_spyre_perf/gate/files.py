@@ -1,4 +1,4 @@
-"""The verdict between two recorded files, as `spyre-perf diff` gives it."""
+"""This module gives the verdict between two recorded files, for `spyre-perf diff`."""
 
 from itertools import product
 from pathlib import Path
@@ -23,7 +23,7 @@ _ANNOTATE = "mark the calls with profiler steps, or name a window with --between
 
 
 class FileComparison(Record, frozen=True):
-    """The fields that a --spyre-json result has under the same names."""
+    """These fields have the same names as those of a result in --spyre-json."""
 
     verdict: Verdict
     reason: str
@@ -31,7 +31,8 @@ class FileComparison(Record, frozen=True):
     causes: tuple[Cause, ...]
     notes: tuple[str, ...]
     results: tuple[Result, ...] = ()
-    """Between files of results, each measurement. The other fields are then the worst one's."""
+    """Between files of results this holds each measurement. The other fields are the worst
+    one's."""
 
 
 def compare_files(old: Path, new: Path, tolerance: float, window: Between = None) -> FileComparison:
@@ -90,7 +91,7 @@ def _work(recording: Recording) -> dict[str, float]:
 
 
 def _mismatch(before: Recording, after: Recording) -> float:
-    """How unlike two calls are in what they run and how often, from 0 to 1."""
+    """Return how unlike two calls are in what they run and how often, from 0 to 1."""
     old, new = _work(before), _work(after)
     difference = sum(abs(old.get(name, 0) - new.get(name, 0)) for name in old | new)
     return difference / (sum(old.values()) + sum(new.values()) or 1)
@@ -117,7 +118,7 @@ def _compare(before: Recording, after: Recording, tolerance: float) -> FileCompa
 
 
 def _what_is_timed(recording: Recording) -> Profile:
-    """The entries that the verdict's metric is made of, and the zones of a device log."""
+    """Return the entries that the verdict's metric is made of, and the zones of a device log."""
     kinds = {"cpu": ("op", "python"), "tenstorrent": ("kernel", "span")}
     wanted = kinds.get(recording.device, ("kernel",))
     entries = tuple(entry for entry in recording.profile.entries if entry.kind in wanted)

@@ -1,4 +1,4 @@
-"""The result of one measurement. Baselines, revisions and recorded files all come here."""
+"""This module makes the result of one measurement, whatever kind of reference it has."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,34 +26,35 @@ _NEVER_STEADY = "not steady"
 
 @dataclass(frozen=True)
 class Case:
-    """Everything that a verdict depends on."""
+    """This record holds everything that a verdict depends on."""
 
     test: str
-    """The id under which baselines are stored."""
+    """`test` is the id under which baselines are stored."""
     budget: Budget
     evidence: Evidence
     reading: Reading | None = None
     records: bool = False
     findings: Sequence[Finding] = ()
-    """Those from outside the figures, such as an unreadable baseline or a crashed process."""
+    """These findings come from outside the figures, as from an unreadable baseline or a crash."""
     notes: Sequence[str] = ()
     touched: Mapping[str, str] = field(default_factory=dict)
-    """The text of each line that the change under review edited, by `file:line`."""
+    """`touched` holds the text of each line that the change under review edited, by `file:line`."""
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """A result, with what decides whether it fails and what its artifacts are made from."""
+    """A judgement is a result, with what decides whether it fails and what its artifacts come
+    from."""
 
     result: Result
     case: Case | None = None
     excuse: Excuse = "never"
     acceptable: bool = False
-    """Whether --spyre-accept waives it although it is no slowdown."""
+    """`acceptable` says whether --spyre-accept waives the result although it is no slowdown."""
 
 
 def is_open(case: Case) -> bool:
-    """Whether measuring again could change the outcome."""
+    """Say whether measuring again could change the outcome."""
     evidence = case.evidence
     if not evidence.repeatable or any(each.verdict == "error" for each in case.findings):
         return False
@@ -140,7 +141,7 @@ def judge(case: Case) -> Judgement:
 
 
 def _kernels(evidence: Evidence) -> tuple[Entry, ...]:
-    """The traced kernels, each beside the time that Spyre's compiler predicted for it."""
+    """Return the traced kernels, each beside the time that Spyre's compiler predicted for it."""
     profile, predicted = evidence.profile, defaultdict[str, float](float)
     for op in evidence.work.ops if evidence.work else ():
         if op.step == "bundle":
@@ -153,7 +154,7 @@ def _kernels(evidence: Evidence) -> tuple[Entry, ...]:
 
 
 def _faults(case: Case) -> Iterator[Finding]:
-    """What is wrong with the runs themselves."""
+    """Yield what is wrong with the runs themselves."""
     evidence, runs = case.evidence, case.evidence.runs
     yield from (Finding("error", run.error) for run in runs if run.error)
     if unfit := runs[0].unfit:
@@ -177,7 +178,7 @@ def _faults(case: Case) -> Iterator[Finding]:
 
 
 def _drifting(evidence: Evidence) -> Run | None:
-    """A run that never became steady, if at least half of them did not."""
+    """Return a run that never became steady, if at least half of them did not."""
     runs = [run for run in evidence.runs if run.drift]
     return runs[0] if 2 * len(runs) >= len(evidence.runs) else None
 
@@ -199,7 +200,7 @@ def _only_the_host_is_timed(evidence: Evidence) -> bool:
 
 
 def _candidate(case: Case) -> Baseline | None:
-    """The measurement as a baseline, where it is fit to be one."""
+    """Return the measurement as a baseline, where it is fit to be one."""
     evidence = case.evidence
     run, profile = evidence.runs[0], evidence.profile
     untimed = "stopwatch" not in run.environment.instruments

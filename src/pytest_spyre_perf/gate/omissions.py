@@ -1,4 +1,4 @@
-"""Budgets on what was not measured, or only in part. None of them may pass in silence."""
+"""This module handles budgets on what was not measured, or only in part. None passes in silence."""
 
 from ..baselines.figures import value_of
 from ..model import Metric

@@ -1,4 +1,4 @@
-"""The rule for device time that Spyre's compiler predicted, in a run that has no card."""
+"""This is the rule for device time that Spyre's compiler predicted, in a run that has no card."""
 
 from ..model import Baseline, Metric, SpyrePlan, Verdict
 from ..rules.metrics import DEVICE
@@ -12,7 +12,7 @@ _ROUNDING = 1e-4
 
 
 def spyre_plan(side: Baseline | None) -> SpyrePlan | None:
-    """What is particular to Spyre in one side's plan."""
+    """Return what is particular to Spyre in one side's plan."""
     return side.work.plan.spyre if side and side.work and side.work.plan else None
 
 
@@ -55,7 +55,7 @@ def assess_predicted(evidence: Evidence, budget: Budget, found: Assessment) -> M
 
 
 def gates_by_structure(name: str, evidence: Evidence) -> bool:
-    """Whether a count takes the run's tolerance because no prediction accounts for it.
+    """Say whether a count takes the run's tolerance because no prediction accounts for it.
 
     The cost model charges nothing for a launch, or for a restickify inside LX, so those would
     otherwise pass. More restickifies are accepted where they make the predicted time shorter.

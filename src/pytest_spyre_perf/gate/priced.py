@@ -1,4 +1,4 @@
-"""The rule for the priced change in the work."""
+"""This is the rule for the priced change in the work."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from .work.comparison import WorkComparison
 def assess_work(
     evidence: Evidence, budget: Budget, found: Assessment
 ) -> tuple[Metric | None, bool]:
-    """The price, where there is one, and whether it decided. If it did not, the counts do."""
+    """Return the priced change, if any, and whether it decided. If it did not, the counts do."""
     compared, tolerance = evidence.compared_work, budget.tolerances.get(WORK)
     if evidence.live and (live := evidence.live.compared_work) and live.price and live.changes:
         compared = live  # Both sides were then timed on the machine as it is now.
@@ -76,7 +76,7 @@ def _describe(metric: Metric) -> str:
 
 
 def _remarks(work: Work, compared: WorkComparison | None) -> Iterator[str]:
-    """What the counts cannot say."""
+    """Yield a note on each thing that the counts cannot say."""
     if work.unknown:
         yield f"FLOPs leave out {', '.join(work.unknown[:5])}, for which there is no formula"
     sides = [work, *([compared.before] if compared else [])]

@@ -1,4 +1,4 @@
-"""Whether runs are fit to be a baseline, and how tightly that baseline would gate."""
+"""This module says whether runs are fit to be a baseline, and how tightly that would gate."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ def clearest(evidence: Evidence) -> list[Run]:
 
 
 def sensitivity(evidence: Evidence, tolerances: Mapping[str, float | None]) -> dict[str, float]:
-    """The slowdown that a baseline of these runs would catch, by gating them against it."""
+    """Return the slowdown that a baseline of these runs would catch, by gating them against it."""
     runs = clearest(evidence)
     own = replace(evidence, runs=runs, baseline=summarised(runs))
     return {
@@ -35,7 +35,7 @@ def sensitivity(evidence: Evidence, tolerances: Mapping[str, float | None]) -> d
 
 
 def too_loose(evidence: Evidence, budget: Budget) -> dict[str, float]:
-    """Each time in which a baseline of these runs would miss twice the tolerance."""
+    """Return each time in which a baseline of these runs would miss twice the tolerance."""
     gated = {name: each for name in (WALL, DEVICE) if (each := budget.tolerances.get(name))}
     caught = sensitivity(evidence, gated)
     return {name: least for name, least in caught.items() if least > 2 * gated[name]}
@@ -51,7 +51,7 @@ def busy(processes: Sequence[Process], thresholds: Thresholds) -> str | None:
 
 
 def unfit_to_record(evidence: Evidence) -> str | None:
-    """Why these timings would make a baseline that gates nothing."""
+    """Say why these timings would make a baseline that gates nothing, if so."""
     processes, thresholds = [run.timings for run in clearest(evidence)], evidence.thresholds
     if min(process.queueing for process in processes) > math.log(thresholds.worst_disturbance):
         return f"{busy(processes, thresholds)}; record when it is quiet, or with fewer threads"
@@ -67,7 +67,7 @@ def unfit_to_record(evidence: Evidence) -> str | None:
 
 
 def remarks(evidence: Evidence, budget: Budget) -> Iterator[str]:
-    """What the user should know about a baseline that has just been recorded."""
+    """Yield what the user should know about a baseline that has just been recorded."""
     if queued := busy(evidence.processes, evidence.thresholds):
         yield f"{queued}, so this baseline may be too slow; record again when it is quiet"
     if dropped := len(evidence.runs) - len(clearest(evidence)):

@@ -1,1 +1,1 @@
-"""Warm-up, timing and the traced pass, in this process."""
+"""This package warms a workload up and reads each instrument, in this process."""

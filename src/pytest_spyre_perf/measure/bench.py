@@ -1,4 +1,4 @@
-"""What all measurements of one process share."""
+"""This module holds what all measurements of one process share."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -24,12 +24,12 @@ from .ranks import Ranks
 
 @dataclass
 class Bench:
-    """The device is opened on first use."""
+    """The bench holds the device and the settings. The device is opened on first use."""
 
     device: Device
     watch: CompileWatch
     root: Path
-    """Source files are named from here."""
+    """Source files are named by their paths from `root`."""
     progress: Callable[[str], None]
     machine: str | None = None
     variables: Sequence[str] = ()
@@ -40,55 +40,56 @@ class Bench:
     core_mhz: float | None = None
     ranks: Ranks | None = None
     alone: Callable[[], AbstractContextManager[None]] = nullcontext
-    """Keeps other workers off this host's CPUs."""
+    """Inside `alone`, other workers keep off this host's CPUs."""
 
     thresholds: Thresholds = DEFAULTS
     measured: int = 0
-    """How many measurements this process has begun."""
+    """`measured` says how many measurements this process has begun."""
 
     @property
     def timed(self) -> bool:
-        """Whether the stopwatch is among the instruments."""
+        """Say whether the stopwatch is among the instruments."""
         return "stopwatch" in MODES[self.mode]
 
     @property
     def computes(self) -> bool:
-        """Whether ops really run, so that each can be timed."""
+        """Say whether ops really run, so that each can be timed."""
         return self.mode != "compile" and self.device.kind != "meta"
 
     @functools.cached_property
     def probes(self) -> Probes:
-        """Their buffers last, because their place in memory affects their times."""
+        """The probes are made once, because their buffers' place in memory affects their times."""
         return Probes()
 
     @functools.cached_property
     def profiler(self) -> Profiler:
-        """For the traced passes."""
         return Profiler(self.device)
 
     @functools.cached_property
     def target(self) -> torch.device:
-        """The device, opened."""
+        """Open the device, and return it as torch names it."""
         return self.device.open()
 
     @functools.cached_property
     def device_source(self) -> DeviceSource | None:
-        """How device time is obtained here."""
+        """Say how device time is obtained here."""
         if self.device.activity is None or not self.timed:
             return None
         with self.watch.looking_away():
             return "traced" if self.profiler.can_trace() else "estimated"
 
     def agreed(self, value: float) -> float:
-        """`value`, or under torchrun the largest of all ranks'. It keeps their calls in step."""
+        """Return `value`, or under torchrun the largest of all ranks', which keeps their calls
+        in step."""
         return self.ranks.most(value) if self.ranks else value
 
     def unfit(self) -> str | None:
-        """Why timings here may neither be recorded nor compared, if so."""
+        """Say why timings here may neither be recorded nor compared, if so."""
         return (self.device.unfit() or unpausable()) if self.timed else None
 
     def environment(self) -> Environment:
-        """As it is now: a test may set its own thread count or compiler settings."""
+        """Describe the environment as it is now, since a test may set its own threads or
+        settings."""
         described = describe(
             self.device,
             tracing=self.device_source == "traced",

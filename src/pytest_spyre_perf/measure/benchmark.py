@@ -1,4 +1,4 @@
-"""One workload, from its first call to a reading of every instrument."""
+"""This module takes one workload from its first call to a reading of every instrument."""
 
 import statistics
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from .subject import Subject
 
 
 class Benchmark:
-    """`warmed_up` makes one that is ready to be read."""
+    """A benchmark is a workload with its instruments. `warmed_up` makes one that can be read."""
 
     def __init__(self, bench: Bench, request: Request, scheduler: Scheduler) -> None:
         self._bench, self._environment = bench, bench.environment()
@@ -76,7 +76,8 @@ class Benchmark:
         return None if workload.setup else state(workload.fn, (workload.args, workload.kwargs))
 
     def _inputs_matter(self, run: Run) -> bool:
-        """Writing to them is usual, as in a training step, unless the work or time moves too."""
+        """Writing to the inputs is usual, as in training. It matters if the work or time moves
+        too."""
         before, now = self._state_before, self._state()
         if not now or not before or now == before:
             return False

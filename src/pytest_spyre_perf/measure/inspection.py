@@ -1,4 +1,4 @@
-"""Looking at what a workload holds, without running any code of its objects.
+"""This module looks at what a workload holds, without running any code of its objects.
 
 So nothing here can raise, consume an iterator or wait for a device. An object is read through the
 built-in type that it extends, and `isinstance` is avoided since it asks the object for its class.
@@ -31,7 +31,7 @@ _PLAIN = (str, int, float, bool, type(None))
 
 
 def is_a(value: object, kind: type | tuple[type, ...]) -> bool:
-    """`isinstance`, by the real type."""
+    """Do what `isinstance` does, but by the value's real type."""
     try:
         return issubclass(type(value), kind)
     except Exception:  # An abstract class hashes the type, which a metaclass can refuse.
@@ -39,7 +39,7 @@ def is_a(value: object, kind: type | tuple[type, ...]) -> bool:
 
 
 def signature(arguments: Arguments) -> str:
-    """Shapes and dtypes of the tensors among the arguments. Modules and scalars are left out."""
+    """Describe the shapes and dtypes of the tensors among the arguments. Modules are left out."""
     args, kwargs = arguments
     labelled = [("", value) for value in args] + [(f"{k}=", kwargs[k]) for k in sorted(kwargs)]
     shapes = [
@@ -53,7 +53,7 @@ def signature(arguments: Arguments) -> str:
 
 
 def captured(fn: Any) -> dict[str, str]:
-    """What a function brings to a call in place of arguments, by the name that it has there.
+    """Return what a function brings to a call in place of arguments, by the name that it has there.
 
     These are the shapes of the tensors that it uses from outside, and a lambda's own numbers.
     """
@@ -76,14 +76,14 @@ def captured(fn: Any) -> dict[str, str]:
 
 
 def state(fn: Callable[..., Any], arguments: Arguments) -> tuple[list[str], list[int]]:
-    """The shapes of the tensors that a call is given, and how often each was written to."""
+    """Return the shapes of the tensors that a call is given, and how often each was written to."""
     given = [*arguments[0], *arguments[1].values(), *bound_to(fn)]
     tensors = [value for value in reachable(given, objects=True) if is_a(value, torch.Tensor)]
     return list(map(_described, tensors)), list(map(writes, tensors))
 
 
 def bound_to(fn: Any) -> list[Any]:
-    """What a partial, a built-in method or a closure brings to each call."""
+    """Return what a partial, a built-in method or a closure brings to each call."""
     if type(fn) is functools.partial:
         return [fn.args, fn.keywords]
     if type(fn) is BuiltinMethodType:
@@ -96,7 +96,7 @@ def bound_to(fn: Any) -> list[Any]:
 
 
 def reachable(root: object, *, objects: bool, most: int = _MAX_OBJECTS) -> Iterator[Any]:
-    """What containers hold, in order. With `objects`, also the attributes of anything."""
+    """Yield what containers hold, in order, and with `objects` the attributes of anything too."""
     stack = [(root, 0)]
     while stack:
         value, depth = stack.pop()

@@ -1,4 +1,4 @@
-"""Measuring the most that a device can do, for a roofline."""
+"""This module measures the most that a device can do, for a roofline."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ _SECONDS = 0.7
 
 
 def measure_peaks(device: Device) -> Peaks:
-    """The best of a large product, and of an addition that no cache holds."""
+    """Return the best of a large product, and of an addition that no cache holds."""
     target, on_cpu = device.open(), device.kind == "cpu"
     dtype, side = (torch.float32, 1024) if on_cpu else (torch.float16, 2048)
     square = torch.ones(side, side, dtype=dtype).to(target)

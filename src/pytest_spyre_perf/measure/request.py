@@ -1,4 +1,4 @@
-"""A workload, with how it is to be measured."""
+"""This module holds a workload together with how it is to be measured."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from .workload import Workload
 
 @dataclass(frozen=True)
 class Request:
-    """What a test asks to have measured."""
+    """A request is what a test asks to have measured."""
 
     workload: Workload
     warmup: int | None = None
@@ -26,10 +26,10 @@ class Request:
     max_time_s: float | None = None
     notes: tuple[str, ...] = ()
     lenient: bool = False
-    """For a suite that was written for another runner: unfinished work is noted, not refused."""
+    """A suite for another runner is `lenient`: its unfinished work is noted, and not refused."""
 
     def call_once(self) -> Any:
-        """With no measurement."""
+        """Call the workload once, without measuring it."""
         with torch.set_grad_enabled(self.grad), self.explained(), logs_quietened(repeated=False):
             output = self.workload.call()
         self.check(output)

@@ -1,4 +1,4 @@
-"""One workload as every instrument meets it: called for the first time, and warmed up."""
+"""This module makes a workload's first call and warms it up, before any instrument reads it."""
 
 import statistics
 import traceback
@@ -41,7 +41,8 @@ class Subject:
         self.compilation: Compilation | None = None
         self.captured: dict[str, str] = {}
         self.growth_while_timed = 0, 0.0
-        """How many calls the stopwatch made, and how many bytes the heap grew by for each."""
+        """This holds how many calls the stopwatch made, and the bytes that the heap grew by for
+        each."""
         self.earlier_tests = bench.measured
         bench.measured += 1
         self._iterators: Iterators | None = None
@@ -49,7 +50,7 @@ class Subject:
 
     @property
     def call_ms(self) -> float:
-        """Roughly how long a call takes, going by the warm-up."""
+        """Return roughly how long a call takes, going by the warm-up."""
         return statistics.median(self.warmup_ms[-8:] or [self.first_ms])
 
     def first_call(self) -> None:
@@ -89,18 +90,19 @@ class Subject:
             self._output = []
 
     def check_inputs_remain(self, last_call_ms: float) -> None:
-        """Raises InputError where the calls have used up an iterator."""
+        """Raise InputError where the calls have used up an iterator."""
         if self._iterators:
             self._iterators.check(suspicious=_SUSPICIOUSLY_FASTER * last_call_ms < self.first_ms)
 
     def fault(self) -> str | None:
-        """Why the calls are not those of the intended code, if so."""
+        """Say why the calls are not those of the intended code, if so."""
         # Under torchrun, no rank may make a call that the others do not.
         call = (lambda: None) if self.bench.ranks else self.workload.call
         return self.bench.device.fault() or self.bench.watch.fell_back(call)
 
     def output(self) -> Any:
-        """What the workload returns. Called outside `undisturbed`, coverage sees the workload."""
+        """Return the workload's output. Called outside `undisturbed`, this lets coverage see it
+        run."""
         if self._output:
             return self._output.pop()
         with repeating(), torch.set_grad_enabled(self.request.grad):

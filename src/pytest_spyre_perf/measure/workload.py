@@ -1,4 +1,4 @@
-"""The callable under test, with its arguments."""
+"""This module holds the callable under test, with its arguments."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ Arguments = tuple[tuple[Any, ...], Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Workload:
-    """`setup` runs untimed before each call."""
+    """A workload is a callable with its arguments. Its `setup` runs untimed before each call."""
 
     fn: Callable[..., Any]
     args: tuple[Any, ...]
@@ -22,12 +22,12 @@ class Workload:
     tokens: Tokens = field(default_factory=Tokens)
 
     def call(self) -> Any:
-        """One call, with its setup."""
+        """Make one call, with its setup."""
         args, kwargs = self.prepare()
         return self.fn(*args, **kwargs)
 
     def prepare(self) -> Arguments:
-        """The arguments of the next call."""
+        """Run the setup, and return the arguments of the next call."""
         fresh = self.setup() if self.setup else None
         match fresh:
             case None:

@@ -1,4 +1,4 @@
-"""What all records have in common."""
+"""This module holds what all records have in common."""
 
 from typing import Annotated
 

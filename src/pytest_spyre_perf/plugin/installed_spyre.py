@@ -1,4 +1,4 @@
-"""What can be known of torch-spyre without importing torch, which would load it."""
+"""This module learns about torch-spyre without importing torch, which would load it."""
 
 import os
 import re
@@ -8,17 +8,17 @@ from pathlib import Path
 
 
 def is_installed() -> bool:
-    """Whether importing torch would load a Spyre backend."""
+    """Say whether importing torch would load a Spyre backend."""
     return any("spyre" in point.value for point in metadata.entry_points(group="torch.backends"))
 
 
 def has_compiler() -> bool:
-    """Whether the backend that torch would load is torch-spyre, with its compiler."""
+    """Say whether the backend that torch would load is torch-spyre, with its compiler."""
     return is_installed() and util.find_spec("torch_spyre") is not None
 
 
 def plans_vary() -> bool:
-    """Whether its layout solver is CP-SAT, which races threads against a time limit."""
+    """Say whether its layout solver is CP-SAT, which races threads against a time limit."""
     solver = os.environ.get("LAYOUT_SOLVER", "").strip()
     spec = None if solver else util.find_spec("torch_spyre")
     if spec and spec.origin:

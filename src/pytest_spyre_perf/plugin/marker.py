@@ -1,4 +1,4 @@
-"""@perf_budget."""
+"""This module holds the marker @perf_budget."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -34,7 +34,7 @@ class _Keywords(TypedDict, total=False):
 
 
 def perf_budget(*test: Any, **keywords: Unpack[_Keywords]) -> pytest.MarkDecorator:
-    """How slow a test's measurements may be.
+    """Say how slow a test's measurements may be.
 
     `tolerance` is the slowdown allowed against the baseline: 0.05, "5%", one for each metric, or
     None for limits alone. The limits are wall_ms, cpu_ms, device_ms, p95_ms, first_token_ms,
@@ -49,12 +49,12 @@ DESCRIPTION = f"{NAME}(**keywords): {' '.join((perf_budget.__doc__ or '').split(
 
 
 def budgets(item: pytest.Item) -> list["Budget"]:
-    """Every marker that applies, closest first. Raises InputError."""
+    """Return every marker that applies, closest first. Raises InputError."""
     return [budget for node in reversed(item.listchain()) for budget in own_budgets(node)]
 
 
 def own_budgets(node: Any) -> list["Budget"]:
-    """The markers on `node` itself. One with a name is closer than one without."""
+    """Return the markers on `node` itself. One with a name is closer than one without."""
     if not (marks := list(_own_marks(node))):
         return []
     from ..gate.budget import parse_budget
@@ -64,7 +64,7 @@ def own_budgets(node: Any) -> list["Budget"]:
 
 
 def is_marked(item: pytest.Item) -> bool:
-    """Whether the function or its parameter carries the marker."""
+    """Say whether the function or its parameter carries the marker."""
     return any(mark.name == NAME for mark in item.own_markers)
 
 

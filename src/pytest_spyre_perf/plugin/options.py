@@ -1,4 +1,4 @@
-"""Options and ini keys. The command line wins, then the environment, then the ini file."""
+"""This module reads the options. The command line wins, then the environment, then the ini file."""
 
 import os
 import re
@@ -58,7 +58,7 @@ def _verdicts(text: str) -> tuple[str, ...]:
 
 
 def _patterns(text: str) -> tuple[str, ...]:
-    """Apart by lines or by commas, except for those among a test's parameters."""
+    """Split patterns at lines and commas, but not at the commas among a test's parameters."""
     parts = re.split(r"\n|,(?![^\[\n]*\])", text)
     return tuple(filter(None, (part.strip().strip("\"'") for part in parts)))
 
@@ -115,7 +115,7 @@ _OPTIONS: dict[str, tuple[str | None, Callable[[str], Any], str]] = {
 
 
 def register(parser: pytest.Parser) -> None:
-    """Nothing has a default here, or the ini file would never apply."""
+    """Add the options. None has a default here, or the ini file would never apply."""
     group = parser.getgroup("spyre-perf", "performance gate (pytest-spyre-perf)")
     for name, (metavar, _, text) in _OPTIONS.items():
         kind: dict[str, Any] = {"metavar": metavar} if metavar else {"const": "true"}
@@ -125,7 +125,7 @@ def register(parser: pytest.Parser) -> None:
 
 
 def read(config: pytest.Config, given: Namespace) -> Settings:
-    """Raises UsageError. `given` may be what pytest knows before it loads any conftest."""
+    """Return the settings, or raise UsageError. `given` may be from before any conftest loads."""
     values: dict[str, Any] = {}
     for name, (_, parse, _) in _OPTIONS.items():
         # Every source is checked, so that a fault does not wait for the day that it applies.
@@ -158,7 +158,8 @@ def _flag(name: str) -> str:
 
 
 def _sources(config: pytest.Config, given: Namespace, name: str) -> Iterator[tuple[str, str, Path]]:
-    """Each place that sets `name`, with its text and the folder that a path there starts from."""
+    """Yield each place that sets `name`, with its text and the folder that a path there starts
+    from."""
     start = config.invocation_params.dir
     if texts := getattr(given, f"spyre_{name}", None):
         yield _flag(name), "\n".join(texts) if name in ("accept", "match_env") else texts[-1], start

@@ -1,1 +1,1 @@
-"""The two tables that verdicts depend on: the metrics and the thresholds."""
+"""This module holds the two tables that verdicts depend on: the metrics and the thresholds."""

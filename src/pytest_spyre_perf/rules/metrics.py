@@ -1,4 +1,4 @@
-"""The one table of metrics. A new one is a row here, and a collector that yields its value."""
+"""This is the one table of metrics. A new metric is a row here, and an instrument that reads it."""
 
 import re
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ WALL, CPU, DEVICE, WORK = "wall", "cpu", "device", "work"
 COMPILE_CALLS, MEMORY, LEAK = "compile_calls", "memory", "leak"
 FIRST_TOKEN, PER_TOKEN = TOKEN_TIMES = ("first_token", "per_token")
 TIMES = (WALL, CPU, DEVICE)
-"""The times of a whole call."""
+"""`TIMES` holds the times of a whole call."""
 PART = "part:"
-"""The prefix of a `parts` pattern among the metrics."""
+"""`PART` is the prefix of a `parts` pattern among the metrics."""
 MIB = 1 << 20
 
 InstrumentName = Literal["counts", "stopwatch", "leak", "trace", "compile cost"]
@@ -20,10 +20,10 @@ MODES: dict[Mode, tuple[InstrumentName, ...]] = {
     "work": ("counts", "leak", "compile cost"),
     "compile": ("counts", "compile cost"),
 }
-"""A mode is only a name for a set of instruments. They are read in this order."""
+"""A mode is only a name for a set of instruments, which are read in this order."""
 
 Rule = Literal["sampled", "once", "exact", "priced", "reported"]
-"""How a metric is held against its reference.
+"""`Rule` says how a metric is held against its reference.
 
 A `sampled` time has many samples in each process, and a time taken `once` has one. An `exact`
 figure needs no statistics. `priced` is the cost of the work that changed. A `reported` figure takes
@@ -31,43 +31,46 @@ no tolerance, though it may take a limit.
 """
 
 HOST_FLOOR = 0.025
-"""The least spread between processes of host times, as seen on an undisturbed shared machine."""
+"""`HOST_FLOOR` is the least spread between processes of host times, as seen on an undisturbed
+shared machine."""
 KERNEL_FLOOR = 0.006
-"""The least spread of traced kernel time, as Spyre cards show it."""
+"""`KERNEL_FLOOR` is the least spread of traced kernel time, as Spyre cards show it."""
 TRACED_HOST_FLOOR = 0.05
-"""The least spread of host times with the profiler on, which come from few calls."""
+"""`TRACED_HOST_FLOOR` is the least spread of host times with the profiler on, which come from
+few calls."""
 ONE_OFF_FLOOR = 0.08
-"""The least spread of a compile or a first call, of which a process has only one."""
+"""`ONE_OFF_FLOOR` is the least spread of a compile or a first call, of which a process has only
+one."""
 
 
 @dataclass(frozen=True)
 class Definition:
-    """What a metric is, whatever its value."""
-
     word: str
-    """How a sentence names it."""
+    """`word` is the metric's name in a sentence."""
     unit: str = "ms"
     instrument: InstrumentName = "stopwatch"
     rule: Rule = "reported"
     default: Literal["run", "wall"] | float | None = None
-    """Its tolerance where no marker names it: the run's, that of wall time, a fixed one or none."""
+    """`default` is the tolerance where no marker names one: the run's, wall time's, a number or
+    none."""
     least_growth: float = 0.0
     """Under the default tolerance, a growth of less than this many units is no regression."""
     limit: str | None = None
-    """The keyword of @perf_budget that limits it."""
+    """`limit` is the keyword of @perf_budget that limits the metric."""
     field: str | None = None
-    """Where a baseline holds it, unless that is among the timings or the counts."""
+    """`field` says where a baseline holds the metric, unless that is among the timings or the
+    counts."""
     floor: float = 0.0
-    """The least spread that is assumed between processes, as a log ratio."""
+    """`floor` is the least spread that is assumed between processes, as a log ratio."""
     stands_in_for_price: bool = False
-    """Whether it takes the tolerance of `work` where a price cannot decide."""
+    """This says whether the metric takes the tolerance of `work` where a price cannot decide."""
     same_on_any_machine: bool = False
-    """Whether a baseline from other hardware can gate it."""
+    """This says whether a baseline from other hardware can gate the metric."""
     of_plan: bool = False
-    """Whether only a call that runs compiled code has it."""
+    """`of_plan` says whether only a call that runs compiled code has the metric."""
     higher_is_better: bool = False
     tracked: bool = True
-    """Whether it belongs in a history. Some depend on the baseline, or on what ran before."""
+    """`tracked` says whether the metric belongs in a history. Some depend on what ran before."""
 
 
 def _time(word: str, limit: str, default: Literal["run", "wall"], floor: float) -> Definition:
@@ -133,7 +136,7 @@ COUNTS = tuple(
     if (metric.instrument, metric.rule, metric.field) == ("counts", "exact", None)
     and not metric.of_plan
 )
-"""The figures that follow from the ops and the Python of a call."""
+"""`COUNTS` holds the figures that follow from the ops and the Python of a call."""
 
 
 def definition(name: str, unit: str | None = None) -> Definition:

@@ -1,4 +1,5 @@
-"""Facts about Spyre's memory, and about the releases of torch-spyre that were tried."""
+"""This module holds facts about Spyre's memory, and about the releases of torch-spyre that were
+tried."""
 
 STICK_BYTES = 128
 """A card stores and moves its data in units of this size."""
@@ -24,7 +25,8 @@ BITS = {
     "BFLOAT16": 16,
     "SEN18F_FP24": 24,
 }
-"""The size of an element in each of the card's formats, in the order that numbers them."""
+"""`BITS` is the size of an element in each of the card's formats, in the order that numbers
+them."""
 
 KNOWN_TO_WORK = "6a505097 (2026-08-14) to 9a6b71e4 (2026-08-20), with torch 2.13"
-"""The commits of torch-spyre whose compiler has run with no card."""
+"""`KNOWN_TO_WORK` holds the commits of torch-spyre whose compiler has run with no card."""

@@ -1,4 +1,4 @@
-"""The thresholds that decide how long to measure, and what the verdict is, each with its reason.
+"""These thresholds decide how long to measure and what the verdict is. Each has its reason.
 
 Noise floors belong to a metric, and are in `metrics.py`.
 """
@@ -12,71 +12,78 @@ class Thresholds:
 
     # When a verdict is read. Each tuple says how many rounds are added before each further look.
     more_processes: tuple[int, ...] = (2, 3, 4)
-    """The first process can pass a test, and three is the least that outvotes a wild one."""
+    """This many processes are added in turn. Three is the least that outvotes a wild one."""
     more_pairs: tuple[int, ...] = (2, 2, 4)
-    """Pairs come in twos, so that each side goes first equally often."""
+    """This many pairs are added in turn. They come in twos, so each side goes first equally
+    often."""
     more_in_place: tuple[int, ...] = (1, 1)
     """These are further rounds in one process, for where no other can run."""
     recorded: int = 3
     """A baseline has this many processes, and twice as many where their spread is wide."""
     first_look: float = 0.5
-    """One process passes a host time by itself only within this share of the tolerance."""
+    """One process passes a host time by itself only if that stays within this share of the
+    tolerance."""
     ageing: float = 0.3
-    """The log ratio by which the host's speed can move since a recording, unseen by any probe."""
+    """The host's speed can move by this log ratio since a recording, unseen by any probe."""
     confidence: float = 0.995
-    """Two-sided, at each look. `benchmarks/gate/simulate.py` has the rates of the whole."""
+    """Each look has this two-sided confidence. `benchmarks/gate/simulate.py` has the overall
+    rates."""
     least_degrees: int = 4
-    """Of freedom, for a spread. With fewer processes, Student's t would allow no verdict at all."""
+    """A spread has at least these degrees of freedom. With fewer, Student's t allows no verdict."""
     pair_floor: float = 0.015
-    """Least spread between the ratios of processes that took turns: their memory layouts differ."""
+    """Processes that took turns still differ by this much, because their memory layouts do."""
 
     # How long to sample.
     first_sampling_s: float = 0.55
-    """With warm-up and the trace, a passing test then takes about a second."""
+    """A first look samples for this long. With warm-up and the trace, a test then takes a
+    second."""
     sampling_s: float = 1.0
-    """For a baseline or a suspect. A machine's slow spells often last less than this."""
+    """A baseline or a suspect samples for this long, since a slow spell is often shorter."""
     in_place_s: float = 2.0
-    """For each further round in one process, which has to stand in for other processes."""
+    """A further round in one process samples for this long, as it stands in for other processes."""
     patience_s: float = 3.0
-    """How long a drift may take to end, and the turns of one pair may last."""
+    """A drift may take this long to end, and the turns of one pair may last this long."""
     least_calls: tuple[tuple[int, float], ...] = ((100, 1.0), (12, 3.0))
-    """Calls that are worth waiting this many seconds for, to meet a cost that few of them pay."""
+    """Sampling waits these seconds for these calls, to meet a cost that only a few calls pay."""
     least_samples: int = 5
-    """Fewer would not tell a long call from a usual one."""
+    """With fewer samples than this, a long call could not be told from a usual one."""
     turns: int = 16
-    """For each side of a pair. Their median ratio is then as exact as `pair_floor`."""
+    """Each side of a pair takes this many turns, which makes their ratio as exact as
+    `pair_floor`."""
     turn_s: float = 0.015
-    """Short enough that opposite turns meet the same machine."""
+    """A turn is this short so that the two sides meet the machine in the same state."""
     crowded: float = 0.3
-    """The share of queueing from which a process counts as crowded out."""
+    """A process that queues for a CPU for this share of its time counts as crowded out."""
 
     # Long calls.
     long_call: float = 1.3
     """A call this many times longer than its neighbours is set apart, to see whether it recurs."""
     cold_call: float = 3.0
-    """The same for a call whose caches were emptied, by a move or by another process."""
+    """A call whose caches were emptied, by a move or by another process, is set apart at this
+    ratio."""
     recurs_after: int = 3
-    """Long calls of one size that show how often they come. Two already count as a cost."""
+    """This many long calls of one size show how often they come. Two already count as a cost."""
     worth_waiting: float = 0.04
     """A long call prolongs sampling while it is more than this share of the time sampled."""
     longest_wait_s: float = 10.0
-    """And for no longer than this."""
+    """A long call prolongs sampling by no more than this."""
 
     # The machine's state.
     stretches: int = 12
-    """Rows of probe times that a process keeps. More did not sharpen the fit."""
+    """A process keeps this many rows of probe times. More did not sharpen the fit."""
     little_queueing: float = 0.03
     """Waiting for a CPU for less than this share of the time is the same as not waiting."""
     alike: float = 0.05
     """Stretches whose probes are within this log ratio met the same machine."""
     quiet_share: float = 0.15
-    """Both sides are brought to the quietest this share of the baseline's stretches."""
+    """Both sides are corrected to the machine's state in the quietest stretches, this share of
+    all."""
     own_load: float = 0.1
     """Probes are void if the workload's threads or children use this share of a CPU meanwhile."""
     negligible: float = 0.02
     """A change of CPU or estimated device time under this share of wall time counts as none."""
     worst_disturbance: float = 2.0
-    """A limit is not missed by this ratio by chance, and this much queueing spoils a baseline."""
+    """Chance never misses a limit by this ratio, and this much queueing spoils a baseline."""
     noticeable_queueing: float = 0.1
     """Queueing that could have cost less than this log ratio is not worth a word."""
     other_work: float = 4.0
@@ -84,15 +91,15 @@ class Thresholds:
 
     # The priced change.
     price_error: float = 0.3
-    """The log ratio by which a price can err: a copy and a product feel neighbours unequally."""
+    """A price can err by this log ratio, because neighbours slow a copy and a product unequally."""
     enough_control: float = 0.3
-    """The share of a call that must be unchanged to show the machine's speed well."""
+    """This share of a call must be unchanged to show the machine's speed well."""
     uncontrolled_error: float = 0.5
-    """What is added to that ratio where nothing shows it. Speed was seen to vary 1.7x."""
+    """This is added to a price's error where no op is unchanged. Speed was seen to vary 1.7x."""
     python_error: float = 0.06
-    """Of the time between ops, the share by which it can be out."""
+    """The time between ops can be wrong by this share of itself."""
     kernel_price_error: float = 0.02
-    """The same for traced kernels: three times their spread."""
+    """The price of traced kernels can err by this share, which is three times their spread."""
     explains: float = 0.4
     """Changed work is the cause of a slowdown if it accounts for this much of it."""
 

@@ -1,4 +1,4 @@
-"""The verdicts. The plugin's options need them before anything heavy may be imported."""
+"""This module lists the verdicts, which the options need before anything heavy is imported."""
 
 from typing import Literal, get_args
 
@@ -14,6 +14,6 @@ Verdict = Literal[
     "recorded",
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-"""Worst first. A measurement takes the first that any of its metrics has."""
+"""The worst verdict comes first. A measurement takes the first that any of its metrics has."""
 SLOW: tuple[Verdict, ...] = ("over-budget", "regressed", "suspect", "inconclusive")
-"""The verdicts that are worth a cause and a trace."""
+"""`SLOW` holds the verdicts that are worth a cause and a trace."""

@@ -1,4 +1,4 @@
-"""The `spyre_profile` fixture and what it returns."""
+"""This module holds the `spyre_profile` fixture and what it returns."""
 
 import math
 import os
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Measurement(Generic[T]):
-    """What one process saw, per call. A time is None where it was not measured.
+    """A measurement holds what one process saw, per call. A time that was not measured is None.
 
     The verdict comes after the test's own assertions, and may rest on more processes.
     """
@@ -44,14 +44,14 @@ class Measurement(Generic[T]):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The reference's time over the candidate's. With --spyre-disable, NaN."""
+    """A comparison is the reference's time over the candidate's. With --spyre-disable it is NaN."""
 
     speedup: float
     interval: tuple[float, float]
 
 
 class SpyreProfile:
-    """Measures workloads for one test."""
+    """This fixture measures the workloads of one test."""
 
     def __init__(self, measurements: Measurements) -> None:
         self._measurements = measurements
@@ -59,12 +59,12 @@ class SpyreProfile:
 
     @property
     def device(self) -> torch.device:
-        """The device under test."""
+        """This is the device under test."""
         return self._measurements.session.bench.target
 
     @property
     def streamer(self) -> Any:
-        """For transformers' `generate(streamer=...)`. It marks each token."""
+        """Pass this to transformers' `generate(streamer=...)`, and it marks each token."""
         return self._tokens
 
     def token(self) -> None:
@@ -89,7 +89,7 @@ class SpyreProfile:
         grad: bool = False,
         items: float | None = None,
     ) -> Measurement[T]:
-        """Measure with options.
+        """Measure `fn`, with the options that a plain call of the fixture has no room for.
 
         `name` allows several measurements in a test. `setup()` runs untimed before each call, and
         may return fresh arguments. `warmup` and `iterations` replace the stopping rules with

@@ -1,1 +1,2 @@
-"""Every private name of torch that the plugin uses. A test fails when one of them moves."""
+"""This module holds every private name of torch that the plugin uses. A test fails when one of
+them moves."""

@@ -1,4 +1,4 @@
-"""Reading Inductor's private IR, and FX graphs, into plain records of what was compiled."""
+"""This module reads Inductor's private IR, and FX graphs, into plain records."""
 
 import functools
 import linecache
@@ -19,7 +19,7 @@ MARKER = "# spyre-perf node "
 """In a generated wrapper, this and a number stand before the code of each scheduled node."""
 
 Size = Any
-"""An integer, or a sympy expression in the sizes of a graph with dynamic shapes."""
+"""A size is an integer, or a sympy expression in the sizes of a graph with dynamic shapes."""
 
 _MOVES_DATA = frozenset({"load", "store", "store_reduction"})
 _NO_ARITHMETIC = _MOVES_DATA | {"constant", "index_expr", "getitem", "identity", "check_bounds"}
@@ -29,7 +29,7 @@ _MOST_HOPS = 16
 
 @dataclass(frozen=True)
 class SourceOp:
-    """One op of the graph that a node was made from."""
+    """This is one op of the graph that a node was made from."""
 
     name: str
     stack_trace: str
@@ -37,29 +37,31 @@ class SourceOp:
 
 @dataclass(frozen=True)
 class Access:
-    """How a loop reads or writes one buffer."""
+    """An access says how a loop reads or writes one buffer."""
 
     item_bytes: int
     elements: tuple[Size, ...]
-    """These each bound how many elements it touches, so the least of them counts."""
+    """Each of these bounds how many elements are touched, so the least of them counts."""
 
 
 @dataclass(frozen=True)
 class Node:
-    """What the compiler scheduled as one loop nest, or as one call of a library."""
+    """This is what the compiler scheduled as one loop nest, or as one call of a library."""
 
     generated: bool
     sources: tuple[SourceOp, ...]
     statements: tuple[tuple[str, str], ...] = ()
-    """Each statement of its loops: what it does, and which earlier ones or constant it takes."""
+    """Each statement of the loops says what it does, and which earlier ones or constant it
+    takes."""
     operations: Size = 0
     accesses: tuple[Access, ...] = ()
     only_changes_layout: bool = False
     predicted_ms: float | None = None
-    """For a bundle, the time that Spyre's compiler expects it to take."""
+    """For a bundle, this is the time that Spyre's compiler expects it to take."""
 
     def cost(self, sizes: Mapping[str, object]) -> tuple[int, int]:
-        """Its FLOPs, and the bytes that it moves, given the value of each dynamic size."""
+        """Return the node's FLOPs and the bytes that it moves, given the value of each dynamic
+        size."""
         moved = sum(
             each.item_bytes * min(_value(bound, sizes) for bound in each.elements)
             for each in self.accesses
@@ -69,15 +71,15 @@ class Node:
 
 @dataclass(eq=False)
 class Graph:
-    """One graph, as its backend compiled it."""
+    """This is one graph, as its backend compiled it."""
 
     source: str
-    """Inductor's wrapper with its kernels, or else the code of the FX graph."""
+    """`source` is Inductor's wrapper with its kernels, or else the code of the FX graph."""
     nodes: Sequence[Node]
     namespace: dict[str, Any] | None = field(default=None, repr=False)
-    """The globals of Inductor's wrapper. Another backend has none."""
+    """`namespace` holds the globals of Inductor's wrapper. Another backend has none."""
     unreadable: str | None = None
-    """Why its steps cannot be seen, if so."""
+    """`unreadable` says why the graph's steps cannot be seen, if so."""
 
 
 def scheduled_node(node: Any) -> Node | None:
@@ -121,7 +123,7 @@ def fx_graph(module: torch.fx.GraphModule) -> Graph:
 
 
 def running_fx_op(frame: FrameType) -> SourceOp | None:
-    """Where this frame runs an FX graph, the op that it is at."""
+    """Return the op that this frame is at, if the frame runs an FX graph."""
     if frame.f_code is torch.fx.Interpreter.run_node.__code__:
         return _source_op(frame.f_locals["n"])
     if not frame.f_code.co_filename.startswith("<eval_with_key>"):
@@ -161,7 +163,7 @@ def _kind(instruction: torch.fx.Node) -> str:
 
 
 def _statements(body: Any, scheduler: Any) -> Iterator[tuple[str, str]]:
-    """They hold no name, so that they are equal wherever the same loop is generated."""
+    """The statements hold no name, so that they are equal wherever the same loop is generated."""
     yield f"for {[_expression(size) for size in body.var_ranges.values()]}", ""
     numbers: dict[torch.fx.Node, int] = {}
     for each in _instructions(body):
@@ -208,7 +210,7 @@ def _only_changes_layout(body: Any) -> bool:
 
 
 def _buffer(name: str, scheduler: Any) -> Any:
-    """It has a `dtype` and a `get_numel`. What is no tensor gives None."""
+    """Return something with a `dtype` and a `get_numel`, or None if the name is of no tensor."""
     from torch._inductor.virtualized import V
 
     buffer = V.graph.try_get_buffer(scheduler.mutation_real_name.get(name, name))

@@ -1,4 +1,4 @@
-"""The places in Dynamo and Inductor through which each compile, and each graph that runs, is seen.
+"""These hooks in Dynamo and Inductor see each compile, and each graph that runs.
 
 They wrap functions, and use none of Inductor's custom-pass settings, which backends overwrite. Each
 is put in place when torch imports its module, so a run that compiles nothing imports no compiler.
@@ -20,7 +20,7 @@ from .compiled_graphs import MARKER, Graph, Node, forget_expressions, fx_graph, 
 from .patching import replaced
 
 Watcher = Callable[[Graph], AbstractContextManager[object]]
-"""What it returns is entered around each run of a graph."""
+"""A watcher returns a context, which is entered around each run of a graph."""
 
 _GRAPH = "_spyre_perf_graph"
 _FRONT_END_CACHES = {
@@ -32,11 +32,12 @@ _THREADS_WITHOUT_BUILDING = 8
 
 
 class CompilerHooks:
-    """Like the compiler's own state, it belongs to the whole process."""
+    """The hooks belong to the whole process, as the compiler's own state does."""
 
     def __init__(self) -> None:
         self.runs_front_end = False
-        """Whether the caches are off that would replay what an older compiler produced."""
+        """`runs_front_end` says whether the caches are off that would replay what an older
+        compiler produced."""
         self._installed = self._ops_are_watched = False
         self._watchers: list[Watcher] = []
         self._nodes: list[Node] = []
@@ -44,10 +45,11 @@ class CompilerHooks:
         self._graphs_made = self._depth = 0
         self._profile: cProfile.Profile | None = None
         self.builds = True
-        """Whether generated code is built and run."""
+        """`builds` says whether generated code is built and run."""
 
     def install(self) -> None:
-        """Graphs that were compiled before this have no lines and no FLOPs."""
+        """Put the hooks in place. Graphs that were compiled before this have no lines and no
+        FLOPs."""
         if self._installed:
             return
         self._installed = True
@@ -188,7 +190,7 @@ class CompilerHooks:
 
 
 class _Unbuilt:
-    """It stands for a kernel that was generated and never built."""
+    """This stands for a kernel that was generated and never built."""
 
     def __call__(self, *_: object, **__: object) -> None:
         pass
@@ -230,7 +232,8 @@ def _wrapping(name: str, wrapper: Callable[..., Any]) -> Callable[[ModuleType], 
 
 @contextmanager
 def _front_end_caches_off() -> Iterator[None]:
-    """Their keys leave out the compiler's own code. This overrules any setting or variable."""
+    """Switch off the graph caches, whatever the settings say: their keys omit the compiler's
+    code."""
     with ExitStack() as stack:
         for module, names in _FRONT_END_CACHES.items():
             entries = importlib.import_module(module)._config

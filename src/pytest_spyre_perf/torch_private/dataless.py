@@ -1,4 +1,4 @@
-"""A device, in torch's slot for outside backends, whose tensors have a shape and no data."""
+"""This module defines a device whose tensors have a shape and no data, as an outside backend."""
 
 import functools
 import itertools
@@ -11,18 +11,18 @@ import torch
 aten = torch.ops.aten
 _CPU = torch._C.DispatchKey.CPU
 _VIEWS = ("as_strided", "view", "_reshape_alias", "unfold", "set_.source_Storage_storage_offset")
-"""Their kernels for the CPU only rearrange sizes and strides, so they serve any device."""
+"""The CPU's kernels for these ops only rearrange sizes and strides, so they serve any device."""
 
 _addresses = itertools.count(1 << 40, 1 << 40)
 """Code compares addresses to find tensors that share memory. Nothing ever reads from one."""
 _libraries: list[torch.library.Library] = []
 
 Allocate = Callable[[Sequence[int], Sequence[int], torch.dtype], torch.Tensor]
-"""Makes a tensor from its size, its strides and its dtype."""
+"""An allocator makes a tensor from its size, its strides and its dtype."""
 
 
 def is_supported() -> bool:
-    """Whether this torch lets Python define a device."""
+    """Say whether this torch lets Python define a device."""
     return hasattr(torch._C, "_acc")
 
 
@@ -68,7 +68,7 @@ def tensor(
     offset: int = 0,
     address: int | None = None,
 ) -> torch.Tensor:
-    """A tensor with a storage of its own, at a new address unless one is given."""
+    """Return a tensor with a storage of its own, at a new address unless one is given."""
     made: torch.Tensor = torch._C._acc.create_empty_tensor((0,), dtype)
     last = offset + sum((length - 1) * step for length, step in zip(size, strides, strict=True))
     nbytes = (last + 1) * dtype.itemsize if math.prod(size) else 0

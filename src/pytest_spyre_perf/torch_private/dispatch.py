@@ -1,4 +1,5 @@
-"""The private names of the dispatcher, through which each op of a call is seen."""
+"""This module holds the private names of the dispatcher, through which each op of a call is
+seen."""
 
 import functools
 import operator
@@ -13,7 +14,7 @@ import torch
 from .dynamo import keep_from_dynamo
 
 OpHandler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
-"""Takes an op with its arguments and keywords, and returns what the op returns."""
+"""A handler takes an op with its arguments and keywords, and returns what the op returns."""
 
 
 # A dispatch key above autograd that torch keeps free. Unlike a dispatch mode, it sees the ops that
@@ -38,7 +39,7 @@ def top_level_ops(handler: OpHandler) -> Iterator[None]:
 
 
 class _Registrations:
-    """The kernels under our dispatch key, which pass every op to the current handler.
+    """These are the kernels under our dispatch key, which pass every op to the current handler.
 
     One fallback for all ops is not enough: torch cannot call a Python fallback while a dispatch
     mode or a tensor subclass is involved. It still serves the ops that a call itself defines.
@@ -92,7 +93,7 @@ def _run(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 def _is_tracing() -> bool:
-    """Whether ops only build a graph now, or run on fake tensors, and so do no work."""
+    """Say whether ops only build a graph now, or run on fake tensors, and so do no work."""
     has_modes = torch._C._len_torch_dispatch_stack()
     return bool(has_modes) and any(map(torch._C._get_dispatch_mode, _TRACING_MODES))
 
@@ -106,7 +107,7 @@ def _subclasses(values: Any) -> Iterator[type]:
 
 
 def has_wrapper_subclass(args: tuple[Any, ...]) -> bool:
-    """Whether an argument is a tensor whose class runs other ops in this op's place."""
+    """Say whether an argument is a tensor whose class runs other ops in this op's place."""
     ordinary = torch.Tensor.__torch_dispatch__
     return any(
         each.__torch_dispatch__ is not ordinary and each.__name__ != "FakeTensor"  # type: ignore[attr-defined]
@@ -115,7 +116,7 @@ def has_wrapper_subclass(args: tuple[Any, ...]) -> bool:
 
 
 def is_transformed(args: tuple[Any, ...]) -> bool:
-    """Whether vmap, a subclass or a user's dispatch mode may change what an op really does."""
+    """Say whether vmap, a subclass or a user's dispatch mode may change what an op really does."""
     return (
         torch._C._are_functorch_transforms_active()
         or _users_mode_is_on_top()
@@ -124,7 +125,8 @@ def is_transformed(args: tuple[Any, ...]) -> bool:
 
 
 class _InnerOps:
-    """A dispatch mode. Inheriting from torch's would import Dynamo, and tell it to stand down."""
+    """This is a dispatch mode. Inheriting from torch's would import Dynamo, and make it stand
+    down."""
 
     supports_higher_order_operators = True
 
@@ -214,19 +216,20 @@ def _users_mode_is_on_top() -> bool:
 
 
 def watches_inner_ops() -> bool:
-    """Whether the next op would be passed to a handler of `inner_ops`."""
+    """Say whether the next op would be passed to a handler of `inner_ops`."""
     return isinstance(_top_mode(), _InnerOps)
 
 
 def attention_falls_back(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    """Whether scaled_dot_product_attention has no fused kernel for these arguments."""
+    """Say whether scaled_dot_product_attention has no fused kernel for these arguments."""
     if args[0].device.type not in ("cpu", "cuda", "xpu"):
         return False
     return bool(torch._fused_sdp_choice(*args, **kwargs) == torch._C._SDPBackend.MATH.value)
 
 
 def is_composite(op: Any) -> bool:
-    """Whether the op is defined by other ops. TorchScript's own ops are not in the dispatcher."""
+    """Say whether the op is defined by other ops. TorchScript's own ops are not in the
+    dispatcher."""
     return bool(
         torch._C._dispatch_has_kernel(op.name())
         and torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "CompositeImplicitAutograd")
@@ -234,7 +237,7 @@ def is_composite(op: Any) -> bool:
 
 
 def has_own_kernel(op: Any, tensors: Sequence[torch.Tensor]) -> bool:
-    """Whether the device of these tensors runs the op itself, although it is composite."""
+    """Say whether the device of these tensors runs the op itself, although it is composite."""
     return any(
         torch._C._dispatch_has_kernel_for_dispatch_key(
             op.name(), torch._C._dispatch_key_for_device(each.device.type)
@@ -244,16 +247,16 @@ def has_own_kernel(op: Any, tensors: Sequence[torch.Tensor]) -> bool:
 
 
 def schema(op: Any) -> Any:
-    """An op's name, arguments and returns."""
+    """Return an op's name, arguments and returns."""
     return op._schema
 
 
 def registered_flop_formula(op: Any) -> Callable[..., int] | None:
-    """What torch, or a user through `register_flop_formula`, says that this op costs."""
+    """Return what torch, or a user through `register_flop_formula`, says that this op costs."""
     counter = sys.modules.get("torch.utils.flop_counter")
     return counter.flop_registry.get(op.overloadpacket) if counter else None
 
 
 def frame_of(thread: int) -> FrameType | None:
-    """Where a thread is now."""
+    """Return the frame that a thread is in now."""
     return sys._current_frames().get(thread)

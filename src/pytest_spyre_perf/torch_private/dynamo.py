@@ -1,4 +1,4 @@
-"""The private names of Dynamo, and its records of what it compiled.
+"""This module holds the private names of Dynamo, and its records of what it compiled.
 
 Dynamo and Inductor are looked up and never imported, which would cost an eager run two seconds.
 """
@@ -10,18 +10,18 @@ from types import CodeType, ModuleType
 from typing import Any
 
 BUILD_STAGE = "PyCodeCache.load_by_key_path"
-"""The stage of a compile that loads the generated module, and so waits for its binaries."""
+"""This stage of a compile loads the generated module, and so waits for its binaries."""
 _RUNTIME = re.compile(r"/torch/_(?:dynamo|inductor|functorch/_?aot_autograd)\b|^<eval_with_key>")
 
 
 def generated_modules() -> list[ModuleType]:
-    """The Python modules that Inductor wrote."""
+    """Return the Python modules that Inductor wrote."""
     cache = sys.modules.get("torch._inductor.codecache")
     return list(cache.PyCodeCache.modules) if cache else []
 
 
 def compiled_code() -> list[CodeType]:
-    """The code objects that Dynamo has compiled since its last reset."""
+    """Return the code objects that Dynamo has compiled since its last reset."""
     convert = sys.modules.get("torch._dynamo.convert_frame")
     return [code for ref in convert.input_codes.seen if (code := ref())] if convert else []
 
@@ -40,25 +40,25 @@ def clear_caches_of_results() -> None:
 
 
 def compile_records() -> list[Any]:
-    """Dynamo's `CompilationMetrics`, one for each frame that it tried, oldest first."""
+    """Return Dynamo's `CompilationMetrics`, one for each frame that it tried, oldest first."""
     utils = _dynamo_utils()
     return utils.get_compilation_metrics() if utils else []
 
 
 def keep_compile_records(count: int) -> None:
-    """Dynamo keeps only 64 by default."""
+    """Make Dynamo keep more records than the 64 that it does by default."""
     if (utils := _dynamo_utils()) and utils._compilation_metrics.maxlen < count:
         utils.set_compilation_metrics_limit(count)
 
 
 def graph_breaks() -> list[Any]:
-    """Each has a `reason` and a `user_stack`."""
+    """Return Dynamo's graph breaks, each of which has a `reason` and a `user_stack`."""
     utils = _dynamo_utils()
     return utils.graph_break_reasons if utils else []
 
 
 def compile_stages_s() -> dict[str, float]:
-    """Seconds in each stage of Dynamo and Inductor so far."""
+    """Return the seconds spent in each stage of Dynamo and Inductor so far."""
     utils = _dynamo_utils()
     return {name: sum(s) for name, s in utils.compilation_time_metrics.items()} if utils else {}
 
@@ -72,17 +72,17 @@ def watch_compiles(hook: Callable[[str], None]) -> None:
 
 
 def dynamo_loaded() -> bool:
-    """Whether anything has imported it."""
+    """Say whether anything has imported Dynamo."""
     return "torch._dynamo.convert_frame" in sys.modules
 
 
 def most_compiles_of_a_frame() -> int:
-    """After this many, Dynamo leaves the frame to run eagerly."""
+    """Return the number of compiles after which Dynamo leaves a frame to run eagerly."""
     return int(sys.modules["torch._dynamo.config"].accumulated_recompile_limit)
 
 
 def config_defaults(config: ModuleType) -> dict[str, Any]:
-    """What each setting of one of torch's config modules was at import."""
+    """Return what each setting of one of torch's config modules was at import."""
     return {name: entry.default for name, entry in getattr(config, "_config", {}).items()}
 
 
@@ -96,17 +96,17 @@ def keep_from_dynamo(*functions: Callable[..., Any]) -> None:
 
 
 def runs_a_package(file: str) -> bool:
-    """Whether code from this file is how Python calls a model that AOTInductor has packaged."""
+    """Say whether code from this file is how Python calls a model that AOTInductor has packaged."""
     return file.endswith(("/pt2_archive/_package.py", "/_inductor/package/package.py"))
 
 
 def is_dynamo_wrapper(file: str) -> bool:
-    """Whether this is the file through which compiled code is entered."""
+    """Say whether this is the file through which compiled code is entered."""
     return file.endswith("_dynamo/eval_frame.py")
 
 
 def is_compiler_runtime(code: CodeType) -> bool:
-    """Whether it only leads to a compiled graph, or was written by the compiler."""
+    """Say whether this code only leads to a compiled graph, or was written by the compiler."""
     utils = _dynamo_utils()
     return bool(_RUNTIME.search(code.co_filename) or (utils and code in utils.orig_code_map))
 

@@ -1,4 +1,5 @@
-"""Ops that give their outputs' shapes and compute nothing, for a run that only compiles."""
+"""In a run that only compiles, this module gives each op's output its shape and computes
+nothing."""
 
 import sys
 from collections.abc import Iterator
@@ -78,7 +79,7 @@ class _Hollow:
         return op(*args, **kwargs)
 
     def _faked(self, op: Any, args: Any, kwargs: Any) -> tuple[Any, dict[int, Any]]:
-        """The result on fake tensors, and each fake input's pair of itself and the real one."""
+        """Return the result on fake tensors, and each fake input together with its real one."""
         given = {}
 
         def fake(real: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""Replacing an attribute for a while."""
+"""This module replaces an attribute for a while."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

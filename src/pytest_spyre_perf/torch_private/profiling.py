@@ -1,4 +1,4 @@
-"""The private names of torch's profiler."""
+"""This module holds the private names of torch's profiler."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -10,7 +10,7 @@ from .patching import replaced
 
 
 def profiler_running() -> bool:
-    """Whether a torch profiler is on in this thread."""
+    """Say whether a torch profiler is on in this thread."""
     return bool(torch._C._autograd._profiler_enabled())
 
 
@@ -34,6 +34,6 @@ def inductor_left_unloaded() -> Iterator[None]:
 
 
 def recorded_as_op(name: str) -> AbstractContextManager[Any]:
-    """Like `record_function`, at a tenth of the cost, and listed among the ops."""
+    """Mark a span as `record_function` does, at a tenth of the cost, and list it among the ops."""
     span: AbstractContextManager[Any] = torch._C._profiler._RecordFunctionFast(name)
     return span

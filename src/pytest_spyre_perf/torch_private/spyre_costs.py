@@ -1,4 +1,4 @@
-"""Asking torch-spyre's own cost model how long a bundle would take on a card."""
+"""This module asks torch-spyre's own cost model how long a bundle would take on a card."""
 
 import ast
 import functools
@@ -12,7 +12,7 @@ _MODEL = "torch_spyre._inductor.cost_model_pass"
 
 
 def predicted_ms(operations: Sequence[Any]) -> float | None:
-    """None where the build has no cost model, or the model left out some of these operations."""
+    """Return the prediction, or None where the build has no model or the model left out an op."""
     if not (model := sys.modules.get(_MODEL)):
         return None
     report = model.build_report(list(operations))
@@ -21,7 +21,7 @@ def predicted_ms(operations: Sequence[Any]) -> float | None:
 
 
 def cost_model_digest() -> str:
-    """It tells two versions of the model apart, whatever their comments say."""
+    """Return a digest that tells two versions of the model apart, whatever their comments say."""
     model = sys.modules.get(_MODEL)
     return _digest(Path(model.__file__).parent) if model and model.__file__ else ""
 

@@ -1,4 +1,4 @@
-"""The private names of tensors and futures."""
+"""This module holds the private names of tensors and futures."""
 
 from contextlib import AbstractContextManager, suppress
 
@@ -6,7 +6,7 @@ import torch
 
 
 def writes(tensor: torch.Tensor) -> int:
-    """How often it has been written to, where that is counted."""
+    """Return how often a tensor has been written to, where torch counts that."""
     with subclasses_bypassed(), suppress(RuntimeError):
         return int(torch.Tensor._version.__get__(tensor))  # type: ignore[attr-defined]
     return 0

@@ -1,1 +1,1 @@
-"""Why a measurement is slow: ranked causes, and what they suggest."""
+"""This package says why a measurement is slow: its ranked causes, and what they suggest."""

@@ -1,4 +1,4 @@
-"""Why a measurement is slow, and what changed that needs no stopwatch."""
+"""This module says why a measurement is slow, and what changed that needs no stopwatch."""
 
 import re
 import statistics
@@ -14,7 +14,7 @@ _COPIES = re.compile(r"aten::(copy_|_to_copy|to|clone|contiguous|reshape|cat|_co
 
 
 def upgrades(before: Environment, after: Environment) -> list[str]:
-    """Differences that are shown but allowed."""
+    """Return the differences between two environments that are shown but allowed."""
     old, new = (side.shown | side.hardware | side.settings for side in (before, after))
     return [
         f"{name} {old.get(name, 'unset')} -> {new.get(name, 'unset')}"
@@ -27,7 +27,7 @@ def upgrades(before: Environment, after: Environment) -> list[str]:
 def structural_changes(
     baseline: Baseline | None, run: Run, profile: Profile | None
 ) -> Iterator[str]:
-    """Counts that moved. They are reported on a green test too."""
+    """Yield the counts that moved. They are reported on a green test too."""
     old_fallbacks = baseline.fallbacks if baseline else {}
     for op, count in run.fallbacks.items():
         if count > old_fallbacks.get(op, 0):
@@ -65,7 +65,8 @@ def diagnose(
     causes: Sequence[Cause],
     telemetry: Sequence[Telemetry],
 ) -> Iterator[str]:
-    """Each line has its evidence and a next step, and appears only where the evidence is there."""
+    """Yield advice. Each line gives its evidence and a next step, and appears only with
+    evidence."""
     on_spyre = run.environment.device == "spyre"
     if baseline and new_versions(baseline.environment, run.environment):
         yield (
@@ -168,7 +169,7 @@ def _idle(
 
 
 def _added(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
-    """Lines that are new, where a line number that merely moved does not count."""
+    """Yield the lines that are new. A line number that merely moved does not count."""
     exact = Counter(before) & Counter(after)
     spare = Counter(re.sub(r":\d+", "", line) for line in (Counter(before) - exact).elements())
     for line in (Counter(after) - exact).elements():

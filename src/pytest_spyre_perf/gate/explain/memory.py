@@ -1,4 +1,4 @@
-"""The lines behind a leak, and behind a higher peak of memory."""
+"""This module names the lines behind a leak, and behind a higher peak of memory."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

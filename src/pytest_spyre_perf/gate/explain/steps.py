@@ -1,4 +1,4 @@
-"""What changed in a plan, and in the cost of compiling it, as causes and in a few words."""
+"""This module turns changes in a plan, and in the cost of compiling it, into causes."""
 
 import math
 import re
@@ -19,7 +19,8 @@ _NEGLIGIBLE = 0.001
 
 
 def step_causes(compared: WorkComparison) -> Iterator[tuple[Cause, Op]]:
-    """Each with the part of a step that is blamed. Unpriced, its cost is a share of the counts."""
+    """Yield each changed step with the part to blame. With no price, it costs its share of the
+    counts."""
     price, ops = compared.price, compared.after.ops
     totals = {f: max(1.0, sum(getattr(op, f) for op in ops)) for f in ("flops", "traffic")}
     for change in compared.step_changes:
@@ -36,7 +37,7 @@ def step_causes(compared: WorkComparison) -> Iterator[tuple[Cause, Op]]:
 
 
 def _spyre_cost(change: StepChange, compared: WorkComparison, all_traffic: float) -> float:
-    """A change's weight among the others. The cost model prices only whole bundles.
+    """Return a change's weight among the others, since the cost model prices only whole bundles.
 
     It is the share of the traffic that an op adds, and the share that it has times the share of
     its cores that it lost. Each further launch counts as a share of all the launches.
@@ -54,7 +55,8 @@ def _cores(op: Op) -> int:
 
 
 def _decisions(change: StepChange) -> list[str]:
-    """Such as `output LX -> HBM`. A step that only came or went shows where its data lies."""
+    """Return words such as `output LX -> HBM`. A step that only came or went shows where its
+    data is."""
     if change.sign != "~":
         traits = change.step.traits
         return [change.step.outputs, f"{traits.get('input', 'none')} -> {traits.get('output')}"]
@@ -71,7 +73,7 @@ def _decisions(change: StepChange) -> list[str]:
 
 
 def describe(change: StepChange) -> str:
-    """Such as `+clone, +2 relayouts, +4.00 MB`."""
+    """Return words such as `+clone, +2 relayouts, +4.00 MB`."""
     moved = change.growth("traffic")
     traffic = ("+" if moved > 0 else "-") + format_value(abs(moved) / MIB, "MB") if moved else ""
     if change.step.step == "bundle":
@@ -123,7 +125,7 @@ def _commonest_decision(changes: Iterable[StepChange]) -> str:
 
 
 def compiler_causes(before: CompileCost, after: CompileCost) -> list[Cause]:
-    """The functions that hold most of the growth, and of whose calls the most are new.
+    """Return the functions that hold most of the growth, and of whose calls the most are new.
 
     Its callers hold the growth too, but among much else. So do the helpers that it calls.
     """

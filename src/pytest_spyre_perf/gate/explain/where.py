@@ -1,4 +1,4 @@
-"""Choosing among the sources of causes: the compiler's calls, the changed work and the trace."""
+"""This module chooses among the sources of causes: the work, the trace, memory and the compiler."""
 
 from collections.abc import Mapping
 
@@ -36,7 +36,8 @@ def find_causes(evidence: Evidence, metrics: Mapping[str, Metric], touched: Touc
 def _of_the_call(
     evidence: Evidence, metrics: Mapping[str, Metric], touched: Touched
 ) -> list[Cause]:
-    """The changed work where it explains the slowdown, since it is exact. Otherwise the trace."""
+    """Blame the changed work where it explains the slowdown, since it is exact, and else the
+    trace."""
     baseline, profile, compared = evidence.baseline, evidence.profile, evidence.compared_work
     wall, device, work = (metrics.get(name) for name in (WALL, DEVICE, WORK))
     on_device = device is not None and device.verdict in _SLOWER

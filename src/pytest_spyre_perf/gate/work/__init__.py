@@ -1,1 +1,1 @@
-"""From the work of two calls to what changed, what that costs, and a verdict."""
+"""This package compares the work of two calls: what changed, and what that costs."""

@@ -1,4 +1,4 @@
-"""The work of a measurement beside its baseline's."""
+"""This module sets the work of a measurement beside its baseline's."""
 
 import statistics
 from functools import cached_property
@@ -29,34 +29,34 @@ class WorkComparison:
 
     @cached_property
     def same_python(self) -> bool:
-        """Whether the libraries' own Python can be expected to be the same."""
+        """Say whether the libraries' own Python can be expected to be the same."""
         return _libraries(self._baseline.environment) == _libraries(self._now.environment)
 
     @cached_property
     def changes(self) -> Difference:
-        """What was added and removed."""
+        """Return the ops and the Python that were added and removed."""
         return difference(self.before, self.after, same_python=self.same_python)
 
     @cached_property
     def step_changes(self) -> list[StepChange]:
-        """The steps of the plan that came and went, grouped by their lines."""
+        """Return the steps of the plan that came and went, grouped by their lines."""
         return step_changes(self.changes)
 
     @property
     def plan_changed(self) -> bool:
-        """Whether the compiler produced anything else, even at the same cost."""
+        """Say whether the compiler produced anything else, even at the same cost."""
         old, new = (w.plan and replace(w.plan, spyre=None) for w in (self.before, self.after))
         return old != new
 
     @property
     def back_end_input_changed(self) -> bool:
-        """Whether Spyre's compiler wrote other files for IBM's tools."""
+        """Say whether Spyre's compiler wrote other files for IBM's tools."""
         old, new = self._for_spyre
         return bool(old and new and old.back_end_input != new.back_end_input)
 
     @property
     def predictions_compare(self) -> bool:
-        """Whether Spyre's cost model, unchanged, has priced two different plans."""
+        """Say whether Spyre's cost model, unchanged, has priced two different plans."""
         old, new = self._for_spyre
         if not (old and new and old.predicted_ms and new.predicted_ms):
             return False
@@ -64,7 +64,8 @@ class WorkComparison:
 
     @property
     def predicted_growth_ms(self) -> float:
-        """How much longer Spyre's compiler expects a call to take, where that can be told."""
+        """Return how much longer Spyre's compiler expects a call to take, where that can be
+        told."""
         old, new = ((side and side.predicted_ms) or 0.0 for side in self._for_spyre)
         return new - old if self.predictions_compare else 0.0
 
@@ -74,13 +75,13 @@ class WorkComparison:
 
     @cached_property
     def on_card(self) -> bool:
-        """Whether traced kernels are most of the call, so that they decide its price."""
+        """Say whether traced kernels are most of the call, so that they decide its price."""
         kernels = _kernel_ms(self._baseline.profile), _kernel_ms(self._now.profile)
         return min(kernels) > 0 and max(kernels) > self.call_ms / 2
 
     @cached_property
     def price(self) -> Price | None:
-        """What the change costs, where that can be told."""
+        """Return what the change costs, where that can be told."""
         before, after, old, new = self.before, self.after, self._baseline.profile, self._now.profile
         if self.changes.varying_share > _MOSTLY or self._now.environment.device == "meta":
             return None
@@ -100,7 +101,7 @@ class WorkComparison:
 
     @property
     def call_ms(self) -> float:
-        """The baseline's call, which a priced change is shown as a part of."""
+        """Return the time of the baseline's call, of which a priced change is shown as a part."""
         walls = [p.metrics[WALL].value for p in self._baseline.processes if WALL in p.metrics]
         return statistics.median(walls) if walls else self.before.total_ms or 0.0
 

@@ -1,4 +1,4 @@
-"""Which ops were added, removed or left alone, and on which lines."""
+"""This module finds which ops were added, removed or left alone, and on which lines."""
 
 import difflib
 from collections import Counter, defaultdict
@@ -13,22 +13,22 @@ from ...stats.work import identity, place
 
 @dataclass(frozen=True)
 class Difference:
-    """Rows that vary between calls are in none of these."""
+    """This is the difference between two calls. Rows that vary between calls are left out of it."""
 
     added: Sequence[Op]
-    """Each with the calls that are new, and their part of the row's costs."""
+    """Each added row has only the calls that are new, and their part of the row's costs."""
     removed: Sequence[Op]
     unchanged: Sequence[tuple[Op, Op]]
-    """Before and after, summed over lines."""
+    """Each unchanged op is given before and after, summed over its lines."""
     lines: Sequence[Op]
-    """Lines that run more Python, each with the steps that are new."""
+    """`lines` holds the lines that run more Python, each with the steps that are new."""
     python_changed: bool
     varying_share: float
-    """Of the ops, the share that vary."""
+    """`varying_share` is the share of the ops that vary between calls."""
 
     @property
     def ops_changed(self) -> bool:
-        """Whether any was added, removed or reshaped."""
+        """Say whether any op was added, removed or reshaped."""
         return bool(self.added or self.removed)
 
     def __bool__(self) -> bool:
@@ -98,7 +98,8 @@ def _part(op: Op, calls: float) -> Op:
 
 
 def _surplus(more: Sequence[Op], fewer: Sequence[Op]) -> list[Op]:
-    """The calls in `more` that `fewer` cannot account for, by the same line or an edited one."""
+    """Return the calls in `more` that `fewer` cannot account for, by the same line or an edited
+    one."""
     spare: Counter[tuple[str, str, str]] = Counter()
     for op in fewer:
         spare[place(op)] += int(op.calls)
@@ -121,5 +122,5 @@ def _likeness(one: str, other: str) -> float:
 
 
 def does_other_work(baseline: Baseline, run: Run) -> bool:
-    """Whether there is a change that would need a price."""
+    """Say whether there is a change that would need a price."""
     return not (baseline.work and run.work) or bool(difference(*alike(baseline.work, run.work)))

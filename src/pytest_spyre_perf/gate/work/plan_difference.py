@@ -1,4 +1,4 @@
-"""Grouping the steps that came and went into changes, each with the line that it comes from."""
+"""This module groups the steps that came and went into changes, each with its line."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -10,51 +10,53 @@ from ...stats.work import place
 from .difference import Difference
 
 _Place = tuple[str, str]
-"""A line of the user's, by its file and its text, so that it stays the same when it moves."""
+"""A place is a line's file and text, so that it stays the same when the line moves."""
 
 
 @dataclass(frozen=True)
 class StepChange:
-    """The steps that took the place of others on the same lines. Either side may be empty."""
+    """In a change some steps take the place of others on the same lines. Either side may be
+    empty."""
 
     came: Sequence[Op]
     went: Sequence[Op]
 
     @property
     def sign(self) -> str:
-        """`+` for steps that are new, `-` for those that are gone, and `~` for both."""
+        """Return `+` for steps that are new, `-` for those that are gone, and `~` for both."""
         return "~" if self.came and self.went else "+" if self.came else "-"
 
     @property
     def step(self) -> Op:
-        """The costliest of its steps, which names it."""
+        """Return the costliest of the steps, after which the change is named."""
         return max(self.came or self.went, key=lambda op: (op.ms, op.traffic))
 
     @property
     def name(self) -> str:
-        """Its sign and its step, such as `+ restickify`."""
+        """Return the sign and the step's name, such as `+ restickify`."""
         if self.step.step == "bundle":
             return "+ bundle" if self.growth("calls") > 0 else "- bundle"
         return f"{self.sign} {self.step.name}"
 
     def growth(self, field: str) -> float:
-        """By how much a field of its steps grew in all."""
+        """Return by how much one field of the steps grew in all."""
         came, went = (sum(getattr(op, field) for op in ops) for ops in (self.came, self.went))
         return float(came - went)
 
     @cached_property
     def new_ops(self) -> Counter[tuple[_Place, str]]:
-        """The ops of the graph that each line has more of than before."""
+        """Return the ops of the graph that each line has more of than before."""
         return _ops_by_line(self.came) - _ops_by_line(self.went)
 
     @cached_property
     def lost_ops(self) -> Counter[tuple[_Place, str]]:
-        """The ops of the graph that each line has fewer of than before."""
+        """Return the ops of the graph that each line has fewer of than before."""
         return _ops_by_line(self.went) - _ops_by_line(self.came)
 
     @cached_property
     def line(self) -> Op:
-        """The part to blame: one with new ops before any other, and then the one that grew most."""
+        """Return the part to blame: one with new ops before any other, and then the one that
+        grew most."""
         parts = [(op, part) for op in self.came or self.went for part in _parts(op)]
         grown: Counter[_Place] = Counter()
         for ops, sign in ((self.came, 1), (self.went, -1)):
@@ -74,7 +76,8 @@ class StepChange:
 
 
 def step_changes(changes: Difference) -> list[StepChange]:
-    """The changes of a plan. A bundle changes with each of its ops, so only their number counts."""
+    """Return the changes of a plan. A bundle changes with each of its ops, so only their number
+    counts."""
 
     def of(*kinds: StepKind) -> list[list[Op]]:
         return [[op for op in ops if op.step in kinds] for ops in (changes.added, changes.removed)]

@@ -1,4 +1,4 @@
-"""What a change in the work costs, as a share of the call.
+"""This module prices a change in the work, as a share of the call.
 
 The ops that did not change show how fast the machine ran, so its state cancels.
 """
@@ -17,24 +17,24 @@ from .difference import Difference
 
 @dataclass(frozen=True)
 class Price:
-    """Times are on the scale of the baseline's call."""
+    """A price has its times on the scale of the baseline's call."""
 
     estimate: Estimate
     scale: float = 1.0
-    """How many times slower the machine ran now."""
+    """`scale` says how many times slower the machine ran now."""
     python_ms: float = 0.0
-    """The part of the change that lies between the ops."""
+    """`python_ms` is the part of the change that lies between the ops."""
 
 
 def identical(total_ms: float) -> Price:
-    """Exactly nothing."""
+    """Return the price of identical work, which is exactly nothing."""
     return Price(Estimate(total_ms, total_ms, 0.0, 0.0, 0.0))
 
 
 def of_ops(
     before: Work, after: Work, changes: Difference, thresholds: Thresholds, *, same_machine: bool
 ) -> Price | None:
-    """For a call that the host's time decides. None where a side was not timed."""
+    """Price a call that the host's time decides. Return None where a side was not timed."""
     if not before.total_ms or not after.total_ms:
         return None
     old, new = ([side.ms for side in sides] for sides in _sides(changes.unchanged))
@@ -57,14 +57,14 @@ def of_ops(
 
 
 def of_kernels(before_ms: float, after_ms: float, call_ms: float, thresholds: Thresholds) -> Price:
-    """For a call that waits for a card, whose kernel times need no control."""
+    """Price a call that waits for a card, whose kernel times do not depend on the host's state."""
     change = (after_ms - before_ms) / call_ms
     half = thresholds.kernel_price_error * max(before_ms, after_ms) / call_ms
     return Price(Estimate(call_ms, call_ms * (1 + change), change, change - half, change + half))
 
 
 def _has_the_same_wrappers(before: Work, after: Work, changes: Difference) -> bool:
-    """Then the time between the steps of compiled code differs only by the machine's noise."""
+    """If both have the same wrappers, the time between their steps differs only by noise."""
     if not (before.plan and after.plan) or changes.python_changed:
         return False
     untimed = any(op.step == "fx" and not op.ms for op in (*changes.added, *changes.removed))
@@ -80,7 +80,7 @@ def _scale(old: Sequence[float], new: Sequence[float]) -> float:
 
 
 def _middle_ratio(pairs: Sequence[tuple[float, float]]) -> float:
-    """The median of new over old, weighted by old."""
+    """Return the median of new over old, weighted by old."""
     old, new = np.array(pairs).T
     order = np.argsort(new / old)
     middle = np.searchsorted(np.cumsum(old[order]), old.sum() / 2)

@@ -1,1 +1,1 @@
-"""Everything that is gathered besides the timings."""
+"""This package gathers everything besides the timings."""

@@ -1,4 +1,4 @@
-"""Watching torch.compile, without importing it where the tests do not."""
+"""This module watches torch.compile, without importing it where the tests do not."""
 
 import copy
 import cProfile
@@ -28,7 +28,7 @@ _FRAMES_KEPT = 1024
 
 
 class CompileWatch:
-    """Follows Dynamo's own records of what it compiled, for the life of a process."""
+    """This follows Dynamo's own records of what it compiled, for the life of a process."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -42,7 +42,7 @@ class CompileWatch:
         self._passes_before: Counter[str] = Counter()
         self._op_seconds = 0.0
         self.previous: Compilation | None = None
-        """The latest compilation whose code is still in use."""
+        """`previous` is the latest compilation whose code is still in use."""
 
     def begin_test(self, *, keep_compiled: bool) -> None:
         """Forget, or with `keep_compiled` inherit, what earlier tests compiled."""
@@ -61,7 +61,8 @@ class CompileWatch:
         COMPILER.runs_front_end = False
 
     def poll(self) -> list[str]:
-        """Name what compiled since the last poll. Cheap enough to ask after every sample."""
+        """Name what compiled since the last poll. This is cheap enough to ask after every
+        sample."""
         frames = dynamo.compile_records()
         if not frames or frames[-1] is self._last:
             return []
@@ -78,7 +79,7 @@ class CompileWatch:
 
     @contextmanager
     def looking_away(self) -> Iterator[None]:
-        """What compiles in here is ours, and not the test's."""
+        """Leave out what compiles in here, since the plugin causes that and the test does not."""
         self.poll()
         frames, op_seconds = list(self._frames), self._op_seconds
         yield
@@ -88,13 +89,14 @@ class CompileWatch:
         self._frames, self._op_seconds = frames, op_seconds
 
     def take_op_seconds(self) -> float:
-        """What Spyre's eager ops took to compile, since the test began or this was last asked."""
+        """Return what Spyre's eager ops took to compile, since the test began or this was last
+        asked."""
         self.poll()
         seconds, self._op_seconds = self._op_seconds, 0.0
         return seconds
 
     def take(self) -> Compilation | None:
-        """What compiled since the test began, or since its previous measurement."""
+        """Return what compiled since the test began, or since its previous measurement."""
         self.poll()
         if not self._frames:
             return None
@@ -203,7 +205,7 @@ class CompileWatch:
 
 
 def _passes_s() -> Counter[str]:
-    """Seconds in each pass of Spyre's compiler so far. It needs TORCH_SPYRE_TIMING=1."""
+    """Return the seconds in each pass of Spyre's compiler so far, given TORCH_SPYRE_TIMING=1."""
     seconds: Counter[str] = Counter()
     if module := sys.modules.get("torch_spyre._inductor.timing_recorder"):
         module.RECORDER.finalize()

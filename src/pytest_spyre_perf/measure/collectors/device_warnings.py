@@ -1,4 +1,4 @@
-"""What torch-spyre says through warnings: CPU fallbacks, downcasts and re-tiling."""
+"""This module reads torch-spyre's warnings, of CPU fallbacks, downcasts and re-tiling."""
 
 import warnings
 from collections import Counter
@@ -9,11 +9,12 @@ _NOTED = ("Backend Spyre does not support", "D2D dtype conversion on Spyre")
 
 
 class DeviceWarnings:
-    """Collects them over the calls of one measurement."""
+    """This collects the warnings over the calls of one measurement."""
 
     def __init__(self) -> None:
         self.fallbacks: dict[str, float] = {}
-        """Per call, by op. One that warns only while compiling keeps its first call's count."""
+        """Fallbacks are per call, by op. One that warns only while compiling keeps its first
+        count."""
         self.notes: dict[str, None] = {}
 
     @contextmanager
@@ -31,7 +32,7 @@ class DeviceWarnings:
 
     @contextmanager
     def counting(self, calls: int) -> Iterator[None]:
-        """Count every one, despite the "once" filter that torch-spyre installs."""
+        """Count every warning, despite the "once" filter that torch-spyre installs."""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             yield

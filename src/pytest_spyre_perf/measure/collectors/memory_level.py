@@ -1,4 +1,4 @@
-"""How much memory this process has in use, read cheaply enough to ask around any few calls."""
+"""This module reads how much memory is in use, cheaply enough to ask around any few calls."""
 
 import ctypes
 import gc
@@ -13,7 +13,7 @@ _SPARE_TUPLES, _SPARE_TUPLE_LENGTHS = 2000, range(1, 21)
 
 
 class _MallocInfo(ctypes.Structure):
-    """glibc's `struct mallinfo2`."""
+    """This mirrors glibc's `struct mallinfo2`."""
 
     _names = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
     _fields_ = [(name, ctypes.c_size_t) for name in _names.split()]
@@ -26,10 +26,10 @@ if _mallinfo:
 
 @dataclass(frozen=True)
 class Level:
-    """The memory in use at one moment, or the difference between two moments."""
+    """A level is the memory in use at one moment, or the difference between two moments."""
 
     bytes: float
-    """What malloc and the card's allocator have handed out, which includes tensors."""
+    """`bytes` is what malloc and the card's allocator have handed out, tensors included."""
     small_objects: float
 
     def growth_since(self, earlier: "Level", calls: float) -> "Level":

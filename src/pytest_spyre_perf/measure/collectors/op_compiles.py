@@ -1,4 +1,4 @@
-"""Telling the compiles behind Spyre's eager ops from those of the user's code.
+"""This module tells the compiles behind Spyre's eager ops from those of the user's code.
 
 Dynamo's records cannot tell: an op and a compiled `nn.Linear` are the same frame to it.
 """
@@ -11,23 +11,23 @@ from ...torch_private import dynamo
 
 
 class OpCompiles:
-    """Like Dynamo's own state, it belongs to the whole process."""
+    """This state belongs to the whole process, as Dynamo's own does."""
 
     def __init__(self) -> None:
         self.after_each: Callable[[], None] = lambda: None
-        """Called when any compile has finished."""
+        """`after_each` is called when any compile has finished."""
         self.ids: set[str] = set()
-        """Of the ops' compiles since Dynamo's last reset."""
+        """`ids` identifies the compiles of eager ops since Dynamo's last reset."""
         self._listening = self._by_user = False
 
     def listen(self) -> None:
-        """Start, once Dynamo is there or is sure to come."""
+        """Start listening, once Dynamo is imported or is sure to be."""
         if not self._listening and (dynamo.dynamo_loaded() or "torch_spyre" in sys.modules):
             self._listening, self._by_user = True, bool(dynamo.compiled_code())
             dynamo.watch_compiles(self._finished)
 
     def user_code_is_compiled(self) -> bool:
-        """Whether Dynamo holds anything besides the ops."""
+        """Say whether Dynamo holds anything besides the ops."""
         return bool(dynamo.compiled_code()) and (self._by_user or not self.ids)
 
     def reset_if_needed(self) -> None:

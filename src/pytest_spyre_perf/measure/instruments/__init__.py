@@ -1,4 +1,4 @@
-"""The instruments. Each adds its own record to a reading, and knows nothing of the others."""
+"""Each instrument adds its own record to a reading, and knows nothing of the others."""
 
 from ...rules.metrics import InstrumentName
 from .base import Instrument

@@ -1,4 +1,4 @@
-"""What every instrument does."""
+"""This module holds what all instruments have in common."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,22 +15,24 @@ from ..subject import Subject
 
 @dataclass(frozen=True)
 class Order:
-    """What is wanted of one reading."""
+    """An order says what is wanted of one reading."""
 
     seconds: float
-    """How long to sample."""
+    """`seconds` says how long to sample."""
     folder: Path
-    """Where traces and other files go."""
+    """`folder` is where traces and other files go."""
     parts: Sequence[str] = ()
     turns: TurnTaking | None = None
     needs_price: Callable[[Run], bool] = lambda _: True
-    """Whether to time each step of this work. Only a new baseline and changed work need that."""
+    """`needs_price` says whether to time each step of this work. Only a new baseline and changed
+    work need that."""
     counts_compile: bool = False
-    """Whether to count the compiler's calls, which takes a second and slower compile."""
+    """`counts_compile` says whether to count the compiler's calls, which takes a second and
+    slower compile."""
 
 
 class Instrument:
-    """One is made for each workload."""
+    """One instrument of each kind is made for each workload."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject, self.bench = subject, subject.bench
@@ -46,14 +48,15 @@ def added(
     notes: Iterable[str] = (),
     **fields: Any,
 ) -> Reading:
-    """The reading with more figures among its timings, more notes, and these fields of its run."""
+    """Return the reading with more figures among its timings, more notes, and these fields of
+    its run."""
     run = replace(reading.run, **fields)
     timings = replace(run.timings, metrics={**run.timings.metrics, **(figures or {})})
     return replace(reading, run=replace(run, timings=timings, notes=(*run.notes, *notes)))
 
 
 def launched_nothing(device: Device) -> str:
-    """The error of a workload that was meant for a card and ran beside it."""
+    """Return the error of a workload that was meant for a card and ran beside it."""
     return (
         f"the workload launched nothing on the {device.label} card; move the model and its inputs "
         "to spyre_profile.device, or measure the host with --spyre-device=cpu"

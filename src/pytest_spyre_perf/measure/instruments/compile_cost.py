@@ -1,4 +1,4 @@
-"""The cost of compiling, as a count of calls that needs neither a clock nor a hardware counter."""
+"""This instrument counts the compiler's calls, which needs no clock and no hardware counter."""
 
 import cProfile
 import itertools
@@ -25,7 +25,7 @@ _LEAST_SHARE = 0.004
 
 
 class CompileCostCounter(Instrument):
-    """It compiles the workload a second time, and counts that compile.
+    """This compiles the workload a second time, and counts that compile.
 
     The first one also paid for imports and tables that an earlier test could have paid for.
     """

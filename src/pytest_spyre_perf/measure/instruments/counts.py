@@ -1,4 +1,4 @@
-"""The counts: what one call does, op by op and line by line. Compiled code gives its plan."""
+"""This instrument counts what one call does, by op and by line. Compiled code gives its plan."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,7 +19,7 @@ from .base import Instrument, Order, added, launched_nothing
 
 
 class Counts(Instrument):
-    """It counts once, since another reading would find the same."""
+    """The work is counted once, since another reading would find the same."""
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)

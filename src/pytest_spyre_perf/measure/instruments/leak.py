@@ -1,4 +1,4 @@
-"""The leak: memory that calls keep, and go on keeping.
+"""This instrument finds a leak, which is memory that calls keep and go on keeping.
 
 A look at the allocators' totals clears nearly every workload at almost no cost. Only one that
 fails that look is called for longer, to see whether its growth lasts and which line causes it.
@@ -31,7 +31,7 @@ _LEAST_ROUND = 8
 
 
 class Leak(Instrument):
-    """It measures once, since a later reading would find the same."""
+    """The leak is measured once, since a later reading would find the same."""
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)

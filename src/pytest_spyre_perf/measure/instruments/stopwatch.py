@@ -1,4 +1,4 @@
-"""The stopwatch: wall and CPU time of many calls, with the profiler off."""
+"""This instrument times many calls by the wall and CPU clocks, with the profiler off."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from ..warmup import longest_surplus
 from .base import Instrument, Order, added
 
 _POINTS = 200
-"""How many samples a run keeps for its charts."""
+"""A run keeps this many samples for its charts."""
 
 
 class Stopwatch(Instrument):
@@ -33,7 +33,7 @@ class Stopwatch(Instrument):
         )
 
     def fault(self) -> str | None:
-        """Say so if no sample is of a call that did not compile."""
+        """Return an error if every sampled call compiled again."""
         if not self.sampler.always_recompiles:
             return None
         return f"every call recompiled: {self.sampler.recompiles[-1]}; keep that value fixed"
@@ -92,7 +92,7 @@ class Stopwatch(Instrument):
             self.sampler.for_count(request.least_samples - taken, None)
 
     def _tails(self) -> list[float]:
-        """The 95th percentile of single calls, with and without their waiting for a CPU."""
+        """Return the 95th percentile of single calls, with and without their waiting for a CPU."""
         timer, single = self.subject.timer, self.sampler.samples()
         if timer.batch > 1:
             with repeating():

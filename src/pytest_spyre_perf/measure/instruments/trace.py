@@ -1,4 +1,4 @@
-"""The trace: a few calls with the profiler on, for the op table, memory and kernel time."""
+"""This instrument traces a few calls with the profiler, for ops, memory and kernel time."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,11 +25,11 @@ from ..subject import Subject
 from .base import Instrument, Order, added, launched_nothing
 
 MOST_OPS = 25_000
-"""In one trace. That is about 60 MB of JSON, and 0.5 GB while the profiler holds it."""
+"""A trace holds at most this many ops, which are 60 MB of JSON and 0.5 GB in the profiler."""
 
 
 class Trace(Instrument):
-    """It may trace several times, and keeps the best pass."""
+    """The call may be traced several times, and the best pass is kept."""
 
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
@@ -43,7 +43,7 @@ class Trace(Instrument):
 
     @property
     def profile(self) -> Profile | None:
-        """The op table of the best pass so far."""
+        """Return the op table of the best pass so far."""
         return self._best.profile if self._best else None
 
     def read(self, reading: Reading, order: Order) -> Reading:

@@ -1,1 +1,1 @@
-"""What a call does: its ops with their FLOPs and bytes, and its Python, each by line."""
+"""This package counts a call's ops, with their FLOPs and bytes, and its Python, each by line."""

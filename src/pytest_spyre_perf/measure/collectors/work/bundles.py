@@ -1,4 +1,4 @@
-"""Reading a bundle: the list of ops that Spyre's compiler hands to the card as one kernel.
+"""This module reads a bundle, which is the list of ops that a Spyre card gets as one kernel.
 
 It is read from the text of the generated wrapper, so that the same reader serves every build.
 """
@@ -24,27 +24,27 @@ _PRODUCTS = re.compile(r"matmul|conv")
 _MOVES = (RESTICKIFY, "identity")
 
 Spec = dict[str, Any]
-"""A constructor's keywords, with the name of its class under `type`."""
+"""A spec holds a constructor's keywords, with the name of its class under `type`."""
 
 
 @dataclass(frozen=True)
 class BundledOp:
-    """One op of a bundle."""
+    """This is one op of a bundle."""
 
     spec: Spec
     loops: tuple[str, ...]
-    """How often each loop around it runs, outermost first."""
+    """`loops` says how often each loop around the op runs, outermost first."""
     line: Line
 
     @property
     def name(self) -> str:
-        """The compiler's name for it."""
+        """Return the compiler's name for the op."""
         name: str = self.spec["op"]
         return RESTICKIFY if name.lower().startswith(RESTICKIFY) else name
 
     @property
     def traits(self) -> tuple[tuple[str, str], ...]:
-        """The compiler's decisions about it, in the words of Spyre's engineers."""
+        """Return the compiler's decisions about the op, in the words of Spyre's engineers."""
         splits = ",".join(str(split) for _, split in self.spec["iteration_space"].values())
         found = [("split", f"({splits})")]
         for word, is_input in (("input", True), ("output", False)):
@@ -54,28 +54,28 @@ class BundledOp:
 
     @property
     def cost_digest(self) -> str:
-        """A digest of its sizes, its layouts and the compiler's decisions."""
+        """Return a digest of the op's sizes, its layouts and the compiler's decisions."""
         fields = ("device_dtype", "device_size", "device_coordinates")
         layouts = [[arg[field] for field in fields] for arg in self.spec["args"]]
         return digest(_renumbered([self.spec["iteration_space"], layouts, self.traits]))
 
     @property
     def exact_digest(self) -> str:
-        """A digest of all its fields, also of those that were added after this was written."""
+        """Return a digest of all the op's fields, also of those that a newer compiler adds."""
         return digest(_renumbered(_without_addresses(self.spec)))
 
     @property
     def data_format(self) -> str:
-        """The format of its result, such as `fp16`."""
+        """Return the format of the op's result, such as `fp16`."""
         return str(self.spec["args"][-1]["device_dtype"]).rpartition("_")[2].lower()
 
     def extents(self, sizes: Mapping[str, int]) -> dict[str, int]:
-        """The length of each dimension that it runs over, given the dynamic sizes."""
+        """Return the length of each dimension that the op runs over, given the dynamic sizes."""
         space = self.spec["iteration_space"]
         return {symbol: _value(length, sizes) for symbol, (length, _) in space.items()}
 
     def cost(self, sizes: Mapping[str, int]) -> tuple[int, int]:
-        """Its FLOPs, and the bytes that it moves to and from HBM."""
+        """Return the op's FLOPs, and the bytes that it moves to and from HBM."""
         extents = self.extents(sizes)
         trips = math.prod(_value(count, sizes) for count in self.loops)
         each = 0 if self.name in _MOVES else 2 if _PRODUCTS.search(self.name) else 1
@@ -86,7 +86,7 @@ class BundledOp:
 
 
 def read_bundle(specs: ast.expr) -> tuple[BundledOp, ...]:
-    """Raises LookupError, TypeError or ValueError where the text is of an unknown form."""
+    """Read a bundle's ops. Text of an unknown form raises LookupError, TypeError or ValueError."""
     found = list(_flattened(_literal(specs), ()))
     lines = [_line_of(spec.get("debug_handle")) for spec, _ in found]
     # An op that a pass added has no line. It takes that of the op that reads its result.
@@ -104,7 +104,8 @@ def read_bundle(specs: ast.expr) -> tuple[BundledOp, ...]:
 
 
 def back_end_input(folder: Path) -> str:
-    """A digest of the files that the compiler wrote for IBM's tools, without their source lines."""
+    """Return a digest of the files that the compiler wrote for IBM's tools, without their source
+    lines."""
 
     def without_handle(node: dict[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in node.items() if not key.startswith("debug_handle")}

@@ -1,4 +1,4 @@
-"""What one op costs, from its arguments and what it returned."""
+"""This module works out what one op costs, from its arguments and what it returned."""
 
 import functools
 import re
@@ -26,24 +26,24 @@ _SYNCS = re.compile(r"_local_scalar_dense|equal|nonzero|masked_select|_?unique\w
 
 @dataclass(slots=True)
 class Cost:
-    """The cost of one call of an op, or the sum over all its calls."""
+    """This is the cost of one call of an op, or the sum over all its calls."""
 
     flops: int = 0
     traffic: int = 0
     allocated: int = 0
     syncs: int = 0
     size: int = 0
-    """How many ops did the work."""
+    """`size` says how many ops did the work."""
     predicted_ms: float = 0.0
     on_card: bool = False
     inner: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)
-    """The costly ops whose FLOPs could not be counted."""
+    """`unknown` holds the costly ops whose FLOPs could not be counted."""
 
 
 @dataclass(frozen=True)
 class OpFacts:
-    """What an op's name and schema say about its cost."""
+    """This record holds what an op's name and schema say about its cost."""
 
     name: str
     composite: bool

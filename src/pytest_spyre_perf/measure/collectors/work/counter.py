@@ -1,4 +1,4 @@
-"""The extra calls of a workload in which its work is counted and timed."""
+"""This module makes the extra calls in which a workload's work is counted and timed."""
 
 import gc
 from collections.abc import Iterator, Sequence
@@ -38,13 +38,14 @@ class WorkCounter:
         self._counter = OpCounter(self._files)
         self._watch: Watch = dispatch.top_level_ops
         self.elsewhere: str | None = None
-        """Where a part of the last count's call ran, if its ops cannot be seen there."""
+        """`elsewhere` says where a part of the last count's call ran, if its ops cannot be seen
+        there."""
         self.graphs: Sequence[Graph] = ()
-        """The compiled graphs that the last count ran."""
+        """`graphs` holds the compiled graphs that the last count ran."""
 
     @property
     def stays_on_the_host(self) -> bool:
-        """Whether the last count saw ops move data, and none touched a tensor on a card."""
+        """Say whether the last count saw ops move data, and none touched a tensor on a card."""
         moved = any(op.traffic for op in self._counter.ops())
         return moved and not (self._counter.on_card or self.elsewhere)
 
@@ -152,7 +153,7 @@ class WorkCounter:
 
 @contextmanager
 def no_collection() -> Iterator[None]:
-    """A collection would run the finalisers of other code."""
+    """Hold off the garbage collector, which would run the finalisers of other code."""
     collecting = gc.isenabled()
     gc.disable()
     try:

@@ -1,4 +1,4 @@
-"""Floating-point operations from shapes. A multiply-add is two; docs/work.md lists the rules."""
+"""This module counts floating-point operations from shapes. A multiply-add counts as two."""
 
 import functools
 import math
@@ -12,7 +12,7 @@ from ....torch_private import dispatch
 from .storage import density, is_sparse
 
 Formula = Callable[[Sequence[Any], Sequence[torch.Tensor]], int]
-"""From an op's arguments and the tensors that it returned."""
+"""A formula takes an op's arguments and the tensors that it returned."""
 
 
 _COSTLY_ELEMENTS = 1024
@@ -28,7 +28,7 @@ def count(
     inputs: Sequence[torch.Tensor],
     outputs: Sequence[torch.Tensor],
 ) -> int | None:
-    """The FLOPs of one call of an op, or None if it is costly and they cannot be counted."""
+    """Return the FLOPs of one call of an op, or None if it is costly and they cannot be counted."""
     ours, counts_integers = _formula(op)
     numbers = [each for each in inputs if each.is_floating_point() or each.is_complex()]
     try:
@@ -59,7 +59,7 @@ def _on_stored_entries(
 
 
 def _rows(values: Sequence[Any], count: int) -> list[tuple[Any, ...]]:
-    """The values for each row of the nested tensors among them, as a batch of one."""
+    """Return the values for each row of the nested tensors among them, as a batch of one."""
     columns = [
         [row[None] for row in each.unbind()]
         if getattr(each, "is_nested", False)
@@ -202,7 +202,7 @@ _NO_ARITHMETIC = re.compile(
 
 @functools.cache
 def _formula(op: Any) -> tuple[Formula | None, bool]:
-    """Our formula for an op, if there is one, and whether it also applies to integers."""
+    """Return our formula for an op, if there is one, and whether it also applies to integers."""
     name = dispatch.schema(op).name.removeprefix("aten::").removesuffix("_")
     if _NO_ARITHMETIC.fullmatch(name):
         return lambda *_: 0, False

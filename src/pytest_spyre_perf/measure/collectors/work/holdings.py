@@ -1,4 +1,4 @@
-"""Which of the user's lines allocated the memory that is in use. Watching this slows a call."""
+"""This module finds which of the user's lines allocated the memory that is in use."""
 
 import inspect
 import tracemalloc
@@ -24,14 +24,14 @@ _AUTOGRAD_NODE = 600
 
 
 class TensorHoldings:
-    """It follows each storage that an op allocates inside `watching`, until that is freed."""
+    """This follows each storage that an op allocates inside `watching`, until that is freed."""
 
     def __init__(self, files: UserFiles) -> None:
         self._files = files
         self._alive: dict[int, weakref.ref[torch.UntypedStorage]] = {}
         self._tensors: dict[int, tuple[weakref.ref[torch.Tensor], Line]] = {}
         self._events: list[tuple[Line, int]] = []
-        """Each allocation in order, and with a negative size each release."""
+        """The events are each allocation in order, and with a negative size each release."""
 
     @contextmanager
     def watching(self) -> Iterator[None]:

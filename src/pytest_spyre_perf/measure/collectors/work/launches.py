@@ -1,4 +1,4 @@
-"""Passing all that a call launches to one handler: eager ops, and the steps of compiled graphs."""
+"""This module passes a call's eager ops, and the steps of its compiled graphs, to one handler."""
 
 import functools
 import threading
@@ -31,7 +31,7 @@ class GeneratedKernel:
     code: KernelCode
     launch: Callable[..., Any] = field(compare=False)
     traced_as: str = ""
-    """For a Spyre kernel, its name in a trace."""
+    """`traced_as` is a Spyre kernel's name in a trace."""
     back_end_input: str = ""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -39,19 +39,22 @@ class GeneratedKernel:
 
 
 class Launches:
-    """It reads each graph's wrapper once, however many calls are watched."""
+    """This reads each graph's wrapper once, however many calls are watched."""
 
     def __init__(self, watch_ops: Watch) -> None:
         self._watch_ops, self._thread = watch_ops, threading.get_ident()
         self.inside_ops: Callable[[Graph, GeneratedKernel], None] = lambda *_: None
-        """It is told of each kernel that an op launches, as every eager op on Spyre does."""
+        """`inside_ops` is told of each kernel that an op launches, as every eager op on Spyre
+        does."""
         self._kernels: dict[Graph, dict[str, GeneratedKernel]] = {}
         self.running: list[Graph] = []
-        """The graph that is running now, if one is."""
+        """`running` holds the graph that is running now, if one is."""
         self.finished: list[tuple[Graph, bool]] = []
-        """Each run of a graph in the last call, and whether it launched anything that was seen."""
+        """`finished` holds each run of a graph in the last call, and whether it launched
+        anything that was seen."""
         self.allocated = 0
-        """The bytes that wrappers have allocated since this was last set to zero."""
+        """`allocated` counts the bytes that wrappers have allocated since it was last set to
+        zero."""
         self.wrappers: dict[Graph, Wrapper] = {}
         self._handler: dispatch.OpHandler
         self._handled = 0
@@ -60,7 +63,8 @@ class Launches:
 
     @contextmanager
     def watch(self, handler: dispatch.OpHandler) -> Iterator[None]:
-        """It raises UnreadablePlanError only at the end, so that the call itself runs whole."""
+        """Watch one call. UnreadablePlanError is raised only at the end, so that the call runs
+        whole."""
         self._handler, self.finished = handler, []
         with COMPILER.watching(self._inside), self._watch_ops(self._handle):
             yield

@@ -1,4 +1,4 @@
-"""Counting the ops of one call by line, and timing them."""
+"""This module counts the ops of one call by line, and times them."""
 
 import inspect
 import threading
@@ -21,25 +21,26 @@ from .lines import NOWHERE, Line, UserFiles
 from .storage import tensors
 
 _MOST_SHAPES = 24
-"""For one op on one line. A long generation has new shapes at every step, which share one row."""
+"""One op on one line keeps this many shapes. The rest, as in a long generation, share a row."""
 _MOST_ROWS = 3000
 _OTHER = "other shapes"
 _MOST_CALLERS = 48
 _BOOKKEEPING = ("aten::resolve_conj", "aten::lift_fresh", "aten::detach_", "profiler::")
 _ATTENTION = "aten::scaled_dot_product_attention"
 _READS_VALUES = "aten::resolve_neg"
-"""All that the dispatcher sees of `tolist()` and `numpy()` on the CPU."""
+"""This op is all that the dispatcher sees of `tolist()` and `numpy()` on the CPU."""
 
 Shapes = tuple[tuple[torch.dtype | str, tuple[int, ...]], ...]
 Watch = Callable[[dispatch.OpHandler], AbstractContextManager[None]]
-"""Inside what it returns, each op is passed to the handler."""
+"""A watch returns a context, inside which each op is passed to the handler."""
 Runner = Callable[[dispatch.OpHandler], tuple[int, int]]
-"""Makes one call of the workload, with its ops passed to the handler. Returns its start and end."""
+"""A runner makes one call with its ops passed to the handler, and returns its start and end."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """What a row of a compiled graph holds besides that of an eager op, as `Op` describes it."""
+    """This record holds what a row of a compiled graph holds besides that of an eager op, as
+    `Op` describes it."""
 
     kind: StepKind | None = None
     body: str = ""
@@ -59,11 +60,11 @@ class _Row:
     cost: costs.Cost = field(default_factory=costs.Cost)
     callers: set[Line] = field(default_factory=set)
     steps: Counter[Step] = field(default_factory=Counter)
-    """It has several only where it stands for the other shapes of a line."""
+    """A row has several steps only where it stands for all the other shapes of a line."""
 
 
 class OpCounter:
-    """It counts the ops of one call."""
+    """This is the handler that counts the ops of one call."""
 
     def __init__(self, files: UserFiles) -> None:
         self._files, self._thread = files, threading.get_ident()
@@ -71,7 +72,7 @@ class OpCounter:
         self._variants: Counter[tuple[str, Line]] = Counter()
         self._synced = self.on_card = False
         self.sequence: list[Any] = []
-        """Each op in order, and in `row_numbers` its row."""
+        """`sequence` holds each op in order, and `row_numbers` holds the row of each."""
         self.row_numbers = array("i")
 
     def __call__(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -132,16 +133,16 @@ class OpCounter:
 
     @property
     def size(self) -> int:
-        """How many ops did the work."""
+        """Return how many ops did the work."""
         return sum(row.cost.size for row in self._rows.values())
 
     @property
     def unknown(self) -> tuple[str, ...]:
-        """The costly ones that have no formula."""
+        """Return the costly ops that have no formula for their FLOPs."""
         return tuple(sorted({name for row in self._rows.values() for name in row.cost.unknown}))
 
     def ops(self) -> tuple[Op, ...]:
-        """In the order in which they first ran."""
+        """Return the rows, in the order in which they first ran."""
         files = self._files
         return tuple(
             Op(
@@ -183,7 +184,7 @@ class OpCounter:
 
 
 class OpTimer:
-    """The same ops over several calls, with as little as possible between them."""
+    """This times the counted ops over several calls, with as little as possible between them."""
 
     def __init__(
         self, counter: OpCounter, watch: Watch, after_each: Callable[[], None] | None
@@ -192,13 +193,14 @@ class OpTimer:
         self._passes: list[np.typing.NDArray[np.float32]] = []
 
     def time(self, run: Runner) -> None:
-        """One call. It is left out if its ops are not those that were counted."""
+        """Time one call. It is left out if its ops are not those that were counted."""
         sequence, stamps = self._timed(run)
         if sequence == self._counter.sequence:
             self._passes.append(np.diff(stamps).astype(np.float32))
 
     def result(self, rows: int) -> tuple[list[float], list[float], float] | None:
-        """In milliseconds: each row's ops, the Python before them, and the whole call."""
+        """Return the milliseconds of each row's ops, of the Python before them, and of the whole
+        call."""
         if not self._passes:
             return None
         # Op by op, since on a busy machine every whole call is interrupted somewhere.
@@ -228,7 +230,7 @@ class OpTimer:
         return sequence, array("q", [start]) + stamps + array("q", [end])
 
     def _own_cost_ms(self) -> tuple[float, float]:
-        """What being watched adds before an op and inside it, found on one that does nothing."""
+        """Return what being watched adds before an op and inside it, as found on a trivial op."""
         x, count = torch.ones(1, device="cpu"), 200
 
         def run(handler: dispatch.OpHandler) -> tuple[int, int]:
@@ -247,14 +249,15 @@ class OpTimer:
 
 
 def shapes_of(values: Sequence[Any]) -> Shapes:
-    """The dtype and shape of each tensor among an op's arguments or results."""
+    """Return the dtype and shape of each tensor among an op's arguments or results."""
     return tuple(
         (each.dtype, () if each.is_nested else tuple(each.shape)) for each in tensors(values)
     )
 
 
 def settings_of(values: Iterable[object]) -> list[object]:
-    """The arguments that can change an op's cost. A float is only ever a value to compute with."""
+    """Return the arguments that can change an op's cost. A float is only ever a value to compute
+    with."""
     return [value for value in values if _is_setting(value)]
 
 

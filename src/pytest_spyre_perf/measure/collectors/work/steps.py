@@ -1,4 +1,4 @@
-"""Counting a call that runs compiled code: the steps of its plan, and the eager ops around them."""
+"""This module counts a call of compiled code: its plan's steps, and the eager ops around them."""
 
 import inspect
 import linecache
@@ -31,7 +31,7 @@ _COPIES = ("aten::clone", "aten::copy_", "aten::_to_copy", "aten::copy")
 
 @dataclass
 class _Part:
-    """What one line put into a kernel."""
+    """This record holds what one line put into a kernel."""
 
     stack: Sequence[Line] = ()
     ops: list[str] = field(default_factory=list)
@@ -41,16 +41,16 @@ class _Part:
 
 
 class StepCounter(OpCounter):
-    """It counts one call, which `launches` watches."""
+    """This is the handler that counts one call, which `launches` watches."""
 
     def __init__(self, files: UserFiles, launches: Launches) -> None:
         super().__init__(files)
         self._launches = launches
         self._portable: list[object] = []
         self._exact: list[object] = []
-        """Each step in order, as the plan's two digests take it."""
+        """`_exact` holds each step in order, as the plan's two digests take it."""
         self._bundles: list[tuple[GeneratedKernel, float | None]] = []
-        """Each Spyre kernel that was launched, with its predicted time."""
+        """`_bundles` holds each Spyre kernel that was launched, with its predicted time."""
         self._generated_for_the_host = False
         launches.inside_ops = self._bundle_of_an_op
 
@@ -65,7 +65,7 @@ class StepCounter(OpCounter):
 
     @property
     def graphs(self) -> list[Graph]:
-        """Those that ran, each once."""
+        """Return each graph that ran, once."""
         return list(dict.fromkeys(graph for graph, _ in self._launches.finished))
 
     def ops(self) -> tuple[Op, ...]:
@@ -79,12 +79,13 @@ class StepCounter(OpCounter):
 
     @property
     def unknown(self) -> tuple[str, ...]:
-        """The costly ops that have no formula for their FLOPs."""
+        """Return the costly ops that have no formula for their FLOPs."""
         unseen = {node.sources[0].name for node in self._unseen_nodes()}
         return tuple(sorted({*super().unknown, *unseen}))
 
     def plan(self) -> Plan | None:
-        """None where no graph ran after all, as when Dynamo gave up on the code."""
+        """Return the plan, or None where no graph ran after all, as when Dynamo gave up on the
+        code."""
         if not (self._launches.finished or self._portable):
             return None
         # Another backend's graph that was compiled before we looked shows only in its steps.
@@ -284,7 +285,7 @@ class StepCounter(OpCounter):
 
 
 def plan_counts(ops: Sequence[Op]) -> dict[str, float]:
-    """The metrics that only a plan has."""
+    """Return the metrics that only a plan has."""
     steps = [op for op in ops if op.step]
     return {
         "kernels": sum(op.calls for op in steps if op.step != "spyre"),
@@ -294,7 +295,8 @@ def plan_counts(ops: Sequence[Op]) -> dict[str, float]:
 
 
 def _place_in_wrapper(graph: Graph) -> tuple[int, dict[str, int], bool]:
-    """The line that the wrapper is at, its dynamic sizes, and whether the line calls a library."""
+    """Return the line that the wrapper is at, its dynamic sizes, and whether the line calls a
+    library."""
     frame = inspect.currentframe()
     while frame and frame.f_globals is not graph.namespace:
         frame = frame.f_back

@@ -1,4 +1,4 @@
-"""How much a tensor really holds, which its shape tells only if it is dense."""
+"""This module finds how much a tensor really holds, which its shape tells only if it is dense."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ _INDICES = {
 
 
 def tensors(values: Sequence[Any]) -> list[torch.Tensor]:
-    """The tensors among an op's arguments or results."""
+    """Return the tensors among an op's arguments or results."""
     found = []
     for value in values:
         if isinstance(value, torch.Tensor):
@@ -26,7 +26,8 @@ def tensors(values: Sequence[Any]) -> list[torch.Tensor]:
 
 
 def unpacked(args: Sequence[Any]) -> list[Any]:
-    """The arguments of a quantized op, with its packed weights opened into a list of tensors."""
+    """Return the arguments of a quantized op, with its packed weights opened into a list of
+    tensors."""
     return [
         tensors([arg.__getstate__()]) if isinstance(arg, torch.ScriptObject) else arg
         for arg in args
@@ -34,12 +35,12 @@ def unpacked(args: Sequence[Any]) -> list[Any]:
 
 
 def is_sparse(tensor: torch.Tensor) -> bool:
-    """Whether it stores only some of its entries, in any of torch's sparse layouts."""
+    """Say whether a tensor stores only some of its entries, in any of torch's sparse layouts."""
     return tensor.layout in _INDICES
 
 
 def density(tensor: torch.Tensor) -> float:
-    """The share of a sparse tensor's entries that are stored."""
+    """Return the share of a sparse tensor's entries that are stored."""
     return _values(tensor).numel() / max(1, tensor.numel())
 
 

@@ -1,4 +1,4 @@
-"""Reading the module that Inductor generates: its kernels, and which node each line launches."""
+"""This module reads the code that Inductor generates: its kernels, and what each line launches."""
 
 import ast
 import bisect
@@ -22,19 +22,19 @@ class UnreadablePlanError(Exception):
 
 @dataclass(frozen=True)
 class KernelCode:
-    """What the text of one generated kernel says."""
+    """This record holds what the text of one generated kernel says."""
 
     name: str
-    """The compiler's name for it, without its serial number."""
+    """`name` is the compiler's name for the kernel, without its serial number."""
     exact: str
-    """A digest of its statements."""
+    """`exact` is a digest of the kernel's statements."""
     cost: str
-    """The same, whatever their order and their constants, which do not change what it costs."""
+    """`cost` is a digest that ignores the statements' order and constants, which cost nothing."""
     vectorised: bool
     roles: tuple[str, ...]
-    """For each tensor that it takes: `in`, `out` or `in_out`."""
+    """`roles` says `in`, `out` or `in_out` for each tensor that the kernel takes."""
     bundled: tuple[BundledOp, ...] = field(default=(), compare=False)
-    """The ops of a Spyre kernel."""
+    """`bundled` holds the ops of a Spyre kernel."""
 
 
 def _cpp(text: str) -> list[str]:
@@ -42,7 +42,7 @@ def _cpp(text: str) -> list[str]:
 
 
 def _triton(text: str) -> list[str]:
-    """Its decorator also describes the card and the build, of which only the hints are kept."""
+    """Return a Triton kernel's lines. Its decorator names the card, so only the hints are kept."""
     decorator, _, function = text.rpartition("@triton.jit")
     hints = re.findall(r"@triton_heuristics\.\w+|size_hints=.*|'signature': \{.*?\}", decorator)
     return [*hints, *(line.partition("  #")[0] for line in function.splitlines())]
@@ -53,18 +53,19 @@ LANGUAGES: dict[str, Callable[[str], list[str]]] = {
     "cpp_pybinding": _cpp,
     "triton": _triton,
 }
-"""For each method of `async_compile` that is understood, the lines of a kernel that matter.
+"""For each method of `async_compile` that is understood, this picks a kernel's lines.
 
 CUDA and XPU both use `triton`. Another backend's kernels are read once they have an entry here.
 """
 
 
 class Wrapper:
-    """Making one raises UnreadablePlanError."""
+    """This is one graph's wrapper. Making one raises UnreadablePlanError if it is not
+    understood."""
 
     def __init__(self, source: str, nodes: Sequence[Node]) -> None:
         self.kernels: dict[str, KernelCode] = {}
-        """By the name of the module's variable."""
+        """The kernels are found by the names of the module's variables."""
         for statement in ast.parse(source).body:
             match statement:
                 case ast.Assign(
@@ -89,7 +90,7 @@ class Wrapper:
                 self._launched[number], waiting = waiting, []
 
     def nodes_at(self, line: int) -> Sequence[Node]:
-        """The nodes whose work is done by the call on this line."""
+        """Return the nodes whose work is done by the call on this line."""
         before = bisect.bisect(self._library_lines, line)
         return self._launched.get(line) or self._library_nodes[max(0, before - 1) : before]
 
