@@ -25,7 +25,7 @@ from ..system.paths import shown
 from ..text.errors import InputError
 from ..text.patterns import only
 from ..text.privacy import first_line, quotable
-from ..workers.protocol import Outcome
+from ..workers.protocol import TestOutcome
 from . import marker
 from .attributes import PAYLOAD
 from .parameters import hidden_values, parameters
@@ -144,14 +144,14 @@ class Delivery:
                 self._payload = replace(self._payload, skipped_by_gate=True)
                 pytest.skip(self._message)
 
-    def _for_parent(self, report: pytest.TestReport) -> Outcome | None:
+    def _for_parent(self, report: pytest.TestReport) -> TestOutcome | None:
         if not self.measurements.concluded or report.when == "teardown":
             return None
         measured, parent = self.measurements.measured, self._startup.parent
         if not (parent and parent.assignment.keep_traces):
             measured = [replace(one, reading=Reading(one.reading.run)) for one in measured]
         digest = _digest_of_code(self._item.path)
-        return Outcome(self._test, "passed", measured=measured, file_digest=digest)
+        return TestOutcome(self._test, "passed", measured=measured, file_digest=digest)
 
     def _for_controller(self, report: pytest.TestReport) -> Payload | None:
         payload, self._payload = self._payload, None

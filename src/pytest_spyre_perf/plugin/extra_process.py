@@ -50,7 +50,7 @@ class ExtraProcess:
         self._send = parent.channel.send
         self._ids: dict[str, str] = {}
         self._items: dict[str, pytest.Item] = {}
-        self._outcomes: dict[str, say.Outcome] = {}
+        self._outcomes: dict[str, say.TestOutcome] = {}
         self._running: str | None = None
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -90,7 +90,7 @@ class ExtraProcess:
             if item := items.get(order.test):
                 self._run(item, order)
             else:
-                self._send(say.Outcome(order.test, "missing"))
+                self._send(say.TestOutcome(order.test, "missing"))
         return True
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
@@ -105,11 +105,11 @@ class ExtraProcess:
         if report.when == "teardown" and report.nodeid not in self._outcomes:
             return  # This teardown belongs to an attempt that is run again.
         if report.when == "setup":
-            self._outcomes[report.nodeid] = say.Outcome(test, "passed")
+            self._outcomes[report.nodeid] = say.TestOutcome(test, "passed")
             self._send(say.Started(test, in_setup=False))
-        outcome = self._outcomes.get(report.nodeid, say.Outcome(test, "passed"))
+        outcome = self._outcomes.get(report.nodeid, say.TestOutcome(test, "passed"))
         if payload := vars(report).pop(PAYLOAD, None):
-            found = msgspec.json.decode(payload, type=say.Outcome)
+            found = msgspec.json.decode(payload, type=say.TestOutcome)
             outcome = replace(found, status=outcome.status, detail=outcome.detail)
         if not report.passed and outcome.status == "passed":
             outcome = replace(outcome, status="skipped")
@@ -129,7 +129,7 @@ class ExtraProcess:
 
     def pytest_keyboard_interrupt(self) -> None:
         if self._running:
-            self._send(say.Outcome(self._running, "interrupted"))
+            self._send(say.TestOutcome(self._running, "interrupted"))
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, exitstatus: int) -> None:

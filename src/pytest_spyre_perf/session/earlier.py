@@ -11,7 +11,7 @@ import msgspec
 
 from ..measure.host.load import Load
 from ..workers.batch import run_all
-from ..workers.protocol import EVERY_TEST, Assignment, Outcome, Pairing
+from ..workers.protocol import EVERY_TEST, Assignment, Pairing, TestOutcome
 from ..workers.worker import Invocation
 from .progress import Progress
 from .settings import Settings
@@ -24,7 +24,7 @@ _SECOND_LOOK_S = 2.0
 class Earlier(msgspec.Struct, frozen=True):
     """This holds what the earlier processes found. `head` has the working tree's outcomes."""
 
-    head: dict[str, list[Outcome]] = {}
+    head: dict[str, list[TestOutcome]] = {}
     pairings: dict[str, list[Pairing]] = {}
     """With --spyre-against, `pairings` holds each attempt to run a test beside the base."""
     notes: list[str] = []
@@ -33,7 +33,7 @@ class Earlier(msgspec.Struct, frozen=True):
     refusal: str | None = None
     """`refusal` says why nothing can be recorded."""
 
-    def outcomes(self, test: str) -> list[Outcome]:
+    def outcomes(self, test: str) -> list[TestOutcome]:
         """Return a test's outcomes, with the crash of any process that died before reaching it."""
         lost, own = self.head.get(EVERY_TEST, []), self.head.get(test, [])
         fullest = max((len(o) for name, o in self.head.items() if name != EVERY_TEST), default=0)
@@ -44,7 +44,7 @@ def measure_beforehand(
     invocation: Invocation, settings: Settings, count: int, progress: Progress
 ) -> Earlier:
     """Run every performance test in `count` processes, one after another."""
-    outcomes: dict[str, list[Outcome]] = {}
+    outcomes: dict[str, list[TestOutcome]] = {}
     load: Load | None = Load() if settings.baseline_update else None
     with progress.during("measuring", mid_line=False):
         for number in range(1, count + 1):
@@ -60,7 +60,7 @@ def measure_beforehand(
                             "other programs keep the machine busy, which may spoil this recording"
                         )
                     load = None
-                    if isinstance(message, Outcome):
+                    if isinstance(message, TestOutcome):
                         outcomes.setdefault(message.test, []).append(message)
                         if refusal := _too_busy(message, settings):
                             progress.say(refusal)
@@ -69,13 +69,13 @@ def measure_beforehand(
     return Earlier(outcomes)
 
 
-def _recordable(outcome: Outcome) -> bool:
+def _recordable(outcome: TestOutcome) -> bool:
     return outcome.status == "passed" and any(
         one.reading.run.repeatable and not one.budget.limits_only for one in outcome.measured
     )
 
 
-def _too_busy(outcome: Outcome, settings: Settings) -> str | None:
+def _too_busy(outcome: TestOutcome, settings: Settings) -> str | None:
     """Say why a recording must end, if a measurement was crowded out and the crowd remains."""
     queued = max((one.reading.run.timings.queueing for one in outcome.measured), default=0.0)
     spoilt = queued > math.log(settings.thresholds.worst_disturbance)

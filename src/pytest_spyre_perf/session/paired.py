@@ -12,7 +12,7 @@ from ..gate.references import against
 from ..gate.summary import summarised
 from ..model import Baseline, Reading
 from ..rules.thresholds import Thresholds
-from ..workers.protocol import Measured, Outcome, Pairing, runs_named
+from ..workers.protocol import Measured, Pairing, TestOutcome, runs_named
 
 
 def paired_evidence(
@@ -35,7 +35,7 @@ def revision_case(
 ) -> Case:
     """Build the case from the first attempt in which the base measured, or else the last."""
     attempts = [each for each in attempts if runs_named(each.heads, one.name)] or [
-        Pairing([Outcome(test, "passed", measured=[one])], [Outcome(test, "missing")])
+        Pairing([TestOutcome(test, "passed", measured=[one])], [TestOutcome(test, "missing")])
     ]
     pairing = next((each for each in attempts if is_compared(each, one.name)), attempts[-1])
     evidence, baseline = paired_evidence(pairing, one.name, thresholds)

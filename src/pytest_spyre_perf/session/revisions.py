@@ -13,7 +13,7 @@ from ..text.errors import InputError
 from ..workers import checkout, lending
 from ..workers.on_demand import OnDemand
 from ..workers.pairs import Pairs
-from ..workers.protocol import EVERY_TEST, Assignment, Collected, Outcome, Pairing
+from ..workers.protocol import EVERY_TEST, Assignment, Collected, Pairing, TestOutcome
 from ..workers.renames import Renames, function_of
 from ..workers.worker import Invocation, WorkerLostError
 from .earlier import Earlier
@@ -38,7 +38,7 @@ def measure_against(
             try:
                 collected = pairs.head.ready()
             except WorkerLostError as error:
-                return Earlier({EVERY_TEST: [Outcome(EVERY_TEST, "crashed", str(error))]})
+                return Earlier({EVERY_TEST: [TestOutcome(EVERY_TEST, "crashed", str(error))]})
             pairs.together, pairs.old_ids = collected.shareable, renames.old_ids(collected.tests)
             pairs.also_collected = list(renames.gone)
             pairings = _with_what_the_base_needs(pairs, base, collected.tests, settings)
@@ -103,7 +103,9 @@ def compare_revisions(
     return pairings
 
 
-def touched_lines(outcomes: Iterable[Sequence[Outcome]], head: Path, base: Path) -> dict[str, str]:
+def touched_lines(
+    outcomes: Iterable[Sequence[TestOutcome]], head: Path, base: Path
+) -> dict[str, str]:
     """Return the text of each line that is new in `head`, in the files that workloads ran."""
     runs = [one.reading.run for each in outcomes for one in each[0].measured]
     ops = [op for run in runs if run.work for op in run.work.ops]
@@ -145,7 +147,7 @@ def _with_what_the_base_needs(
             attempt(new, last_resort=True)
         except InputError as error:  # A conftest that is new may need code that is new too.
             for test in new:
-                failure = Outcome(test, "failed", str(error))
+                failure = TestOutcome(test, "failed", str(error))
                 attempts[test].append(Pairing(attempts[test][-1].heads, [failure], True))
         pairs.old_ids = {t: old for t, old in old_ids.items() if not attempts[t][-1].last_resort}
     return attempts

@@ -12,7 +12,7 @@ from ..gate.references import against, against_stored
 from ..model import Baseline, Environment, Verdict
 from ..system.files import NewerFormatError
 from ..text.errors import InputError
-from ..workers.protocol import Measured, Outcome, Pairing, runs_named
+from ..workers.protocol import Measured, Pairing, TestOutcome, runs_named
 from .baseline_code import does_the_same_work
 from .paired import paired_evidence
 from .settings import Settings
@@ -27,7 +27,7 @@ class Dossier:
     test: str
     settings: Settings
     store: Store
-    others: list[Outcome]
+    others: list[TestOutcome]
     """`others` says how the test ended in other processes of the working tree."""
     measured: list[Measured] = field(default_factory=list)
     why_not_passed: str | None = None

@@ -4,13 +4,13 @@ from collections.abc import Generator
 
 from msgspec.structs import replace
 
-from .protocol import EVERY_TEST, Assignment, Done, Outcome, Started
+from .protocol import EVERY_TEST, Assignment, Done, Started, TestOutcome
 from .worker import Invocation, Worker, WorkerLostError
 
 
 def run_all(
     invocation: Invocation, assignment: Assignment
-) -> Generator[Started | Outcome, None, None]:
+) -> Generator[Started | TestOutcome, None, None]:
     """Yield each test's start and outcome. After a crash, a new process runs the rest."""
     skip = list(assignment.skip)
     while True:
@@ -19,13 +19,13 @@ def run_all(
             try:
                 worker.begin(replace(assignment, skip=skip))
                 while not isinstance(message := worker.receive(), Done):
-                    if isinstance(message, Outcome):
+                    if isinstance(message, TestOutcome):
                         skip.append(message.test)
-                    if isinstance(message, Started | Outcome):
+                    if isinstance(message, Started | TestOutcome):
                         yield message
                 return
             except WorkerLostError as error:
-                crash = worker.crash(error) or Outcome(EVERY_TEST, "crashed", str(error))
+                crash = worker.crash(error) or TestOutcome(EVERY_TEST, "crashed", str(error))
         yield crash
         if crash.test == EVERY_TEST:
             return

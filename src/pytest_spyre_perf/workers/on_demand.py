@@ -6,10 +6,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from .protocol import Assignment, Collected, Outcome, RunTest, Turn, Waiting
+from .protocol import Assignment, Collected, RunTest, TestOutcome, Turn, Waiting
 from .worker import Invocation, Worker, WorkerLostError
 
-State = Waiting | Outcome
+State = Waiting | TestOutcome
 """A running test is either waiting for its next turn, or over."""
 
 
@@ -48,7 +48,7 @@ class OnDemand:
         self._collected = self._collected or worker.expect(Collected, patient=patient)
         return self._collected
 
-    def run(self, tests: Sequence[str], progress: Callable[[str], None]) -> Iterator[Outcome]:
+    def run(self, tests: Sequence[str], progress: Callable[[str], None]) -> Iterator[TestOutcome]:
         """Run these tests by themselves in one fresh process."""
         with self:
             for test in tests:
@@ -60,9 +60,9 @@ class OnDemand:
         try:
             collected = self.ready()
         except WorkerLostError as error:
-            return Outcome(test, "crashed", str(error))
+            return TestOutcome(test, "crashed", str(error))
         if why := collected.errors.get(test.partition("::")[0]):
-            return Outcome(test, "failed", f"its file cannot be collected: {why}")
+            return TestOutcome(test, "failed", f"its file cannot be collected: {why}")
         return self.step(test, RunTest(test, in_turns), patient=patient)
 
     def step(self, test: str, order: RunTest | Turn | None, *, patient: bool = True) -> State:
@@ -72,7 +72,7 @@ class OnDemand:
             self._worker.send(order)
         return self._worker.advance(test, patient=patient)
 
-    def finish(self, test: str, state: State) -> Outcome:
+    def finish(self, test: str, state: State) -> TestOutcome:
         """Let a test end with no further turn."""
         while isinstance(state, Waiting):
             state = self.step(test, Turn(granted=False))

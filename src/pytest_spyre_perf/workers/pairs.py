@@ -13,10 +13,10 @@ from ..rules.thresholds import Thresholds
 from ..system.clock import CLOCK, REAL_NS
 from ..text.errors import InputError
 from .on_demand import OnDemand, State
-from .protocol import Outcome, Turn, Waiting
+from .protocol import TestOutcome, Turn, Waiting
 from .worker import WorkerLostError, WorkerStalledError
 
-Pair = tuple[Outcome, Outcome]
+Pair = tuple[TestOutcome, TestOutcome]
 """A pair says how a test ended in the head, and how it ended in the base."""
 
 

@@ -100,7 +100,7 @@ class Measured(msgspec.Struct, frozen=True):
     reading: Reading
 
 
-class Outcome(_Message, frozen=True):
+class TestOutcome(_Message, frozen=True):
     """An outcome says how a test ended in one process."""
 
     test: str
@@ -128,12 +128,12 @@ class Outcome(_Message, frozen=True):
 class Pairing(msgspec.Struct, frozen=True):
     """A pairing says how a test ended in the head and in the base, for each pair of processes."""
 
-    heads: list[Outcome] = []
-    bases: list[Outcome] = []
+    heads: list[TestOutcome] = []
+    bases: list[TestOutcome] = []
     last_resort: bool = False
     """`last_resort` says that the base lacked the test, and was given the head's test file."""
 
-    def add(self, pair: tuple[Outcome, Outcome]) -> None:
+    def add(self, pair: tuple[TestOutcome, TestOutcome]) -> None:
         """Note one more pair."""
         self.heads.append(pair[0])
         self.bases.append(pair[1])
@@ -144,7 +144,7 @@ class Pairing(msgspec.Struct, frozen=True):
         return self.heads[-1].status == "passed" and bool(self.bases[-1].measured)
 
 
-def runs_named(outcomes: Sequence[Outcome], name: str | None) -> list[Run]:
+def runs_named(outcomes: Sequence[TestOutcome], name: str | None) -> list[Run]:
     """Return the run of one measurement from each process that made it."""
     return [one.reading.run for outcome in outcomes if (one := outcome.named(name))]
 
@@ -168,7 +168,7 @@ Message = (
     | Alive
     | Waiting
     | Turn
-    | Outcome
+    | TestOutcome
     | Refusal
     | Done
 )

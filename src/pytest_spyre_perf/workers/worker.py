@@ -24,7 +24,17 @@ from ..system.paths import lack_of_space
 from ..text.errors import InputError
 from ..text.privacy import quotable
 from . import CHANNEL_VARIABLE
-from .protocol import Assignment, Channel, Done, Hello, Message, Outcome, Refusal, Started, Waiting
+from .protocol import (
+    Assignment,
+    Channel,
+    Done,
+    Hello,
+    Message,
+    Refusal,
+    Started,
+    TestOutcome,
+    Waiting,
+)
 
 M = TypeVar("M", bound=Message)
 
@@ -142,7 +152,7 @@ class Worker:
                 raise self._lost(f"sent something unreadable ({error})") from None
             if isinstance(message, Refusal):
                 raise InputError(message.reason)
-            if isinstance(message, Started | Outcome):
+            if isinstance(message, Started | TestOutcome):
                 self._started = message if isinstance(message, Started) else None
             if isinstance(message, Done):
                 self._done = True
@@ -165,19 +175,21 @@ class Worker:
                 raise self._lost(self._ending())
         return message
 
-    def advance(self, test: str, *, patient: bool = True) -> Waiting | Outcome:
+    def advance(self, test: str, *, patient: bool = True) -> Waiting | TestOutcome:
         """Wait until `test` wants a turn or ends. A crash is returned as an outcome too."""
-        kinds: list[type[Waiting | Outcome]] = [Waiting, Outcome]
+        kinds: list[type[Waiting | TestOutcome]] = [Waiting, TestOutcome]
         try:
             return self.expect(*kinds, patient=patient)
         except WorkerLostError as error:
-            return self.crash(error) or Outcome(test, "crashed", str(error))
+            return self.crash(error) or TestOutcome(test, "crashed", str(error))
 
-    def crash(self, error: WorkerLostError) -> Outcome | None:
+    def crash(self, error: WorkerLostError) -> TestOutcome | None:
         """Return the outcome of the test that the child was running when it was lost, if any."""
         if self._started is None:
             return None
-        return Outcome(self._started.test, "crashed", str(error), in_setup=self._started.in_setup)
+        return TestOutcome(
+            self._started.test, "crashed", str(error), in_setup=self._started.in_setup
+        )
 
     @property
     def alive(self) -> bool:

@@ -21,7 +21,7 @@ from ...system.paths import lack_of_space
 from ...text.errors import InputError
 from ...workers.on_demand import OnDemand
 from ...workers.pairs import Pairs
-from ...workers.protocol import Assignment, Outcome
+from ...workers.protocol import Assignment, TestOutcome
 from ..ancestry import short
 from .checkouts import Checkouts
 
@@ -142,7 +142,7 @@ class Trials:
             times[COMPILE_CALLS] = self._tolerance
         return replace(usual, tolerances=own.tolerances | times, named=own.named)
 
-    def _ran(self, commit: str, outcome: Outcome) -> bool:
+    def _ran(self, commit: str, outcome: TestOutcome) -> bool:
         faults = [one.reading.run.error for one in outcome.measured if one.reading.run.error]
         if outcome.status != "passed" or faults:
             why = faults[0] if faults else f"the test {outcome.trouble()}"
