@@ -81,7 +81,7 @@ def test_each_process_draws_its_own_plan_and_one_plan_proves_no_slowdown(card):
     assert (unlucky["verdict"], unlucky["processes"]) == ("suspect", 3)
     card.record(MS=2)
     alone = card.gate(MS=2.2).only
-    assert (alone["verdict"], "its own plan" in alone["reason"]) == ("suspect", True)
+    assert (alone["verdict"], "plans vary" in alone["reason"]) == ("suspect", True)
 
 
 def test_a_slow_kernel_leads_to_its_line_with_its_utilisation_and_passes(card):
