@@ -88,7 +88,9 @@ class Project:
         """`package` adds a `torch_spyre`, whose eager ops each take a compile."""
         self.real_time()
         self._header += "from spyre_standin import card\n"
-        folders = [SUPPORT, SUPPORT / "standin", *[SUPPORT / "standin_package"] * package]
+        folders = [SUPPORT, SUPPORT / "standin"]
+        if package:
+            folders.append(SUPPORT / "standin_package")
         self.set(PYTHONPATH=":".join(map(str, folders)), STANDIN_CARD=self.outside / "card")
         return self
 

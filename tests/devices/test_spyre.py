@@ -87,7 +87,7 @@ def test_cases_22_and_24_queued_work_annotations_transfers_and_allocations(card)
     assert run.value("test_tensors", "kernels") == 1
 
 
-def test_case_23_a_lost_record_is_no_gain_and_a_fusion_is(card):
+def test_a_lost_record_is_no_gain_and_a_fusion_is(card):
     card.record()
     lost = card.gate(LOSE=1).only
     assert (lost["verdict"], "device" in lost["metrics"]) == ("not-compared", False)
@@ -194,7 +194,7 @@ def test_doctor_probes_tracing_and_gives_remedies(card):
     assert "TORCH_SPYRE_DEBUG is set" in ailing
 
 
-def test_case_41_what_every_third_call_does_on_the_card_counts(card):
+def test_what_every_third_call_does_on_the_card_counts(card):
     card.write("""
         from itertools import count
         pytestmark = perf_budget(tolerance={"wall": None, "cpu": None})

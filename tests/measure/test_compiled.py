@@ -61,7 +61,7 @@ def test_keep_compiled_shares_a_compile_and_still_sees_a_fall_back(project):
     assert [result["verdict"] for result in results] == ["not-compared"] * 9 + ["error"] * 2
 
 
-def test_case_19_a_late_recompile_is_named_and_kept_out_of_the_samples(project):
+def test_a_late_recompile_is_named_and_kept_out_of_the_samples(project):
     write(
         project,
         """

@@ -99,7 +99,7 @@ def test_no_code_of_any_object_runs(plan):
     assert not touched
 
 
-def test_case_50_what_a_mapping_holds_is_described_as_release_0_1_did():
+def test_what_a_mapping_holds_is_described_as_release_0_1_did():
     @dataclasses.dataclass
     class Pair:
         left: object
@@ -122,7 +122,7 @@ def test_a_vast_or_endless_input_is_looked_at_in_part():
         assert sum(1 for _ in inspection.reachable(vast, objects=True)) <= 20_001
 
 
-def test_case_45_every_kind_of_unfinished_result_is_known():
+def test_every_kind_of_unfinished_result_is_known():
     release = threading.Event()
     (thread := threading.Thread(target=release.wait)).start()
     loop, done = asyncio.new_event_loop(), concurrent.futures.Future()

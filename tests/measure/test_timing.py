@@ -38,12 +38,12 @@ def test_sample_counts_suit_both_ends_and_follow_the_cost_controls(project):
 
         def test_tiny(spyre_profile): assert counted(spyre_profile, 0.005) > 10_000
         def test_huge(spyre_profile):
-            assert counted(spyre_profile, 10_000) == int(os.environ.get("CALLS", 13))
-        def test_fixed(spyre_profile):  # Counting and pricing take five calls.
-            assert counted(spyre_profile, 5000, warmup=2, iterations=1) == 1 + 2 + 5 + 1 + 1
+            assert counted(spyre_profile, 10_000) == int(os.environ.get("CALLS", 14))
+        def test_fixed(spyre_profile):  # Counting and pricing take six calls.
+            assert counted(spyre_profile, 5000, warmup=2, iterations=1) == 1 + 2 + 6 + 1 + 1
     """)
     project.record()
-    capped = project.record("--spyre-max-time=15", "-k", "huge", CALLS=10)
+    capped = project.record("--spyre-max-time=15", "-k", "huge", CALLS=11)
     assert "only 2 samples" in capped.notes("test_huge")
 
 

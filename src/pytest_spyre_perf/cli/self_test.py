@@ -64,7 +64,7 @@ def _checks(runs: TrialRuns) -> Iterator[Check]:
     telemetry = facts.get("telemetry") == "aiu-smi can start"
     recorded = runs.pytest("recording", "--spyre-baseline-update", "--spyre-runs=3")
     yield "three processes record", _all_are(recorded, "recorded"), _verdicts(recorded)
-    gated = runs.pytest("gating", *["--spyre-telemetry"] * telemetry)
+    gated = runs.pytest("gating", *(["--spyre-telemetry"] if telemetry else []))
     yield (
         "unchanged code passes",
         _all_are(gated, "ok", "improved", "inconclusive"),

@@ -31,6 +31,8 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
             metric, price_decided = assess_work(evidence, budget, found)
         elif known.rule == "exact":
             stands_in = known.stands_in_for_price and not price_decided
+            # Where all traffic is the plan's, `plan_bytes` says the same and gates it.
+            stands_in &= name != "traffic" or not _all_traffic_is_planned(evidence)
             stands_in |= gates_by_structure(name, evidence)
             tolerance = budget.tolerances.get(
                 name, budget.tolerances.get(WORK) if stands_in else None
@@ -56,6 +58,11 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
         if name == WORK or evidence.value(name) is None:
             account_for_absent(name, evidence, budget, found)
     return found
+
+
+def _all_traffic_is_planned(evidence: Evidence) -> bool:
+    sides = (evidence.now, evidence.baseline)
+    return all(value_of(side, "traffic") == value_of(side, "plan_bytes") for side in sides)
 
 
 def _reported(name: str, evidence: Evidence) -> Metric | None:

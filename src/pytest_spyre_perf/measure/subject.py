@@ -40,9 +40,8 @@ class Subject:
         self.notes = list(request.notes)
         self.compilation: Compilation | None = None
         self.captured: dict[str, str] = {}
-        self.growth_while_timed = 0, 0.0
-        """This holds how many calls the stopwatch made, and the bytes that the heap grew by for
-        each."""
+        self.growth_while_timed = 0, Level(0, 0)
+        """This holds how many calls the stopwatch made, and how much memory grew for each."""
         self.earlier_tests = bench.measured
         bench.measured += 1
         self._iterators: Iterators | None = None

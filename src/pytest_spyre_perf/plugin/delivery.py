@@ -225,7 +225,7 @@ class Delivery:
         if settings.against:
             waivable = result.verdict in ("regressed", "suspect") or judgement.acceptable
             words = [f"--spyre-against={settings.against}", f"--spyre-accept={only(self._test)}"]
-            return shlex.join(["pytest", *words]) if waivable else None
+            return shlex.join(["pytest", *words, *self._repeated_options()]) if waivable else None
         path = shown(self._item.path, config.invocation_params.dir)
         if path.startswith(("-", "@")):  # pytest would take it for an option, or a file of options.
             path = f"./{path}"

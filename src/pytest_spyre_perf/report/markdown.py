@@ -50,7 +50,7 @@ _ACTIVE = re.compile(r"[\\`*_\[\]<&|~$@#]|^>|:\S|www\.|\bgh-\d", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """A whole run at a glance. No text in it comes from a test."""
 
     tone: Literal["fail", "warn", "pass"]
@@ -93,7 +93,7 @@ def run_notes(results: Results) -> list[str]:
     return [*plan_overview(ordered), *results.notes, *changes, *sweeps.remarks(ordered)]
 
 
-def outcome(results: Results) -> Outcome:
+def outcome(results: Results) -> RunOutcome:
     """A run is green only where pytest passed, something was measured, and all of it was fine."""
     every, code = results.results, results.exit_code
     failed = sum(result.failed for result in every)
@@ -105,15 +105,15 @@ def outcome(results: Results) -> Outcome:
     if accepted := sum(result.accepted for result in every):
         remarks.append(f"{accepted:,} accepted as intended.")
     if failed:
-        return Outcome("fail", f"{failed:,} of {len(every):,} failed", tuple(remarks))
+        return RunOutcome("fail", f"{failed:,} of {len(every):,} failed", tuple(remarks))
     if code not in (0, NO_TESTS):
         headline = "The run failed" if every else "The run failed, and nothing was measured"
-        return Outcome("fail", headline, tuple(remarks))
+        return RunOutcome("fail", headline, tuple(remarks))
     if not every:
-        return Outcome("warn", "Nothing was measured", tuple(remarks))
+        return RunOutcome("warn", "Nothing was measured", tuple(remarks))
     if doubtful or code:
-        return Outcome("warn", "No failures, but worth a look", tuple(remarks))
-    return Outcome("pass", "Passed", tuple(remarks))
+        return RunOutcome("warn", "No failures, but worth a look", tuple(remarks))
+    return RunOutcome("pass", "Passed", tuple(remarks))
 
 
 def devices(results: Sequence[Result]) -> list[str]:

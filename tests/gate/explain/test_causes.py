@@ -34,7 +34,7 @@ def test_the_planted_cause_comes_first(project, where):
         assert "float32[8000,160]" in op["inputs"][1]
         module = next(cause["name"] for cause in rest if cause["kind"] == "module")
         assert module == "1.mlp.0 (Linear in Sequential)"
-        assert "copies lead" in results["hidden_copy"]["diagnosis"][0]
+        assert "copies added the most" in results["hidden_copy"]["diagnosis"][0]
     if where == "compiled":
         assert any("new graph break" in note for note in results["graph_break"]["notes"])
     if where == "card":

@@ -79,8 +79,8 @@ def diagnose(
         yield from _idle(profile, before, metrics, on_spyre)
     if causes and _COPIES.search(causes[0].name) and causes[0].change_ms > 0:
         yield (
-            f"copies lead: {causes[0].name} added {format_ms(causes[0].change_ms)}; look for a new "
-            ".to(), .cpu(), .contiguous() or cat, or a change of dtype or layout"
+            "copies added the most time; look for a new .to(), .cpu(), .contiguous() or cat, or "
+            "for a change of dtype or layout"
         )
     active = [
         row.values["pt_active_percent"] for row in telemetry if "pt_active_percent" in row.values
@@ -142,7 +142,7 @@ def _bound(run: Run, metrics: Mapping[str, Metric], causes: Sequence[Cause]) -> 
         )
     elif cpu.value >= 0.8 * wall.value and (device or in_python):
         yield (
-            f"host-bound: {format_ms(cpu.value)} of CPU {of_wall}; look at the Python between the "
+            "host-bound: the CPU is busy for most of the call; look at the Python between the "
             + ("graphs, and at Dynamo's guards" if run.compilation else "ops")
         )
     elif run.environment.device == "cpu" and in_python and cpu.value < 0.7 * wall.value:

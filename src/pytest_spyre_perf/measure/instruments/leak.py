@@ -11,7 +11,7 @@ from ...model import Op, Reading
 from ...rules.metrics import LEAK, METRICS, MIB
 from ...stats.series import exactly
 from ...system.clock import REAL_NS
-from ..collectors.memory_level import Level, sees_tensors, tidied_level
+from ..collectors.memory_level import SMALL_OBJECT, Level, sees_tensors, tidied_level
 from ..collectors.work import holdings
 from ..collectors.work.counter import no_collection
 from ..collectors.work.lines import Line, UserFiles
@@ -24,7 +24,10 @@ _SUSPICIOUS_BYTES = METRICS[LEAK].least_growth * MIB / 2
 _SUSPICIOUS_WHEN_BLIND = 16
 """Where the totals miss a tensor's data, the few bytes that describe it have to give it away."""
 _LOOK_MS, _MOST_LOOK_CALLS = 20, 500
-_LEAST_UNTIMED_LOOK_CALLS = 8
+_SLOW_CALL_MS = 1000
+"""More calls of this length would cost too much, so what the stopwatch saw has to do."""
+_ONE_OFF_BYTES, _OBJECTS_OF_A_SAMPLE = 16 << 10, 200
+"""The stopwatch itself keeps less than this many bytes in all, and small objects for each call."""
 _LASTS_NS, _LASTS_CALLS, _LASTS_BYTES = 2e9, 20_000, 512 * MIB
 """Growth is a leak once it has gone on for this long, this many calls or this much memory."""
 _LEAST_ROUND = 8
@@ -66,11 +69,15 @@ class Leak(Instrument):
     def _calls_that_showed_growth(self, threshold: float) -> int:
         """The stopwatch's many calls show a rare leak, and a few more show one of small objects."""
         sampled, growth = self.subject.growth_while_timed
-        if growth > threshold:
+        kept = growth.bytes + SMALL_OBJECT * max(0, growth.small_objects - _OBJECTS_OF_A_SAMPLE)
+        if self.bench.agreed(sampled * (kept - threshold) > _ONE_OFF_BYTES):
             return sampled
-        least = 1 if self.bench.timed else _LEAST_UNTIMED_LOOK_CALLS
-        fitting = int(_LOOK_MS / max(self.bench.agreed(self.subject.call_ms), 1e-3))
-        calls = min(_MOST_LOOK_CALLS, max(least, fitting))
+        call_ms = max(self.bench.agreed(self.subject.call_ms), 1e-3)
+        if self.bench.timed and call_ms > _SLOW_CALL_MS:
+            return 0
+        calls = min(_MOST_LOOK_CALLS, max(1, int(_LOOK_MS / call_ms)))
+        if not self.bench.timed:  # There were no other calls, so these must show a rare leak too.
+            calls = max(calls, min(_LEAST_ROUND, int(_SLOW_CALL_MS / call_ms)))
         with no_collection():  # All that these calls leave is then in the youngest generation.
             # A few calls may pay for something that happens once, so longer looks must agree.
             for factor in (1, 2, 4):

@@ -69,13 +69,13 @@ class Stopwatch(Instrument):
 
     @contextmanager
     def _heap_watched(self) -> Iterator[None]:
-        """The samples themselves are small objects, so only larger blocks are the workload's."""
+        """Tell the leak instrument how memory grew over these calls, which costs it nothing."""
         before = level(self.bench.target)
         yield
         samples = sum(len(window.samples_ms[WALL]) for window in self.sampler.windows)
         calls = max(1, samples * self.subject.timer.batch)
         growth = level(self.bench.target).growth_since(before, calls)
-        self.subject.growth_while_timed = calls, growth.bytes
+        self.subject.growth_while_timed = calls, growth
 
     def _sample(self, seconds: float) -> None:
         subject, ranks, request = self.subject, self.bench.ranks, self.subject.request
