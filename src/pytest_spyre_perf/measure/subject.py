@@ -13,6 +13,7 @@ from ..text.errors import InputError
 from ..text.privacy import first_line
 from .bench import Bench
 from .collectors.device_warnings import DeviceWarnings
+from .collectors.memory_level import Level
 from .collectors.op_compiles import OP_COMPILES
 from .collectors.work.lines import UserFiles
 from .host.scheduler import Scheduler
