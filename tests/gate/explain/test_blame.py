@@ -48,6 +48,15 @@ def test_the_line_that_calls_a_shared_helper_more_is_blamed(project, line):
     assert (cause["code"], cause["callers"]) == (line, ["test_it.py:9"])
 
 
+def test_a_library_installed_beside_the_user_s_files_is_not_blamed(project):
+    project.write("def spin(x): return [x.lgamma() for _ in range(50)]", "spinner/__init__.py")
+    project.write("spinner/__init__.py,,", "spinner-1.0.dist-info/RECORD")
+    write(project)
+    project.record("--spyre-work-only")
+    write(project, line := "import spinner; spinner.spin(x)")
+    assert gate(project)["causes"][0]["code"] == line
+
+
 def test_a_keyword_in_place_of_a_position_is_the_same_workload(project):
     write(project)
     project.record("--spyre-work-only")
