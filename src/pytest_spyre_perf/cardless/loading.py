@@ -133,7 +133,8 @@ def _allow_newer_warnings(fallbacks: ModuleType) -> None:
     """Their warning of a CPU fallback has a keyword that Python only takes from 3.12."""
 
     def warn(*args: Any, skip_file_prefixes: object = (), **kwargs: Any) -> None:
-        warnings.warn(*args, stacklevel=kwargs.pop("stacklevel", 2), **kwargs)
+        kwargs.setdefault("stacklevel", 2)
+        warnings.warn(*args, **kwargs)
 
     if sys.version_info < (3, 12):
         vars(fallbacks)["warnings"] = SimpleNamespace(**vars(warnings) | {"warn": warn})

@@ -51,8 +51,8 @@ class OnDemand:
     def run(self, tests: Sequence[str], progress: Callable[[str], None]) -> Iterator[TestOutcome]:
         """Run these tests by themselves in one fresh process."""
         with self:
-            for test in tests:
-                progress(test)
+            for number, test in enumerate(tests, 1):
+                progress(f"{test}, test {number} of {len(tests)}")
                 yield self.finish(test, self.begin(test, in_turns=False))
 
     def begin(self, test: str, *, in_turns: bool, patient: bool = True) -> State:

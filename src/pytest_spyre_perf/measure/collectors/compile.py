@@ -73,9 +73,7 @@ class CompileWatch:
         self._frames += own
         self._op_seconds += sum(frame.duration_us or 0 for frame in ops) / 1e6
         self._given_up += [frame for frame in new if _gave_up(frame)]
-        return [self._describe(frame) for frame in own] + ["an eager op, for a new shape"] * len(
-            ops
-        )
+        return [*map(self._describe, own), *("an eager op, for a new shape" for _ in ops)]
 
     @contextmanager
     def looking_away(self) -> Iterator[None]:

@@ -119,9 +119,10 @@ class Trace(Instrument):
 
     def _has_long_call(self) -> bool:
         times = self.profile.device_samples_ms if self.profile else ()
-        return bool(times) and split(times, self.bench.thresholds)[
-            1
-        ].undecided > self.bench.thresholds.worth_waiting * sum(times)
+        if not times:
+            return False
+        _, long_calls = split(times, self.bench.thresholds)
+        return long_calls.undecided > self.bench.thresholds.worth_waiting * sum(times)
 
     def _with_telemetry(self, folder: Path, steps: int, call_ms: float) -> None:
         bench, log = self.bench, folder / "aiu-smi.log"

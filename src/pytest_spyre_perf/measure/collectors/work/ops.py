@@ -54,7 +54,7 @@ _EAGER, _UNFUSED_ATTENTION = Step(), Step(body="math")
 
 
 @dataclass(slots=True)
-class _Row:
+class _Tally:
     number: int
     calls: int = 0
     cost: costs.Cost = field(default_factory=costs.Cost)
@@ -68,7 +68,7 @@ class OpCounter:
 
     def __init__(self, files: UserFiles) -> None:
         self._files, self._thread = files, threading.get_ident()
-        self._rows: dict[tuple[str, Line, Shapes | None, Shapes | None, Step], _Row] = {}
+        self._rows: dict[tuple[str, Line, Shapes | None, Shapes | None, Step], _Tally] = {}
         self._variants: Counter[tuple[str, Line]] = Counter()
         self._synced = self.on_card = False
         self.sequence: list[Any] = []
@@ -170,7 +170,7 @@ class OpCounter:
             for (name, line, inputs, outputs, step), row in self._rows.items()
         )
 
-    def _row(self, name: str, line: Line, inputs: Shapes, outputs: Shapes, step: Step) -> _Row:
+    def _row(self, name: str, line: Line, inputs: Shapes, outputs: Shapes, step: Step) -> _Tally:
         if row := self._rows.get((name, line, inputs, outputs, step)):
             return row
         self._variants[name, line] += 1
@@ -180,7 +180,7 @@ class OpCounter:
             # Each kernel has a name of its own, so past the limit they share one for each line.
             shared = "other kernels" if step.kind == "kernel" else name
             key = (shared, line, None, None, Step(step.kind))
-        return self._rows.setdefault(key, _Row(len(self._rows)))
+        return self._rows.setdefault(key, _Tally(len(self._rows)))
 
 
 class OpTimer:
