@@ -48,6 +48,13 @@ def test_the_line_that_calls_a_shared_helper_more_is_blamed(project, line):
     assert (cause["code"], cause["callers"]) == (line, ["test_it.py:9"])
 
 
+def test_a_line_that_takes_longer_in_fewer_steps_is_blamed(project):
+    write(project, "check(range(20))")
+    project.record("--spyre-work-only")
+    write(project, line := "sum(range(500_000))")
+    assert [cause["code"] for cause in gate(project)["causes"]] == [line]
+
+
 def test_a_library_installed_beside_the_user_s_files_is_not_blamed(project):
     project.write("def spin(x): return [x.lgamma() for _ in range(50)]", "spinner/__init__.py")
     project.write("spinner/__init__.py,,", "spinner-1.0.dist-info/RECORD")

@@ -139,8 +139,13 @@ def _paired(compared: WorkComparison, cost: Callable[[Op, bool], float]) -> list
 def _with_python(
     found: list[tuple[Cause, Op]], compared: WorkComparison, origins: Origins, rest_ms: float
 ) -> list[tuple[Cause, Op]]:
-    """The Python that the changed ops do not account for goes to the line that runs more of it."""
-    line = _python_line(compared.after, compared) if compared.changes.lines else None
+    """Give the Python that the changed ops do not account for to the line that runs more of it.
+
+    Fewer steps can still take longer, as when a line waits for threads. If that is most of an eager
+    call's change, it goes to the line whose time grew the most.
+    """
+    leads = not compared.after.plan and rest_ms > sum(max(c.change_ms, 0) for c, _ in found)
+    line = _python_line(compared.after, compared) if compared.changes.lines or leads else None
     line = line and origins.of_python(line)
     in_ops = sum(abs(cause.change_ms) for cause, _ in found)
     if (
