@@ -37,15 +37,16 @@ SUITE = """
     def test_it(spyre_profile, fn):
         spyre_profile(lambda: (work(), fn())[1])
 
-    @pytest.mark.parametrize("keeps", ["history", "nothing"])
+    @pytest.mark.parametrize("keeps", ["history", "in_place", "nothing"])
     def test_training(spyre_profile, keeps):
-        model, total = torch.nn.Linear(64, 64), [0]
+        model, total = torch.nn.Linear(64, 64), [0, torch.zeros(())]
 
         def step():
             work()
             loss = model(X).square().sum()
             loss.backward()
             total[0] = total[0] + (loss if LEAK and keeps == "history" else loss.item())
+            if LEAK and keeps == "in_place": total[1] += model(X).sum()
 
         spyre_profile.measure(step, setup=model.zero_grad, grad=True)
 """
@@ -70,6 +71,7 @@ def test_only_growth_that_lasts_is_red_and_has_its_line(brief_horizon):
     red = project.gate(LEAK=1)
     lines = {name: r["causes"][0]["code"] for name, r in red.results.items() if r["failed"]}
     assert lines.pop("test_training[history]").startswith("total[0] = total[0] + ")
+    assert lines.pop("test_training[in_place]").endswith("total[1] += model(X).sum()")
     assert lines == {
         "test_it[tensor]": "if LEAK: KEPT.append(y[:4].clone())",
         "test_it[every_tenth]": "y = X + 1",

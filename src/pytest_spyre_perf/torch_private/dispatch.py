@@ -47,11 +47,14 @@ class _Registrations:
 
     def __init__(self) -> None:
         self.key = torch._C._dispatch_key_parse(_KEY_NAME)
-        self._covered: set[str] = set()
+        self._covered = {"aten::detach", "aten::alias", "aten::lift_fresh"}
         self._library: Callable[[str], Any] = functools.cache(
             lambda namespace: torch.library.Library(namespace, "IMPL")
         )
         self._library("_").fallback(self._on_op, _KEY_NAME)
+        # torch cannot make a Parameter or a subclass from these ops' results once Python has them.
+        for name in self._covered:
+            self._library("aten").impl(name, torch.library.fallthrough_kernel, _KEY_NAME)
         torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(self.key)
         for higher_order_op in torch._ops._higher_order_ops.values():
             higher_order_op.fallthrough(self.key)

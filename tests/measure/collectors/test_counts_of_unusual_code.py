@@ -219,3 +219,12 @@ def test_what_torchscript_runs_by_itself_is_named_and_is_not_shown_as_zero():
     counter = WorkCounter(workload, Cpu(), Path(__file__).parent, compiled=False)
     assert "flops" not in counter.count().counts
     assert counter.elsewhere == "in MKL-DNN's own layout"
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+@pytest.mark.parametrize("make", [nn.Parameter, lambda x: x.as_subclass(Tagged)])
+def test_a_call_may_make_a_parameter_or_a_subclass(make):
+    assert flops(lambda: make(X) @ W) == PRODUCT

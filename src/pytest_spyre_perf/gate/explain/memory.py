@@ -19,7 +19,7 @@ def memory_causes(evidence: Evidence, metrics: Mapping[str, Metric]) -> list[Cau
     causes = []
     if LEAK in failing:
         lines = max((run.leaking_lines for run in evidence.runs), key=len)
-        causes += _largest("leak", "{} a call is allocated here and kept", lines, ())
+        causes += _largest("leak", "{} a call is kept by what this line makes", lines, ())
     if MEMORY in failing and (work := evidence.work):
         compared = evidence.compared_work
         before = compared.before.at_peak if compared else ()

@@ -69,7 +69,9 @@ class Leak(Instrument):
     def _calls_that_showed_growth(self, threshold: float) -> int:
         """The stopwatch's many calls show a rare leak, and a few more show one of small objects."""
         sampled, growth = self.subject.growth_while_timed
-        kept = growth.bytes + SMALL_OBJECT * max(0, growth.small_objects - _OBJECTS_OF_A_SAMPLE)
+        # If the heap shrank, old garbage was freed meanwhile, and that may hide a leak.
+        kept = abs(growth.bytes)
+        kept += SMALL_OBJECT * max(0, growth.small_objects - _OBJECTS_OF_A_SAMPLE)
         if self.bench.agreed(sampled * (kept - threshold) > _ONE_OFF_BYTES):
             return sampled
         call_ms = max(self.bench.agreed(self.subject.call_ms), 1e-3)
@@ -103,36 +105,47 @@ class Leak(Instrument):
             calls *= 1 if self.bench.agreed(lasted) else 2
 
     def _growth(self, calls: int, generation: int) -> Level:
-        """Two readings in a row show how many small objects a reading itself keeps."""
         device = self.bench.target
-        first, before = tidied_level(device, generation), tidied_level(device, 0)
+        before = first = tidied_level(device, generation)
+        if generation == 0:  # A second reading shows how many small objects a reading itself keeps.
+            before = tidied_level(device, generation)
         self._call(calls)
         after = tidied_level(device, generation)
-        own_objects = before.small_objects - first.small_objects
-        return Level(after.bytes, after.small_objects - own_objects).growth_since(before, calls)
+        objects = after.small_objects - (before.small_objects - first.small_objects)
+        # One kind of memory that happens to shrink must not hide a leak of the other kind.
+        highest = Level(max(after.bytes, before.bytes), max(objects, before.small_objects))
+        return highest.growth_since(before, calls)
 
     def _growth_by_line(
         self, files: UserFiles, most_calls: int, expected: float
     ) -> tuple[dict[Line, float], float]:
-        """Return each line's growth for one call, and the mean size of Python's small objects."""
+        """Return each line's growth for one call, and the mean size of Python's small objects.
+
+        Where autograd's history grows, the lines that keep it are blamed for all that it holds.
+        """
         tensors = holdings.TensorHoldings(files)
 
-        def held_after(calls: int) -> tuple[Counter[Line], float]:
+        def held_after(calls: int) -> tuple[Counter[Line], Counter[Line], float]:
             with tensors.watching():
                 self._call(calls)
             gc.collect()
             in_python, object_bytes = holdings.python_holdings(files)
-            return in_python + tensors.now(), object_bytes
+            return in_python + tensors.now(), tensors.history(), object_bytes
 
         with holdings.python_heap_traced():
             # State that every call replaces, such as gradients, is in both readings.
-            (first, _), calls = held_after(1), 0
-            while True:
+            (first, first_steps, _), calls, found = held_after(1), 0, False
+            while not calls or self.bench.agreed(not found and calls < most_calls):
                 more = max(_LEAST_ROUND, 3 * calls)
-                (last, object_bytes), calls = held_after(more), calls + more
-                found = (last - first).total() > calls * expected / 20
-                if not self.bench.agreed(not found and calls < most_calls):
-                    return {x: size / calls for x, size in (last - first).items()}, object_bytes
+                (last, last_steps, object_bytes), calls = held_after(more), calls + more
+                kept, steps = last - first, last_steps - first_steps
+                found = bool(steps) or kept.total() > calls * expected / 20
+        if steps:
+            total = max(expected, kept.total() / calls)
+            return {
+                line: total * each / steps.total() for line, each in steps.items()
+            }, object_bytes
+        return {line: size / calls for line, size in kept.items()}, object_bytes
 
     def _call(self, calls: int) -> None:
         workload, synchronize = self.subject.workload, self.bench.device.synchronize

@@ -19,8 +19,6 @@ from .storage import tensors
 _FRAMES = 40
 """An allocation deep inside a library must still lead back to the user's line."""
 _MOST_LINES = 12
-_AUTOGRAD_NODE = 600
-"""This is about how many bytes one step of autograd's history takes, without its tensors."""
 
 
 class TensorHoldings:
@@ -29,7 +27,8 @@ class TensorHoldings:
     def __init__(self, files: UserFiles) -> None:
         self._files = files
         self._alive: dict[int, weakref.ref[torch.UntypedStorage]] = {}
-        self._tensors: dict[int, tuple[weakref.ref[torch.Tensor], Line]] = {}
+        self._written: dict[int, tuple[weakref.ref[torch.Tensor], Line]] = {}
+        """This holds the latest tensor that wrote each storage, with its line, oldest first."""
         self._events: list[tuple[Line, int]] = []
         """The events are each allocation in order, and with a negative size each release."""
 
@@ -40,16 +39,24 @@ class TensorHoldings:
             yield
 
     def now(self) -> Counter[Line]:
-        """Return the bytes that are still in use, by line, with the history that tensors keep."""
-        held, seen = self._after(len(self._events)), set()
-        for reference, line in reversed([*self._tensors.values()]):
+        """Return the bytes that are still in use, by line."""
+        return self._after(len(self._events))
+
+    def history(self) -> Counter[Line]:
+        """Return how many steps of autograd's history each line's tensors keep alive.
+
+        A step counts for the line that last wrote a tensor that leads to it.
+        """
+        steps: Counter[Line] = Counter()
+        seen = set()
+        for reference, line in reversed([*self._written.values()]):
             nodes = [getattr(reference(), "grad_fn", None)]
             while nodes:
                 if (node := nodes.pop()) is not None and node not in seen:
                     seen.add(node)
-                    held[line] += _AUTOGRAD_NODE
+                    steps[line] += 1
                     nodes += [earlier for earlier, _ in node.next_functions]
-        return held
+        return steps
 
     def at_peak(self) -> Counter[Line]:
         """Return the bytes that were in use when their sum was largest, by line."""
@@ -71,17 +78,20 @@ class TensorHoldings:
         result = op(*args, **kwargs)
         given = {id(each) for _, each in _storages([*args, *kwargs.values()])}
         for tensor, storage in _storages([result]):
-            if id(storage) not in given and id(storage) not in self._alive:
+            key, is_new = id(storage), id(storage) not in given
+            if is_new or dispatch.schema(op).is_mutable:
                 line = next(self._files.stack(inspect.currentframe()), NOWHERE)
-                self._tensors[id(storage)] = weakref.ref(tensor), line
-                self._follow(storage, line)
+                self._written.pop(key, None)
+                self._written[key] = weakref.ref(tensor), line
+                if key not in self._alive:  # What was allocated earlier is followed with no size.
+                    self._follow(storage, line, storage.nbytes() if is_new else 0)
         return result
 
-    def _follow(self, storage: torch.UntypedStorage, line: Line) -> None:
-        key, size = id(storage), storage.nbytes()
+    def _follow(self, storage: torch.UntypedStorage, line: Line, size: int) -> None:
+        key = id(storage)
 
         def freed(_: object) -> None:
-            del self._alive[key], self._tensors[key]
+            del self._alive[key], self._written[key]
             self._events.append((line, -size))
 
         self._alive[key] = weakref.ref(storage, freed)
