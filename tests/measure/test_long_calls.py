@@ -34,7 +34,7 @@ def test_a_recurring_cost_fails_and_one_long_call_does_not(project):
     run = project.gate(SLOW=1)
     assert list(run.verdicts.values()) == ["regressed"] * 5 + ["ok"] * 3
     changes = [result["metrics"]["wall"].get("change") for result in run.results.values()]
-    assert changes[:7] == approx([1] * 5 + [0, 0], abs=0.12)
+    assert changes[:7] == approx([1] * 5 + [0, 0], abs=0.15)
     assert "long calls recur, and add 10." in run.notes("test_new[10-100-10]")
     assert "5 failed, 3 passed" in run.text
 

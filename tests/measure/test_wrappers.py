@@ -13,6 +13,7 @@ from pytest_spyre_perf.measure.collectors.work.steps import StepCounter
 from pytest_spyre_perf.measure.collectors.work.wrapper import UnreadablePlanError, Wrapper
 from pytest_spyre_perf.torch_private.compiled_graphs import Graph
 from pytest_spyre_perf.torch_private.compiler_hooks import COMPILER
+from pytest_spyre_perf.torch_private.dispatch import inner_ops
 
 WRAPPER = """
 {name} = async_compile.triton('{name}', '''
@@ -45,7 +46,7 @@ def plan_of(name="triton_poi_fused_sin_0", op="sin", device="cuda", card=0):
     }
     linecache.cache["<wrapper>"] = (len(source), None, source.splitlines(), "<wrapper>")
     exec(compile(source, "<wrapper>", "exec"), namespace)
-    x, launches = torch.ones(8, 8), Launches()
+    x, launches = torch.ones(8, 8), Launches(inner_ops)
     counter = StepCounter(UserFiles(Path.cwd()), launches)
     with launches.watch(counter):
         COMPILER._run(Graph(source, (), namespace), namespace["call"], x)

@@ -184,7 +184,7 @@ def test_every_process_has_the_flags_and_the_whole_time_is_told(project):
     )
     (baseline,) = map(json.loads, project.baselines().values())
     assert [round(p["metrics"]["wall"]["value"]) for p in baseline["processes"]] == [2, 2]
-    assert "with the processes that ran first, this took" in done.stdout
+    assert "in all, with the processes that ran first" in done.stdout
 
 
 def test_a_full_temporary_folder_is_named(project, monkeypatch):

@@ -11,7 +11,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *("torch", "torch._dynamo", "torch._inductor.compile_fx", "scipy.optimize"),
-        *("psutil", "pytest", "tabulate", "msgspec"),
+        *("psutil", "pytest", "tabulate", "msgspec", "ops_registered"),
     ]
 )
 _FOR_THE_SERVER = {"OMP_NUM_THREADS": "1", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
