@@ -57,6 +57,20 @@ def test_a_worse_plan_is_red_in_spyre_s_words_and_a_new_price_alone_is_not(repos
     assert "cost model changed" in green.notes("test_it")
 
 
+def test_fewer_cores_fail_although_no_prediction_shows_them(repository):
+    repository.set(TOY_NO_COST_MODEL=1)
+    repository.commit()
+    backend = repository.path / "torch_spyre/_inductor/__init__.py"
+    backend.write_text(backend.read_text().replace('"TOY_CORES", 32', '"TOY_CORES", 16'))
+    red = run(repository, "--spyre-against=HEAD")
+    assert (red.code, red.only["verdict"]) == (1, "suspect")
+    assert "16 cores on average, and ran on 32" in red.only["reason"]
+    assert "device" not in red.only["metrics"]
+    assert red.only["command"].startswith("pytest test_it.py::test_it --spyre-against=HEAD ")
+    assert red.only["command"].endswith(" ".join(NO_CARD))
+
+
+@pytest.mark.slow
 def test_a_build_with_no_cost_model_gates_the_structure_against_a_commit(repository):
     repository.set(TOY_NO_COST_MODEL=1)
     repository.commit()

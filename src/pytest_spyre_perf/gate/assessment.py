@@ -11,7 +11,7 @@ from .figures import compare_figures, describe_change
 from .findings import Assessment
 from .limits import assess_limit
 from .omissions import account_for_absent, account_for_uncounted, unseen
-from .predicted import assess_predicted, gates_by_structure
+from .predicted import assess_cores, assess_predicted, gates_by_structure
 from .priced import assess_work
 from .times import assess_time
 
@@ -48,6 +48,8 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     if evidence.runs[0].environment.device == "imported":
         _add_imported(evidence, budget, found)
     account_for_uncounted(evidence, budget, found)
+    if "stopwatch" not in evidence.now.environment.instruments:
+        assess_cores(evidence, budget, found)
     for name, limit in budget.limits.items():
         if limit is not None and name in found.metrics:
             found.metrics[name] = assess_limit(name, found.metrics[name], limit, evidence, found)

@@ -3,6 +3,7 @@
 from ..baselines.figures import span_of
 from ..model import Environment, Metric, Verdict
 from ..rules.metrics import COMPILE_CALLS, LEAK, definition
+from ..text.quantities import format_value
 from .budget import Budget
 from .evidence import Evidence
 from .figures import describe_change
@@ -53,7 +54,10 @@ def assess_exact(
             verdict = "ok" if unpriced and compared and compared.plan_changed else "improved"
     change = 0.0 if abs(most - was) <= rounding else round(most / was - 1, 9) if was else None
     metric = Metric(most, known.unit, verdict, was, change, tolerance=tolerance)
-    found.add(verdict, describe_change(known.word, metric))
+    reason = describe_change(known.word, metric)
+    if name == LEAK and not was:
+        reason = f"it has a new leak of {format_value(most, known.unit)} a call"
+    found.add(verdict, reason)
     return metric
 
 

@@ -1,6 +1,9 @@
 """This is the rule for device time that Spyre's compiler predicted, in a run that has no card."""
 
-from ..model import Baseline, Metric, SpyrePlan, Verdict
+import math
+import re
+
+from ..model import Baseline, Metric, Op, SpyrePlan, Verdict, Work
 from ..rules.metrics import DEVICE
 from .budget import Budget
 from .evidence import Evidence
@@ -65,3 +68,39 @@ def gates_by_structure(name: str, evidence: Evidence) -> bool:
     compared = evidence.compared_work
     pays_off = compared is not None and compared.predicted_growth_ms < 0
     return name == "kernels" or (name == "relayouts" and not pays_off)
+
+
+def assess_cores(evidence: Evidence, budget: Budget, found: Assessment) -> None:
+    """Doubt a plan that uses fewer cores, unless its predicted time has already decided.
+
+    Where HBM is the bottleneck the cost model predicts the same time on any number of cores, but
+    cards have run such plans slower.
+    """
+    compared, tolerance = evidence.compared_work, budget.tolerances.get(DEVICE)
+    if not compared or tolerance is None or compared.predicted_growth_ms < 0:
+        return
+    before, after = _mean_cores(compared.before), _mean_cores(compared.after)
+    decided = DEVICE in found.metrics and found.metrics[DEVICE].verdict == "regressed"
+    if before > after * (1 + tolerance) > 0 and not decided:
+        found.add(
+            "suspect",
+            f"its ops run on {after:.3g} cores on average, and ran on {before:.3g}, which the "
+            "compiler's estimate does not reflect; time this test on a card",
+        )
+
+
+def cores(op: Op) -> int:
+    """Return the number of cores among which Spyre's compiler divided an op."""
+    return _product(op.traits.get("split", ""))
+
+
+def _mean_cores(work: Work) -> float:
+    """Return the elements of all Spyre's ops over the elements that one core works through."""
+    ops = [op for op in work.ops if op.step == "spyre" and op.traits]
+    sizes = [op.calls * _product(op.outputs.partition("[")[2]) for op in ops]
+    on_one_core = sum(size / cores(op) for size, op in zip(sizes, ops, strict=True))
+    return sum(sizes) / on_one_core if on_one_core else 0.0
+
+
+def _product(numbers: str) -> int:
+    return math.prod(map(int, re.findall(r"\d+", numbers)))

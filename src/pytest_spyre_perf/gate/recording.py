@@ -9,6 +9,7 @@ from ..model import Process, Run
 from ..rules.metrics import DEVICE, WALL, definition
 from ..rules.thresholds import Thresholds
 from ..stats.verdict import detectable
+from ..text.errors import WHEN_BUSY
 from ..text.quantities import format_ms
 from .budget import Budget
 from .estimates import estimate
@@ -54,7 +55,7 @@ def unfit_to_record(evidence: Evidence) -> str | None:
     """Say why these timings would make a baseline that gates nothing, if so."""
     processes, thresholds = [run.timings for run in clearest(evidence)], evidence.thresholds
     if min(process.queueing for process in processes) > math.log(thresholds.worst_disturbance):
-        return f"{busy(processes, thresholds)}; record when it is quiet, or with fewer threads"
+        return f"{busy(processes, thresholds)}; {WHEN_BUSY}"
     for name in (WALL, DEVICE) if evidence.runs[0].device_source == "traced" else (WALL,):
         times = sorted(series.value for series in series_of(processes, name))
         if times and times[-1] > thresholds.other_work * times[0]:

@@ -12,6 +12,11 @@ from .findings import Finding
 from .work.difference import alike, difference
 
 _RECORD = "record one with --spyre-baseline-update"
+_OPTIONS = {
+    "timed": "with no --spyre-work-only or --spyre-compile-only",
+    "work": "with --spyre-work-only",
+    "compile": "with --spyre-compile-only",
+}
 
 
 def against_stored(
@@ -26,6 +31,9 @@ def against_stored(
     baseline, findings = legacy.comparable_part(baseline), []
     if unlike := keys.differences(baseline.environment, run.environment):
         why = f"no baseline for this machine and configuration: {'; '.join(unlike)}; {_RECORD}"
+        modes = [side.environment.settings.get("mode", "timed") for side in (baseline, run)]
+        if modes[0] != modes[1] and modes[0] in _OPTIONS:
+            why = f"its baseline was recorded {_OPTIONS[modes[0]]}; run that way, or {_RECORD}"
         findings = [Finding("not-compared", why, "outside CI")]
         if not (run.live and keys.differ_only_in_speed(baseline.environment, run.environment)):
             return evidence, findings

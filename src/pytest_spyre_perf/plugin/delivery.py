@@ -222,15 +222,18 @@ class Delivery:
             return None
         if result.verdict == "not-compared" and not result.candidate:
             return None
-        if settings.against:
-            waivable = result.verdict in ("regressed", "suspect") or judgement.acceptable
-            words = [f"--spyre-against={settings.against}", f"--spyre-accept={only(self._test)}"]
-            return shlex.join(["pytest", *words, *self._repeated_options()]) if waivable else None
         path = shown(self._item.path, config.invocation_params.dir)
         if path.startswith(("-", "@")):  # pytest would take it for an option, or a file of options.
             path = f"./{path}"
+        words = ["--spyre-baseline-update"]
+        if settings.against:
+            if not (result.verdict in ("regressed", "suspect") or judgement.acceptable):
+                return None
+            words = [f"--spyre-against={settings.against}", f"--spyre-accept={only(self._test)}"]
+        if config.option.noconftest:
+            words.append("--noconftest")
         target = f"{path}::{self._test.partition('::')[2]}"
-        return shlex.join(["pytest", target, "--spyre-baseline-update", *self._repeated_options()])
+        return shlex.join(["pytest", target, *words, *self._repeated_options()])
 
     def _repeated_options(self) -> list[str]:
         """Return the options on the command line that decide which baseline is meant."""

@@ -10,6 +10,7 @@ from contextlib import closing
 import msgspec
 
 from ..measure.host.load import Load
+from ..text.errors import WHEN_BUSY
 from ..workers.batch import run_all
 from ..workers.protocol import EVERY_TEST, Assignment, Pairing, TestOutcome
 from ..workers.worker import Invocation
@@ -87,6 +88,5 @@ def _too_busy(outcome: TestOutcome, settings: Settings) -> str | None:
         return None
     return (
         f"not recorded: the machine is too busy, and {outcome.test} may have spent "
-        f"{-math.expm1(-queued):.0%} of its time waiting for a CPU; record when it is quiet, or "
-        "with fewer threads"
+        f"{-math.expm1(-queued):.0%} of its time waiting for a CPU; {WHEN_BUSY}"
     )

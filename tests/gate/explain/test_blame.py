@@ -112,3 +112,8 @@ def test_an_upgrade_that_leaves_the_work_alone_is_said_first(one_test):
     red = one_test.gate(MS=20).only
     assert "the same work as before the upgrade (python 3.0.1 -> " in red["reason"]
     assert red["diagnosis"][0].startswith("an upgrade may be the cause")
+
+
+def test_a_baseline_of_another_mode_names_the_option_that_it_was_recorded_with(one_test):
+    one_test.record("--spyre-work-only")
+    assert "recorded with --spyre-work-only; run that way" in one_test.gate().only["reason"]

@@ -19,7 +19,9 @@ def memory_causes(evidence: Evidence, metrics: Mapping[str, Metric]) -> list[Cau
     causes = []
     if LEAK in failing:
         lines = max((run.leaking_lines for run in evidence.runs), key=len)
-        causes += _largest("leak", "{} a call is kept by what this line makes", lines, ())
+        causes += _largest(
+            "leak", "what this line makes is never freed; look for where it is stored", lines, ()
+        )
     if MEMORY in failing and (work := evidence.work):
         compared = evidence.compared_work
         before = compared.before.at_peak if compared else ()

@@ -1,6 +1,5 @@
 """This module turns changes in a plan, and in the cost of compiling it, into causes."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from ...model import Cause, CompileCost, Metric, Op, PlanChange
 from ...rules.metrics import DEVICE, MIB, WORK
 from ...text.quantities import format_value
+from ..predicted import cores
 from ..work.comparison import WorkComparison
 from ..work.plan_difference import StepChange
 
@@ -45,13 +45,9 @@ def _spyre_cost(change: StepChange, compared: WorkComparison, all_traffic: float
     if change.step.step == "bundle":
         launches = sum(op.calls for op in compared.after.ops if op.step == "bundle")
         return change.growth("calls") / max(1, launches)
-    old, new = (max(map(_cores, side), default=0) for side in (change.went, change.came))
+    old, new = (max(map(cores, side), default=0) for side in (change.went, change.came))
     lost = 1 - new / old if old > new > 0 else _NEGLIGIBLE
     return (change.growth("traffic") + lost * max(1, change.step.traffic)) / all_traffic
-
-
-def _cores(op: Op) -> int:
-    return math.prod(map(int, re.findall(r"\d+", op.traits.get("split", ""))))
 
 
 def _decisions(change: StepChange) -> list[str]:
@@ -96,7 +92,8 @@ def plan_change(compared: WorkComparison, metrics: Mapping[str, Metric]) -> Plan
     changes = compared.step_changes
     came = {name for change in changes for _, name in change.new_ops}
     went = {name for change in changes for _, name in change.lost_ops}
-    summary = _listed(came - went, went - came) or _commonest_decision(changes)
+    summary = _listed(came - went, went - came)
+    summary = ", ".join(filter(None, (_commonest_decision(changes), summary)))
     if not summary:
         launches = sum(change.growth("calls") for change in changes)
         summary = "other code for the same ops" if changes else "the same steps at the same cost"
