@@ -17,6 +17,7 @@ SUITE = """
         if LEAK and next(TURNS) % 10 == 0: KEPT.append(y)
 
     def python_bytes():
+        for number in range(300): getattr(X, f"python_caches_this_name_{number}", None)
         if LEAK: KEPT.append(bytes(1024))
 
     def small_objects():

@@ -38,6 +38,11 @@ class Level:
         return Level((self.bytes - earlier.bytes) / calls, objects / calls)
 
     @property
+    def least_bytes(self) -> float:
+        """Return the total if every small object were as small as it can be."""
+        return self.bytes + 16 * self.small_objects
+
+    @property
     def rough_bytes(self) -> float:
         """Return a total that is at least half the true one, whatever the small objects' sizes."""
         return self.bytes + SMALL_OBJECT / 2 * self.small_objects
@@ -57,12 +62,13 @@ def tidied_level(device: torch.device, generation: int) -> Level:
 
     Python caches the attribute names that a model builds as it runs, and keeps freed tuples for
     reuse. Either would look like a leak for hundreds of calls, so the first is emptied and the
-    second is filled. Only a full collection would empty that one, and it takes too long.
+    second is filled. A full collection empties the second by itself, but it takes long.
     """
     gc.collect(generation)
     sys._clear_type_cache()
-    for length in _SPARE_TUPLE_LENGTHS:
-        list(map(tuple, [[None] * length] * _SPARE_TUPLES))
+    if generation < 2:
+        for length in _SPARE_TUPLE_LENGTHS:
+            list(map(tuple, [[None] * length] * _SPARE_TUPLES))
     return level(device)
 
 

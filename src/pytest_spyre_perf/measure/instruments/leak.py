@@ -4,7 +4,6 @@ A look at the allocators' totals clears nearly every workload at almost no cost.
 fails that look is called for longer, to see whether its growth lasts and which line causes it.
 """
 
-import gc
 from collections import Counter
 
 from ...model import Op, Reading
@@ -31,6 +30,8 @@ _ONE_OFF_BYTES, _OBJECTS_OF_A_SAMPLE = 16 << 10, 200
 _LASTS_NS, _LASTS_CALLS, _LASTS_BYTES = 2e9, 20_000, 512 * MIB
 """Growth is a leak once it has gone on for this long, this many calls or this much memory."""
 _LEAST_ROUND = 8
+_LONGEST_SEARCH_NS = 30e9
+"""What a C++ library keeps belongs to no line, so the search for one has to end some time."""
 
 
 class Leak(Instrument):
@@ -61,7 +62,7 @@ class Leak(Instrument):
         if not (growth := self._lasting_growth(calls, threshold)):
             return 0.0, ()
         files = UserFiles(self.bench.root)
-        by_line, object_bytes = self._growth_by_line(files, calls, growth.rough_bytes)
+        by_line, object_bytes = self._growth_by_line(files, calls, growth.least_bytes)
         total = growth.bytes + growth.small_objects * object_bytes
         total = total if sees_data else max(total, sum(by_line.values()))
         return (total, holdings.as_rows(by_line, files)) if total > _SUSPICIOUS_BYTES else (0.0, ())
@@ -128,10 +129,11 @@ class Leak(Instrument):
         def held_after(calls: int) -> tuple[Counter[Line], Counter[Line], float]:
             with tensors.watching():
                 self._call(calls)
-            gc.collect()
+            tidied_level(self.bench.target, generation=2)
             in_python, object_bytes = holdings.python_holdings(files)
             return in_python + tensors.now(), tensors.history(), object_bytes
 
+        deadline_ns = REAL_NS() + _LONGEST_SEARCH_NS
         with holdings.python_heap_traced():
             # State that every call replaces, such as gradients, is in both readings.
             (first, first_steps, _), calls, found = held_after(1), 0, False
@@ -139,7 +141,8 @@ class Leak(Instrument):
                 more = max(_LEAST_ROUND, 3 * calls)
                 (last, last_steps, object_bytes), calls = held_after(more), calls + more
                 kept, steps = last - first, last_steps - first_steps
-                found = bool(steps) or kept.total() > calls * expected / 20
+                found = bool(steps) or kept.total() > calls * expected / 4
+                found |= REAL_NS() > deadline_ns
         if steps:
             total = max(expected, kept.total() / calls)
             return {

@@ -12,6 +12,7 @@ import torch
 
 from ....model import Op
 from ....torch_private import dispatch
+from ... import workload
 from ..memory_level import SMALL_OBJECT
 from .lines import NOWHERE, PLUGIN, Line, UserFiles
 from .storage import tensors
@@ -118,12 +119,15 @@ def python_heap_traced() -> Iterator[None]:
 
 
 def python_holdings(files: UserFiles) -> tuple[Counter[Line], float]:
-    """Return the traced bytes by line, and the mean size of the small objects among them."""
+    """Return the bytes that calls allocated, by line, and the mean size of their small objects."""
     held: Counter[Line] = Counter()
     small_bytes = small_count = 0
     for group in tracemalloc.take_snapshot().statistics("traceback"):
         stack = [(frame.filename, frame.lineno) for frame in reversed(group.traceback)]
-        if not stack[0][0].startswith((PLUGIN, tracemalloc.__file__)):
+        ours = {file for file, _ in stack if file.startswith(PLUGIN)}
+        # A call's stack leads through the workload, or is cut short before it gets there.
+        in_a_call = workload.__file__ in ours or ours <= {__file__, dispatch.__file__}
+        if in_a_call and not stack[0][0].startswith(PLUGIN):
             held[next((line for line in stack if files[line[0]]), NOWHERE)] += group.size
             if group.size <= SMALL_OBJECT * group.count:
                 small_bytes, small_count = small_bytes + group.size, small_count + group.count
