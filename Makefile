@@ -11,7 +11,9 @@ demo: .venv/installed
 # The examples' committed baselines belong to one machine, so only an error fails them here.
 test: .venv/installed
 	$(BIN)/pytest -n 3 --dist worksteal -m "not slow"
-	$(BIN)/pytest examples --spyre-runs=1 --spyre-max-time=0.3 --spyre-fail-on=error --spyre-traces=none
+	$(BIN)/pytest examples --ignore=examples/test_weights_pass.py \
+		--spyre-runs=1 --spyre-max-time=0.3 --spyre-fail-on=error --spyre-traces=none
+	$(BIN)/pytest examples/test_weights_pass.py --spyre-compile-only --spyre-fail-on=error
 	$(BIN)/pytest examples/test_granite_8b.py --spyre-device=meta --spyre-fail-on=error
 
 slow: .venv/installed

@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 SOURCE = "def test_{}(spyre_profile): spyre_profile(work)\n"
 
 
+@pytest.mark.slow
 def test_orphans_are_removed_only_on_request_and_on_evidence(project):
     project.write("[pytest]\nspyre_baseline_dir = baselines", "pytest.ini")
     project.write(SOURCE.format("kept") + SOURCE.format("renamed"))

@@ -132,6 +132,7 @@ def test_the_environment_decides_what_is_compared_and_recorded(card):
     assert len(card.baselines()) == 1
 
 
+@pytest.mark.slow
 def test_whole_processes_alternate_against_a_revision(card):
     card.write("import torch\nhasattr(torch.spyre, 'anything')", "conftest.py")
     card.commit()

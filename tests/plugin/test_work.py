@@ -113,6 +113,7 @@ def test_a_call_too_long_to_trace_is_still_counted_and_gated(project):
     assert max(map(len, project.baselines().values())) < 10_000
 
 
+@pytest.mark.slow
 def test_reports_give_rates_under_the_roof_that_doctor_measured(project):
     project.set(XDG_CACHE_HOME=project.outside)
     write(project)

@@ -1,6 +1,9 @@
-"""Importing this registers the plugin's kernel for every op, which each fork then inherits."""
+"""The server that tests fork from imports this, to do once what each fork would repeat."""
+
+import gc
 
 from pytest_spyre_perf.torch_private import dispatch
 
-with dispatch.top_level_ops(print):
+with dispatch.top_level_ops(print):  # This registers the plugin's kernel for every op.
     pass
+gc.freeze()  # No collection in a fork then has to go through torch's objects.

@@ -6,12 +6,14 @@ from calm import now
 
 from pytest_spyre_perf.system.clock import CLOCK
 
+# Reading this in each call would take other Python where it is unset, and count as changed work.
+_MS = float(os.environ.get("MS", 2))
 now |= {"wall": 0, "cpu": 0}
 
 
 def work(ms=None, cpu=True):
     """Take this long, or as long as the variable MS says."""
-    ns = round(1e6 * (float(os.environ.get("MS", 2)) if ms is None else ms))
+    ns = round(1e6 * (_MS if ms is None else ms))
     now["wall"] += ns
     now["cpu"] += ns * cpu
     return ms
