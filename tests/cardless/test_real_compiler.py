@@ -100,10 +100,19 @@ def test_eager_ops_have_plans_and_other_processes_make_the_same_ones(suite):
 
 def test_the_layouts_are_those_that_its_own_tests_expect(suite):
     """Its other tests copy values to the card and back, which takes a card."""
-    shutil.copy(Path(SOURCE) / "tests/tensor/test_tensor_layout.py", suite.path)
-    selected = "not (test_to_ or layout_patched or add_with or layout_guard)"
-    ran = suite.run(*NO_CARD, "test_tensor_layout.py", "-k", selected, fresh=True)
-    assert (ran.code, "10 passed" in ran.text) == (0, True)
+    shutil.copy(Path(SOURCE) / "tests/tensor/test_tensor_layout.py", suite.path / "theirs.py")
+    suite.write("""
+        import re, unittest, theirs
+
+        def test_it(spyre_profile):
+            tests = unittest.defaultTestLoader.loadTestsFromModule(theirs)
+            on_a_card = re.compile("test_to_|layout_patched|add_with|layout_guard")
+            chosen = [test for case in tests for test in case if not on_a_card.search(test.id())]
+            result = unittest.TestSuite(chosen).run(unittest.TestResult())
+            assert (result.testsRun, result.failures, result.errors) == (10, [], [])
+            spyre_profile(torch.exp, torch.ones(64, dtype=torch.float16).to("spyre"))
+    """)
+    record(suite, "test_it")
 
 
 def test_doctor_says_that_it_works(project):
