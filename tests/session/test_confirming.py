@@ -23,7 +23,8 @@ MODEL = """
 @pytest.fixture
 def repo(project):
     """MACHINE slows the baseline's code as much as today's, as a machine does that has aged."""
-    project.set(PROCESSES=project.outside / "processes")
+    # Reading an unset variable takes other Python calls, which would count as changed work.
+    project.set(PROCESSES=project.outside / "processes", MACHINE=1)
     project.write(SUITE)
     project.write(MODEL.format(2), "model.py")
     return project
