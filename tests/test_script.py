@@ -28,3 +28,22 @@ def test_a_script_measures_compares_and_prints_tables(project):
     for said in ("65.5 kFLOP", "top ops", "aten::mm", "throughput", "speed-up", "aten::relu"):
         assert said in done.stdout
     assert not [*project.outside.glob("tmp/spyre*"), *project.path.glob("baselines")]
+
+
+def test_a_call_whose_flops_cannot_be_counted_is_shown_without_them(tmp_path):
+    script = """
+import torch
+from pytest_spyre_perf import standalone
+
+@torch.library.custom_op("own::copy", mutates_args=())
+def copy(x: torch.Tensor) -> torch.Tensor:
+    return x.clone()
+
+print(standalone("cpu").measure(copy, (torch.ones(8),), warmup=1, iterations=2))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    names = [line.split()[0] for line in done.stdout.splitlines() if line.strip()]
+    assert "ops" in names and "flops" not in names

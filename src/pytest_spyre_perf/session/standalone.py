@@ -105,7 +105,7 @@ def _tables(name: str | None, run: Run) -> Iterator[_Table]:
     if wall := run.timings.metrics.get("wall"):
         values["p95"] = wall.p95
     if run.work:
-        values |= {count: run.work.counts[count][1] for count in COUNTS}
+        values |= {name: most for name, (_, most) in run.work.counts.items() if name in COUNTS}
     rows = [(m, format_value(values[m], known.unit)) for m, known in METRICS.items() if m in values]
     yield (name or "per call", f"on {run.environment.device}"), rows
     entries = [
