@@ -34,6 +34,14 @@ def plan_diff(project):
     return path.read_text()
 
 
+def gate_an_edit_with_no_cost_model(project, old, new):
+    project.set(TOY_NO_COST_MODEL=1)
+    project.commit()
+    backend = project.path / "torch_spyre/_inductor/__init__.py"
+    backend.write_text(backend.read_text().replace(old, new))
+    return run(project, "--spyre-against=HEAD")
+
+
 def reprice(project):
     model = project.path / "torch_spyre/_inductor/cost_model_pass.py"
     model.write_text(model.read_text().replace("3200", "64000"))
@@ -58,11 +66,7 @@ def test_a_worse_plan_is_red_in_spyre_s_words_and_a_new_price_alone_is_not(repos
 
 
 def test_fewer_cores_fail_although_no_prediction_shows_them(repository):
-    repository.set(TOY_NO_COST_MODEL=1)
-    repository.commit()
-    backend = repository.path / "torch_spyre/_inductor/__init__.py"
-    backend.write_text(backend.read_text().replace('"TOY_CORES", 32', '"TOY_CORES", 16'))
-    red = run(repository, "--spyre-against=HEAD")
+    red = gate_an_edit_with_no_cost_model(repository, '"TOY_CORES", 32', '"TOY_CORES", 16')
     assert (red.code, red.only["verdict"]) == (1, "suspect")
     assert "16 cores on average, and ran on 32" in red.only["reason"]
     assert "device" not in red.only["metrics"]
@@ -72,11 +76,7 @@ def test_fewer_cores_fail_although_no_prediction_shows_them(repository):
 
 @pytest.mark.slow
 def test_a_build_with_no_cost_model_gates_the_structure_against_a_commit(repository):
-    repository.set(TOY_NO_COST_MODEL=1)
-    repository.commit()
-    backend = repository.path / "torch_spyre/_inductor/__init__.py"
-    backend.write_text(backend.read_text().replace('"TOY_PLACE", "lx"', '"TOY_PLACE", "hbm"'))
-    red = run(repository, "--spyre-against=HEAD")
+    red = gate_an_edit_with_no_cost_model(repository, '"TOY_PLACE", "lx"', '"TOY_PLACE", "hbm"')
     assert (red.code, red.only["metrics"]["plan_bytes"]["change"]) == (1, 1)
     assert "device" not in red.only["metrics"]
 

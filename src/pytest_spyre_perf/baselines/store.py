@@ -28,7 +28,7 @@ _REMEDY = "restore it from git, or record it again with --spyre-baseline-update"
 def decode(data: bytes, path: object) -> Baseline:
     """Decode and check the content of a baseline's file, or raise InputError."""
     baseline = decode_versioned(data, Baseline, f"the baseline {path}", _REMEDY)
-    needs_times = "stopwatch" in baseline.environment.instruments or not baseline.work
+    needs_times = baseline.environment.timed or not baseline.work
     for process in baseline.processes if needs_times else ():
         names = process.metrics if baseline.environment.device == "imported" else (WALL, DEVICE)
         gated = [process.metrics[name] for name in names if name in process.metrics]

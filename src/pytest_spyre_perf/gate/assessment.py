@@ -23,7 +23,7 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     # The price needs the verdict on wall time, and the counts need to know whether it decided.
     for name in (*METRICS, *(PART + pattern for pattern in budget.parts)):
         known, metric = definition(name), None
-        if name == DEVICE and "stopwatch" not in evidence.now.environment.instruments:
+        if name == DEVICE and not evidence.now.environment.timed:
             metric = assess_predicted(evidence, budget, found)
         elif known.rule in ("sampled", "once"):
             metric = assess_time(name, evidence, budget, found)
@@ -48,7 +48,7 @@ def assess(evidence: Evidence, budget: Budget) -> Assessment:
     if evidence.runs[0].environment.device == "imported":
         _add_imported(evidence, budget, found)
     account_for_uncounted(evidence, budget, found)
-    if "stopwatch" not in evidence.now.environment.instruments:
+    if not evidence.now.environment.timed:
         assess_cores(evidence, budget, found)
     for name, limit in budget.limits.items():
         if limit is not None and name in found.metrics:

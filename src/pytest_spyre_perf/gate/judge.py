@@ -203,7 +203,7 @@ def _candidate(case: Case) -> Baseline | None:
     """Return the measurement as a baseline, where it is fit to be one."""
     evidence = case.evidence
     run, profile = evidence.runs[0], evidence.profile
-    untimed = "stopwatch" not in run.environment.instruments
+    untimed = not run.environment.timed
     lost = run.device_source == "traced" and DEVICE not in run.timings.metrics
     if profile:
         lost &= profile.loss is not None and not _only_the_host_is_timed(evidence)

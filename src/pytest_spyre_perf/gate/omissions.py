@@ -25,8 +25,7 @@ def unseen(name: str, metric: Metric | None, evidence: Evidence) -> str | None:
 def account_for_uncounted(evidence: Evidence, budget: Budget, found: Assessment) -> None:
     """With no stopwatch, nothing would notice that uncounted work has grown."""
     run, compared = evidence.runs[0], evidence.compared_work
-    timed = "stopwatch" in run.environment.instruments
-    if timed or not compared or budget.tolerances.get(WORK) is None:
+    if run.environment.timed or not compared or budget.tolerances.get(WORK) is None:
         return
     remedy = "gate this test with a timed run"
     if run.elsewhere:
@@ -51,7 +50,7 @@ def account_for_absent(name: str, evidence: Evidence, budget: Budget, found: Ass
     loss = profile.loss if profile else untraced
     if run.error:
         return
-    untimed = "stopwatch" not in run.environment.instruments
+    untimed = not run.environment.timed
     if known.instrument not in run.environment.instruments or (name == "kernels" and untimed):
         if asked:
             found.notes.append(f"the {name} budget is not applicable where nothing is timed")
@@ -100,7 +99,7 @@ def _work_absent(name: str, evidence: Evidence, budget: Budget, found: Assessmen
     """Where the stopwatch gates as well, a call that could never be counted still has a gate."""
     run, baseline = evidence.runs[0], evidence.baseline
     if evidence.work is None:
-        untimed = "stopwatch" not in run.environment.instruments
+        untimed = not run.environment.timed
         lost = baseline and baseline.work and not run.unread_plan
         if budget.asks_for(name) or untimed or lost:
             why = "its work could not be counted"

@@ -63,7 +63,7 @@ def gates_by_structure(name: str, evidence: Evidence) -> bool:
     The cost model charges nothing for a launch, or for a restickify inside LX, so those would
     otherwise pass. More restickifies are accepted where they make the predicted time shorter.
     """
-    if spyre_plan(evidence.now) is None or "stopwatch" in evidence.now.environment.instruments:
+    if spyre_plan(evidence.now) is None or evidence.now.environment.timed:
         return False
     compared = evidence.compared_work
     pays_off = compared is not None and compared.predicted_growth_ms < 0

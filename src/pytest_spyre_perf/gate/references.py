@@ -54,15 +54,21 @@ def _mismatch(run: Run, baseline: Baseline, *, other_machine: bool) -> str | Non
     if not _same_tensors(baseline.inputs, run.inputs):
         now, before = (inputs or "no tensors" for inputs in (run.inputs, baseline.inputs))
         return f"workload changed: the inputs are {now}, were {before}"
-    # Where the ops are the same, the tensor that changed is not one that the call works on.
-    if baseline.work and run.work and difference(*alike(baseline.work, run.work)).ops_changed:
-        for name, now in run.captured.items():
-            if (before := baseline.captured.get(name, now)) != now:
-                return f"workload changed: {name.partition('#')[0]} has {now}, and had {before}"
+    for name, now in run.captured.items():
+        before = baseline.captured.get(name, now)
+        # Where the ops are the same, the tensor that changed is not one that the call works on.
+        if before != now and _ops_changed(baseline, run):
+            return f"workload changed: {name.partition('#')[0]} has {now}, and had {before}"
     if baseline.device_source != run.device_source and not other_machine:
         now, before = (source or "absent" for source in (run.device_source, baseline.device_source))
         return f"device time is {now} now, but {before} in the baseline"
     return None
+
+
+def _ops_changed(baseline: Baseline, run: Run) -> bool:
+    if not (baseline.work and run.work):
+        return False
+    return difference(*alike(baseline.work, run.work)).ops_changed
 
 
 def _same_tensors(one: str, other: str) -> bool:

@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from ..model import Environment, Series
 from ..rules.metrics import CPU, DEVICE, MIB, WALL, definition
 from ..text.quantities import base_unit, printable
-from .peers import IMPORTED, Json, PeerBenchmark, PeerResults, from_samples, from_summary
+from .peers import (
+    IMPORTED,
+    MEDIAN_ERROR_PER_IQR,
+    Json,
+    PeerBenchmark,
+    PeerResults,
+    from_samples,
+    from_summary,
+)
 
 _GOOGLE_METRICS = {
     "real_time": WALL,
@@ -47,7 +55,9 @@ def read_pytest_benchmark(file: Json) -> PeerResults:
     found = []
     for row in file["benchmarks"]:
         name, stats = str(row.get("fullname") or row["name"]), row["stats"]
-        deviation = 0.93 * float(stats["iqr"]) if "iqr" in stats else stats.get("stddev")
+        deviation = stats.get("stddev")
+        if "iqr" in stats:
+            deviation = MEDIAN_ERROR_PER_IQR * float(stats["iqr"])
         centre = stats["median"] if "median" in stats else stats["mean"]
         wall = from_summary(centre, deviation, stats.get("rounds"), 1e3)
         found.append(PeerBenchmark(name, environment, {WALL: wall}))

@@ -15,7 +15,7 @@ IMPORTED = "imported"
 METADATA = "metadata "
 """The prefix, among an environment's shown fields, of those that the user gave the other tool."""
 
-_MEDIAN_ERROR_PER_IQR = 0.93
+MEDIAN_ERROR_PER_IQR = 0.93
 _WILD = 5
 """A sample is pulled in to this many typical distances from the median, so one cannot blind it."""
 
@@ -49,7 +49,7 @@ def from_samples(samples: Sequence[Any], scale: float = 1.0) -> Series:
     count, median = len(values), statistics.median(values)
     reach = _WILD * max(statistics.median(abs(value - median) for value in values), median / 100)
     iqr = min(values[count * 3 // 4], median + reach) - max(values[count // 4], median - reach)
-    error = _MEDIAN_ERROR_PER_IQR * iqr / math.sqrt(count) / median if median else 0.0
+    error = MEDIAN_ERROR_PER_IQR * iqr / math.sqrt(count) / median if median else 0.0
     p95 = values[min(count - 1, int(0.95 * count))]
     return Series(median, error, median, p95, sum(values) / count, count)
 

@@ -44,6 +44,11 @@ class Environment(Record, frozen=True):
         modes = (each for mode, each in MODES.items() if mode == self.settings.get("mode"))
         return next(modes, MODES["timed"])
 
+    @property
+    def timed(self) -> bool:
+        """Say whether the stopwatch was among the instruments."""
+        return "stopwatch" in self.instruments
+
 
 class Compilation(Record, frozen=True):
     """This record holds what torch.compile did during warm-up."""
@@ -115,8 +120,7 @@ class Run(Record, frozen=True):
     @property
     def repeatable(self) -> bool:
         """Say whether another process could add to it. A file says the same every time."""
-        timed = "stopwatch" in self.environment.instruments
-        return self.live and timed and not (self.error or self.unfit)
+        return self.live and self.environment.timed and not (self.error or self.unfit)
 
 
 class Reading(Record, frozen=True):

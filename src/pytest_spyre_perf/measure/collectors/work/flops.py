@@ -82,14 +82,19 @@ def _product(left: int) -> Formula:
     return lambda args, outputs: 2 * outputs[0].numel() * args[left].shape[-1]
 
 
+def _sliding(weight: torch.Tensor, positions: torch.Tensor) -> int:
+    """A filter is applied once for each element of the output or, if transposed, of the input."""
+    return 2 * int(positions.numel() * math.prod(weight.shape[1:]))
+
+
 def _convolution(args: Sequence[Any], outputs: Sequence[torch.Tensor]) -> int:
     source, weight, transposed = args[0], args[1], args[6]
-    return 2 * int((source if transposed else outputs[0]).numel() * math.prod(weight.shape[1:]))
+    return _sliding(weight, source if transposed else outputs[0])
 
 
 def _convolution_backward(args: Sequence[Any], _: object) -> int:
     gradient, source, weight, transposed, wanted = *args[:3], args[7], args[10]
-    once = 2 * (source if transposed else gradient).numel() * math.prod(weight.shape[1:])
+    once = _sliding(weight, source if transposed else gradient)
     return int(once * sum(wanted[:2]) + gradient.numel() * wanted[2])
 
 
@@ -117,15 +122,11 @@ def _fused_layer(*places: int) -> Formula:
     return formula
 
 
-def _plain_convolution(args: Sequence[Any], outputs: Sequence[torch.Tensor]) -> int:
-    return 2 * int(outputs[0].numel() * math.prod(args[1].shape[1:]))
-
-
 def _quantized_convolution(*, transposed: bool) -> Formula:
     def formula(args: Sequence[Any], outputs: Sequence[torch.Tensor]) -> int:
         packed = next(arg for arg in args if isinstance(arg, list))
         weight = max(packed, key=torch.Tensor.dim)
-        return _plain_convolution((args[0], weight), [args[0]] if transposed else outputs)
+        return _sliding(weight, args[0] if transposed else outputs[0])
 
     return formula
 
@@ -161,7 +162,7 @@ _PRODUCTS: dict[str, Formula] = {
     r"addmm|_addmm_activation|baddbmm|addmv|_sparse_addmm|sparse_sampled_addmm": _product(1),
     r"addbmm": lambda args, outputs: args[1].shape[0] * _product(1)(args, outputs),
     r"_?convolution": _convolution,
-    r"mkldnn_convolution": _plain_convolution,
+    r"mkldnn_convolution": lambda args, outputs: _sliding(args[1], outputs[0]),
     r"quantized::conv\dd(?:_relu|_add|_add_relu|_dynamic)?": _quantized_convolution(
         transposed=False
     ),
