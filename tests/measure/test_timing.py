@@ -218,12 +218,14 @@ def test_cpu_time_counts_other_threads_and_not_sleep(project):
 
 def test_a_slow_machine_excuses_only_a_workload_that_followed_it(project):
     project.write("""
+        CROWDED = "CROWDED" in os.environ
+
         @pytest.mark.parametrize("follows", [True, False])
         def test_it(spyre_profile, follows):
             def step():
-                crowded = os.environ.get("CROWDED") or now["wall"] // 250_000_000 % 2
+                crowded = CROWDED or now["wall"] // 250_000_000 % 2
                 now["canary"] = 0.026 if crowded else 0.02
-                work(2.6 if crowded and (follows or os.environ.get("CROWDED")) else 2)
+                work(2.6 if crowded and (follows or CROWDED) else 2)
             spyre_profile(step)
     """)
     project.record()

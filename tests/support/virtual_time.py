@@ -1,12 +1,14 @@
 """A pytest plugin that gives measurements a clock which only `work` moves."""
 
 import os
+import time
 
 from calm import now
 
 from pytest_spyre_perf.system.clock import CLOCK
 
-# Reading this in each call would take other Python where it is unset, and count as changed work.
+# Reading a variable takes other Python where it is unset, which counts as changed work. So a
+# workload must read its variables once, outside the call.
 _MS = float(os.environ.get("MS", 2))
 now |= {"wall": 0, "cpu": 0}
 
@@ -25,4 +27,7 @@ def _wall_ns():
 
 
 CLOCK.wall_ns = _wall_ns
+# A price must see the virtual time too. By the real clock a call of `work` takes a few
+# microseconds, so any change in it would be priced by this machine's noise.
+CLOCK.op_ns = lambda: time.perf_counter_ns() + now["wall"]
 CLOCK.process_ns = CLOCK.thread_ns = lambda: now["cpu"]

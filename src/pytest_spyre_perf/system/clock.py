@@ -12,6 +12,8 @@ class Clock:
     wall_ns: Callable[[], int] = time.perf_counter_ns
     process_ns: Callable[[], int] = time.process_time_ns
     thread_ns: Callable[[], int] = time.thread_time_ns
+    op_ns: Callable[[], int] = time.perf_counter_ns
+    """`op_ns` times single ops and lines, from which a change in the work is priced."""
     epoch_s: Callable[[], float] = time.time
     sleep: Callable[[float], None] = time.sleep
 
@@ -22,4 +24,4 @@ class Clock:
 
 CLOCK = Clock()
 REAL_NS = time.perf_counter_ns
-"""Tests never replace this clock, which times single ops and the waits for other processes."""
+"""Tests never replace this clock, which sets deadlines, such as those for other processes."""

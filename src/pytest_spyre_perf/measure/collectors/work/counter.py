@@ -12,7 +12,7 @@ from ....devices import Device
 from ....model import Op, Work
 from ....rules.metrics import MIB
 from ....stats.work import merged
-from ....system.clock import REAL_NS
+from ....system.clock import CLOCK
 from ....torch_private import dispatch, dynamo
 from ....torch_private.compiled_graphs import Graph
 from ...host.load import other_threads
@@ -146,9 +146,9 @@ class WorkCounter:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             if handler:
                 stack.enter_context(self._watch(handler))
-            start = REAL_NS()
+            start = CLOCK.op_ns()
             fn(*args, **kwargs)
-            return start, REAL_NS()
+            return start, CLOCK.op_ns()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import torch
 
 from ....model import Op, StepKind
 from ....stats.work import digest
-from ....system.clock import REAL_NS
+from ....system.clock import CLOCK
 from ....torch_private import dispatch
 from . import costs
 from .lines import NOWHERE, Line, UserFiles
@@ -215,15 +215,15 @@ class OpTimer:
     def _timed(self, run: Runner) -> tuple[list[Any], Sequence[int]]:
         sequence: list[Any] = []
         stamps, after_each = array("q"), self._after_each
-        stamp, note = stamps.append, sequence.append
+        stamp, note, now_ns = stamps.append, sequence.append, CLOCK.op_ns
 
         def handler(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             note(op)
-            stamp(REAL_NS())
+            stamp(now_ns())
             result = op(*args, **kwargs)
             if after_each:
                 after_each()
-            stamp(REAL_NS())
+            stamp(now_ns())
             return result
 
         start, end = run(handler)
@@ -238,10 +238,10 @@ class OpTimer:
                 return loop()
 
         def loop() -> tuple[int, int]:
-            start = REAL_NS()
+            start = CLOCK.op_ns()
             for _ in range(count):
                 x.add(x)
-            return start, REAL_NS()
+            return start, CLOCK.op_ns()
 
         times = np.diff(self._timed(run)[1]) / 1e6
         plain_ms = min(end - start for start, end in (loop(), loop())) / count / 1e6

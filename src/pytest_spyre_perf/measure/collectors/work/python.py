@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 from ....model import Op
-from ....system.clock import REAL_NS
+from ....system.clock import CLOCK
 from ....torch_private.dynamo import is_compiler_runtime, keep_from_dynamo
 from .lines import NOWHERE, Line, UserFiles
 
@@ -26,7 +26,7 @@ def count_python(
     """
     steps: Counter[Line] = Counter()
     spent_ns: Counter[Line] = Counter()
-    calls, since = 0, REAL_NS()
+    calls, since = 0, CLOCK.op_ns()
     line = next(files.stack(inspect.currentframe()), NOWHERE)
     # Each line that waits for a call to return is here, with the total of steps at that call.
     outer: list[tuple[Line, int]] = []
@@ -50,7 +50,7 @@ def count_python(
 
     def on_line(frame: FrameType, event: str, _: object) -> Any:
         nonlocal line, since, total
-        spent_ns[line] = spent_ns.get(line, 0) + REAL_NS() - since
+        spent_ns[line] = spent_ns.get(line, 0) + CLOCK.op_ns() - since
         if event == "line":
             line = (frame.f_code.co_filename, frame.f_lineno or 0)
             steps[line], total = steps.get(line, 0) + 1, total + 1
@@ -61,7 +61,7 @@ def count_python(
             waiting[line] -= 1
             if not waiting[line]:  # In a recursion the outermost call holds the others.
                 beneath[line] = beneath.get(line, 0) + total - total_before
-        since = REAL_NS()
+        since = CLOCK.op_ns()
         return on_line
 
     keep_from_dynamo(on_call, on_line)
@@ -71,7 +71,7 @@ def count_python(
         fn(*args, **kwargs)
     finally:
         sys.settrace(before)
-    spent_ns[line] += REAL_NS() - since
+    spent_ns[line] += CLOCK.op_ns() - since
     rows = tuple(
         Op(
             "python",
