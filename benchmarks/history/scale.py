@@ -16,9 +16,6 @@ from tests.support import browser, peer_files
 from ..harness import Project, command
 
 SERIES = 1000
-OBSERVER = """<iframe src="index.html" width=1200 height=900></iframe><output></output><script>
-onload = () => document.querySelector("output").textContent =
-  frames[0].document.querySelectorAll(".scatterlayer .point").length</script>"""
 
 
 def table(path: Path, commits: range) -> None:
@@ -56,8 +53,9 @@ def main(folder: Path) -> None:
         )
     )
     start = time.perf_counter()
-    drawn = browser.observe(folder, OBSERVER)
-    rows.append((f"start Chromium and draw {drawn} points", time.perf_counter() - start, None))
+    with browser.launched() as chromium, browser.opened(chromium, folder / "index.html") as page:
+        assert browser.charts(page)
+        rows.append(("start Chromium and draw a chart", time.perf_counter() - start, None))
     for make in (peer_files.pytest_benchmark, peer_files.google):
         for count in (10_000, 100_000):
             (folder / "peer.json").write_text(json.dumps(make(count=count)))

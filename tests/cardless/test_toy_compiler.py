@@ -58,6 +58,7 @@ def test_a_worse_plan_is_red_in_spyre_s_words_and_a_new_price_alone_is_not(repos
     assert red.only["causes"][0]["code"] == "return x.exp()"
     for words in ("output LX -> HBM", "split (32) -> (8)", "+ restickify"):
         assert words in plan_diff(repository)
+    assert plan_diff(repository).count("return x.exp()") == 1
 
     reprice(repository)
     green = run(repository)

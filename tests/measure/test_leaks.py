@@ -1,5 +1,8 @@
 """Leaks and the peak of memory, gated as a user does."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 SUITE = """
@@ -57,8 +60,16 @@ SUITE = """
 def brief_horizon(project):
     """Growth has lasted long enough here after a hundred calls."""
     project.write(
-        "from pytest_spyre_perf.measure.instruments import leak\n"
-        "leak._LASTS_CALLS, leak._LASTS_NS = 100, float('inf')",
+        """
+        from dataclasses import replace
+        from pytest_spyre_perf.plugin.startup import STARTUP
+        from pytest_spyre_perf.rules.thresholds import Thresholds
+
+        def pytest_configure(config):
+            brief = Thresholds(leak_lasts_calls=100, leak_lasts_s=float("inf"))
+            startup = config.stash[STARTUP]
+            startup.settings = replace(startup.settings, thresholds=brief)
+        """,
         "conftest.py",
     )
     return project
@@ -80,6 +91,9 @@ def test_only_growth_that_lasts_is_red_and_has_its_line(brief_horizon):
         "test_it[small_objects]": "if LEAK: KEPT.append(tuple(float(i) for i in range(40)))",
     }
     assert red.value("test_it[every_tenth]", "leak") == pytest.approx(1 / 640, rel=0.2)
+    files = re.findall(r" file: +(\S+)", red.text)
+    assert {Path(file).name for file in files} == {"leak.txt"}
+    assert any("KEPT.append(bytes(1024))" in Path(file).read_text() for file in files)
 
 
 def test_a_recorded_leak_passes_and_a_limit_needs_no_baseline(brief_horizon):

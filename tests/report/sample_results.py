@@ -27,7 +27,7 @@ PLAN_DIFF = """--- baseline, 1f
 @@ model.py:38   scores = q @ k.mT @@ ~ batchmatmul   output LX -> HBM
 - 1 x batchmatmul   float16[8,256,256]   output LX   1.00 MB
 + 1 x batchmatmul   float16[8,256,256]   output HBM   2.00 MB
-@@ model.py:38   scores = q @ k.mT @@ + restickify   HBM -> HBM
+@@ the same line @@ + restickify   HBM -> HBM
 + 1 x restickify   float16[8,256,64]   0.500 MB
 """
 

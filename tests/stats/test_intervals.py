@@ -31,7 +31,7 @@ def autocorrelated(rng):
 
 def processes(rng, noise, count, spread, change=0.0):
     offsets = (1 + change) * np.exp(rng.normal(0, spread, count))
-    found = [summarise((noise(rng) * offset).tolist()) for offset in offsets]
+    found = [summarise((noise(rng) * offset).tolist(), DEFAULTS) for offset in offsets]
     return [Observation(one.value, one.error) for one in found]
 
 
@@ -42,7 +42,7 @@ def test_intervals_cover_at_about_their_stated_rate(noise, spread, after):
     covered = 0
     for _ in range(TRIALS):
         old, new = processes(rng, noise, 5, spread), processes(rng, noise, after, spread, 0.2)
-        estimate = between(old, new, HOST_FLOOR)
+        estimate = between(old, new, HOST_FLOOR, DEFAULTS)
         covered += estimate.low <= 0.2 <= estimate.high
     sampling_error = 3 * (CONFIDENCE * (1 - CONFIDENCE) / TRIALS) ** 0.5
     assert covered / TRIALS >= CONFIDENCE - sampling_error - 0.01
@@ -54,32 +54,32 @@ def test_the_rule_spares_unchanged_code_and_catches_twenty_percent(change, least
     red = 0
     for _ in range(TRIALS):
         old, new = processes(rng, skewed, 5, 0.03), processes(rng, skewed, 3, 0.03, change)
-        red += verdict.decide(between(old, new, HOST_FLOOR), 0.1) == "regressed"
+        red += verdict.decide(between(old, new, HOST_FLOOR, DEFAULTS), 0.1) == "regressed"
     assert least <= red / TRIALS <= most
 
 
 def test_the_detectable_slowdown_is_caught_about_nine_times_in_ten():
     rng = np.random.default_rng(2)
     alike = [Observation(1.0)]
-    change = verdict.detectable(between(alike * 5, alike * 3, HOST_FLOOR), 0.1)
+    change = verdict.detectable(between(alike * 5, alike * 3, HOST_FLOOR, DEFAULTS), 0.1)
     caught = 0
     for _ in range(TRIALS):
         old, new = processes(rng, skewed, 5, 0.02), processes(rng, skewed, 3, 0.02, change)
-        caught += verdict.decide(between(old, new, HOST_FLOOR), 0.1) == "regressed"
+        caught += verdict.decide(between(old, new, HOST_FLOOR, DEFAULTS), 0.1) == "regressed"
     assert 0.85 <= caught / TRIALS < 1
 
 
 def test_ok_needs_an_interval_that_rules_out_twice_the_tolerance():
     now = [Observation(1.0)] * 3
     for values, expected in (([1] * 5, "ok"), ([0.7, 0.85, 1, 1.15, 1.4], "inconclusive")):
-        estimate = between([Observation(value) for value in values], now, HOST_FLOOR)
+        estimate = between([Observation(value) for value in values], now, HOST_FLOOR, DEFAULTS)
         assert verdict.decide(estimate, 0.1) == expected
 
 
 def test_a_process_known_to_be_rough_does_not_widen_the_interval():
     steady, now = [Observation(1.0, 0.01)] * 2, [Observation(1.15)] * 3
     rough = [Observation(0.9, 0.1), Observation(1.06, 0.1), Observation(1.12, 0.1)]
-    assert verdict.decide(between(steady + rough, now, HOST_FLOOR), 0.1) == "regressed"
+    assert verdict.decide(between(steady + rough, now, HOST_FLOOR, DEFAULTS), 0.1) == "regressed"
 
 
 def test_paired_intervals_cover():
@@ -96,7 +96,9 @@ def test_paired_intervals_cover():
 @given(times, times, st.floats(1e-2, 1e2))
 def test_an_estimate_lies_in_its_interval_and_has_no_unit(before, after, scale):
     one, scaled = (
-        between(*([Observation(t * k) for t in side] for side in (before, after)), HOST_FLOOR)
+        between(
+            *([Observation(t * k) for t in side] for side in (before, after)), HOST_FLOOR, DEFAULTS
+        )
         for k in (1, scale)
     )
     assert -1 <= one.low <= one.change <= one.high
@@ -107,17 +109,17 @@ def test_an_estimate_lies_in_its_interval_and_has_no_unit(before, after, scale):
 @given(times)
 def test_the_same_processes_are_never_a_change(values):
     side = [Observation(value) for value in values]
-    assert verdict.decide(between(side, side, HOST_FLOOR), 0.02) in ("ok", "inconclusive")
+    assert verdict.decide(between(side, side, HOST_FLOOR, DEFAULTS), 0.02) in ("ok", "inconclusive")
 
 
 def test_a_cost_paid_on_every_tenth_call_moves_the_centre():
-    assert summarise(([1.0] * 9 + [11.0]) * 30).value == pytest.approx(2)
+    assert summarise(([1.0] * 9 + [11.0]) * 30, DEFAULTS).value == pytest.approx(2)
 
 
 def test_a_trend_is_a_drift_and_a_step_or_noise_is_not():
     rng = np.random.default_rng(4)
-    assert drift(np.linspace(1, 2, 100).tolist()) > 0.5
-    assert drift([1.0] * 50 + [2.0] * 50) == 0
-    assert not any(drift(skewed(rng).tolist()) for _ in range(100))
-    assert not settled(np.linspace(3, 1, 30).tolist())
-    assert settled([3.0] * 10 + [1.0] * 20)
+    assert drift(np.linspace(1, 2, 100).tolist(), DEFAULTS.drift) > 0.5
+    assert drift([1.0] * 50 + [2.0] * 50, DEFAULTS.drift) == 0
+    assert not any(drift(skewed(rng).tolist(), DEFAULTS.drift) for _ in range(100))
+    assert not settled(np.linspace(3, 1, 30).tolist(), DEFAULTS)
+    assert settled([3.0] * 10 + [1.0] * 20, DEFAULTS)

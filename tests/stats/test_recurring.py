@@ -23,7 +23,7 @@ def centre(windows):
 def test_any_period_and_length_counts_in_full_whatever_the_phase(period, share, phase):
     times = [1 + share * period * ((i + phase) % period == 0) for i in range(160)]
     assert centre(windows(times)) == approx(1 + share, rel=0.03)
-    assert per_call(times) == approx(1 + share, rel=0.03)
+    assert per_call(times, DEFAULTS) == approx(1 + share, rel=0.03)
 
 
 def test_a_cost_that_comes_at_random_counts_too():

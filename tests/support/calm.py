@@ -20,4 +20,4 @@ def pytest_collection_finish(session):
         timer.Probes.__init__ = timer.Timer.make_room = lambda _: None
         timer.Probes.run = lambda _, parallel: {"canary": now["canary"]}
         if not session.config.pluginmanager.hasplugin("virtual_time"):  # Real timings can drift.
-            sys.modules["pytest_spyre_perf.measure.sampling"].drift = lambda *_, **__: 0.0
+            sys.modules["pytest_spyre_perf.measure.sampling"].drift = lambda *_: 0.0

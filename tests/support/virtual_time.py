@@ -1,7 +1,7 @@
 """A pytest plugin that gives measurements a clock which only `work` moves."""
 
+import itertools
 import os
-import time
 
 from calm import now
 
@@ -27,7 +27,8 @@ def _wall_ns():
 
 
 CLOCK.wall_ns = _wall_ns
-# A price must see the virtual time too. By the real clock a call of `work` takes a few
-# microseconds, so any change in it would be priced by this machine's noise.
-CLOCK.op_ns = lambda: time.perf_counter_ns() + now["wall"]
+# By the real clock a call of `work` takes microseconds, so this machine's noise would decide the
+# price of any change in it. Here each reading takes a microsecond, so that every op has a time.
+_ticks = itertools.count(step=1000)
+CLOCK.op_ns = lambda: now["wall"] + next(_ticks)
 CLOCK.process_ns = CLOCK.thread_ns = lambda: now["cpu"]

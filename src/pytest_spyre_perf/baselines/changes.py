@@ -8,6 +8,7 @@ from ..rules.metrics import COMPILE_CALLS, CPU, WALL, definition
 from ..system import git
 from ..system.paths import repository_root
 from ..text.errors import InputError
+from ..text.labels import labelled
 from ..text.quantities import format_change, format_value
 from .figures import PREDICTED_DEVICE, headline
 from .store import FOLDER, Store, decode
@@ -100,7 +101,7 @@ def reviewed_since(root: Path) -> str | None:
 
 def label(baseline: Baseline) -> str:
     """Give the test's id, and the measurement's name where it has one."""
-    return baseline.test + (f" ({baseline.name})" if baseline.name else "")
+    return labelled(baseline.test, baseline.name)
 
 
 def _readable(data: bytes | None, path: Path) -> Baseline | None:

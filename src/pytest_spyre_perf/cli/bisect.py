@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..system.paths import lack_of_space
 from ..text.errors import InputError
+from ..text.labels import labelled
 from ..text.quantities import printable, variable_is_on
 from .history import add_tolerance, tolerance_of
 from .trace import as_json
@@ -98,8 +99,7 @@ def _sections(found: "Bisected") -> Iterator[str]:
         title = "culprit:" if count == 1 else several
         yield "\n  ".join([title, *lines]) + f"\n\n{text.failure(each.result)}"
     for one in found.undecided:
-        name = f" ({one.name})" if one.name else ""
-        yield printable(f"cannot tell for {one.test}{name}: {one.reason}")
+        yield printable(f"cannot tell for {labelled(one.test, one.name)}: {one.reason}")
     if found.skipped:
         yield "\n".join(printable(f"skipped {short(c)}: {why}") for c, why in found.skipped.items())
     if not (found.culprits or found.undecided):

@@ -91,6 +91,8 @@ def _between_results(args: argparse.Namespace, tolerance: float) -> int | None:
     compared = [result for result in found if result.verdict not in ("not-compared", "error")]
     errors = [result for result in found if result.verdict == "error"]
     if not (compared or errors):
+        if shared := next((result for result in found if result.metrics), None):
+            raise InputError(printable(f"not-compared: {text.label(shared)}: {shared.reason}"))
         raise InputError(f"not-compared: the files share no measurement{_why_apart(old, new)}")
     failures = [result for result in found if result.failed]
     if args.json:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..system import git
 from ..text.errors import InputError
+from ..text.labels import labelled
 from ..text.quantities import format_value, parse_tolerance, printable
 from .trace import as_json
 
@@ -124,10 +125,10 @@ def _accept(args: argparse.Namespace) -> int:
     ending = ":" if covered else "; it shows no slowdown yet, and one that shows later is covered"
     print(printable(f"accepted {short(commit)}{ending}"))
     for each in covered:
-        name, key = f" ({each.name})" if each.name else "", f" on {each.key}" if each.key else ""
+        key = f" on {each.key}" if each.key else ""
         values = " -> ".join(format_value(value, each.unit) for value in (each.before, each.after))
         what = f"{each.metric} {values}, the {each.kind} at {short(each.commit)}"
-        print(printable(f"  {each.test}{name}{key}: {what}"))
+        print(printable(f"  {labelled(each.test, each.name)}{key}: {what}"))
     return 0
 
 

@@ -93,7 +93,9 @@ def _add_imported(evidence: Evidence, budget: Budget, found: Assessment) -> None
             continue
         if name in now and name in old:
             before, after = (Observation(side[name].value, side[name].error) for side in (old, now))
-            metric = compare_figures(name, known.unit, before, after, tolerance)
+            metric = compare_figures(
+                name, known.unit, before, after, tolerance, evidence.thresholds
+            )
             found.metrics[name] = metric
             found.add(metric.verdict, describe_change(name, metric))
         elif name in now:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..baselines.figures import value_of
-from ..model import Baseline, Process, Profile, Run, Work
+from ..model import Baseline, Op, Process, Profile, Run, Work
 from ..rules.metrics import DEVICE, definition
 from ..rules.thresholds import DEFAULTS, Thresholds
 from .summary import best_profile, summarised
@@ -53,6 +53,11 @@ class Evidence:
     def work(self) -> Work | None:
         """What the processes counted, with whatever differs between them marked as varying."""
         return self.now.work
+
+    @property
+    def leaking_lines(self) -> tuple[Op, ...]:
+        """The lines whose memory is kept, from the process that found the most of them."""
+        return max((run.leaking_lines for run in self.runs), key=len)
 
     @cached_property
     def compared_work(self) -> WorkComparison | None:

@@ -2,6 +2,7 @@
 
 from ..model import Metric, Verdict
 from ..rules.metrics import COUNTS, HOST_FLOOR, definition
+from ..rules.thresholds import Thresholds
 from ..stats.interval import Observation, between
 from ..stats.verdict import decide, detectable
 from ..text.quantities import format_change, format_growth, format_value
@@ -10,7 +11,12 @@ _NEXT_TO_NOTHING = 1e-9
 
 
 def compare_figures(
-    name: str, unit: str, before: Observation, after: Observation, tolerance: float | None
+    name: str,
+    unit: str,
+    before: Observation,
+    after: Observation,
+    tolerance: float | None,
+    thresholds: Thresholds,
 ) -> Metric:
     """A rate is judged by the time that it implies, and a count as exact."""
     known = definition(name, unit)
@@ -26,9 +32,9 @@ def compare_figures(
         verdict = "regressed" if fell else "ok"
         return Metric(after.value, unit, verdict, before.value, change, tolerance=tolerance)
     floor = known.floor or HOST_FLOOR
-    shown = judged = between([before], [after], floor)
+    shown = judged = between([before], [after], floor, thresholds)
     if known.higher_is_better:
-        judged = between([after], [before], floor)
+        judged = between([after], [before], floor, thresholds)
     return Metric(
         after.value,
         unit,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..model import Cause, Metric, Profile, Record, Result, Verdict
 from ..rules.metrics import DEVICE, WALL
+from ..rules.thresholds import DEFAULTS
 from ..text.quantities import format_ms
 from ..traces.events import Between
 from ..traces.overview import no_kernels
@@ -68,7 +69,7 @@ def compare_files(old: Path, new: Path, tolerance: float, window: Between = None
 
 def _readings(path: Path, window: Between) -> list[Recording]:
     capture, divisions = read_calls(path, window)
-    return [record(capture, division) for division in divisions]
+    return [record(capture, division, DEFAULTS) for division in divisions]
 
 
 def _incomparable(before: Recording, after: Recording, old: Path, new: Path) -> str | None:
@@ -106,7 +107,7 @@ def _in_doubt(comparison: FileComparison, doubt: str) -> FileComparison:
 def _compare(before: Recording, after: Recording, tolerance: float) -> FileComparison:
     on_host = before.device == "cpu"
     name = WALL if on_host else DEVICE
-    old, new = (from_recording(side, Path()).run for side in (before, after))
+    old, new = (from_recording(side, Path(), DEFAULTS).run for side in (before, after))
     case = Case("", Budget({name: tolerance}), Evidence([new], summarised([old])))
     metric = judge(case).result.metrics[name]
     verdict = metric.verdict

@@ -10,13 +10,18 @@ from ..importers.peers import PeerBenchmark
 from ..importers.results import few_samples
 from ..model import Environment, Process, Reading, Run
 from ..rules.metrics import DEVICE, WALL
+from ..rules.thresholds import Thresholds
 from ..stats.series import exactly, summarise
 from ..traces.parts import part_series
 from ..traces.recording import Recording
 
 
 def from_recording(
-    recording: Recording, path: Path, parts: Sequence[str] = (), machine: str | None = None
+    recording: Recording,
+    path: Path,
+    thresholds: Thresholds,
+    parts: Sequence[str] = (),
+    machine: str | None = None,
 ) -> Reading:
     """Read device time per call from a trace, or host time as `wall` if it has only the CPU."""
     profile, on_cpu = recording.profile, recording.device == "cpu"
@@ -25,7 +30,7 @@ def from_recording(
     if samples and not profile.loss:
         # Where most calls launch nothing, only the mean says what a call costs.
         samples = samples if median(samples) else (fmean(samples),)
-        metrics[WALL if on_cpu else DEVICE] = summarise(samples)
+        metrics[WALL if on_cpu else DEVICE] = summarise(samples, thresholds)
     if profile.memory_mb is not None:
         metrics["memory"] = exactly(profile.memory_mb)
     hardware = {"card": recording.hardware} if recording.hardware else {}

@@ -10,6 +10,7 @@ from ..text.quantities import format_change
 from .budget import Budget
 from .evidence import Evidence
 from .findings import Assessment
+from .times import more_runs
 from .work.comparison import WorkComparison
 
 
@@ -40,7 +41,7 @@ def assess_work(
     metric = Metric(
         was * (1 + estimate.change), "ms", verdict, was, estimate.change, interval, tolerance
     )
-    found.add(verdict, _describe(metric))
+    found.add(verdict, _describe(metric, evidence))
     # Changed ops are exact, so no other process is needed to confirm them.
     found.decided |= verdict == "regressed" and compared.changes.ops_changed
     # Other processes time the ops again, and their stopwatch may vouch for the call.
@@ -66,12 +67,15 @@ def _verdict(estimate: Estimate, tolerance: float, wall: Metric | None) -> Verdi
     return "ok" if wall.interval[1] < tolerance else verdict
 
 
-def _describe(metric: Metric) -> str:
+def _describe(metric: Metric, evidence: Evidence) -> str:
     low, high = map(format_change, metric.interval or (0, 0))
     allowed = f"allowed +{(metric.tolerance or 0) * 100:g}%"
     text = f"work {format_change(metric.change or 0)} (interval {low} to {high}; {allowed})"
     if metric.verdict in ("suspect", "inconclusive"):
-        return f"{text}, but too little of the call stayed the same to price the change exactly"
+        remedy = "time it, with no --spyre-work-only"
+        if evidence.now.environment.timed:
+            remedy = more_runs(evidence)
+        return f"{text}, but too little of the call stayed the same to be sure; {remedy}"
     return text
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from ..baselines.legacy import comparable_part, outdated
 from ..model import VERDICTS, Metric, Result, Results
 from ..rules.metrics import METRICS, TIMES, TOKEN_TIMES, WALL, definition
+from ..rules.thresholds import DEFAULTS
 from ..stats.interval import Observation
 from .budget import merge
 from .evidence import Evidence
@@ -59,7 +60,8 @@ def _by_figures(old: Result, new: Result, blank: Result, tolerance: float) -> Re
             gated = name not in METRICS or name in TIMES
             gated |= name in (*TOKEN_TIMES, "throughput", "speedup")
             sides = _observed(was), _observed(now)
-            metrics[name] = compare_figures(name, now.unit, *sides, tolerance if gated else None)
+            allowed = tolerance if gated else None
+            metrics[name] = compare_figures(name, now.unit, *sides, allowed, DEFAULTS)
     if not (gated_metrics := {n: m for n, m in metrics.items() if m.tolerance is not None}):
         return replace(blank, reason="the files share no time or rate of it", metrics=metrics)
     verdict = worst([metric.verdict for metric in gated_metrics.values()])

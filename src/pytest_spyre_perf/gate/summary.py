@@ -50,6 +50,7 @@ def as_runs(side: Baseline) -> list[Run]:
             work=side.work,
             fallbacks=side.fallbacks,
             compile_cost=side.compile_cost,
+            captured=side.captured,
         )
         for timings in side.processes
     ]

@@ -64,6 +64,11 @@ def assess_time(name: str, evidence: Evidence, budget: Budget, found: Assessment
     return metric
 
 
+def more_runs(evidence: Evidence) -> str:
+    """Return the remedy for a doubt that more processes could settle."""
+    return f"run again with --spyre-runs={max(6, 2 * len(evidence.runs))}"
+
+
 def _wall_has_said(name: str, verdict: Verdict, found: Assessment) -> bool:
     """CPU time usually moves with wall time, and the two then share one finding."""
     return name == CPU and WALL in found.metrics and found.metrics[WALL].verdict == verdict
@@ -177,7 +182,7 @@ def _describe(name: str, metric: Metric, change: Estimate, evidence: Evidence) -
     text = describe_change(evidence.word(name), metric)
     if metric.verdict not in ("suspect", "inconclusive"):
         return text
-    more = f"run again with --spyre-runs={max(6, 2 * len(evidence.runs))}"
+    more = more_runs(evidence)
     if change.change <= (metric.tolerance or 0):
         text += f", but the noise could hide a slowdown of {2 * (metric.tolerance or 0):+.0%}"
         if change.hidden > change.error and evidence.stored:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..importers.peers import METADATA
 from ..rules.metrics import definition
 from ..stats.windows import Floats
+from ..text.labels import labelled
 from ..text.patterns import selects
 from ..text.quantities import base_unit
 from . import ancestry
@@ -46,7 +47,7 @@ class Identity(NamedTuple):
     @property
     def label(self) -> str:
         """The test, and the measurement's name where it has one."""
-        return self.test if self.name is None else f"{self.test} ({self.name})"
+        return labelled(self.test, self.name)
 
     @property
     def higher_is_better(self) -> bool:

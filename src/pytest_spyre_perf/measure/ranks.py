@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..model import Run
 from ..rules.metrics import WALL
+from ..rules.thresholds import Thresholds
 from ..stats.steady import settled
 from ..text.errors import InputError
 from ..text.quantities import format_ms
@@ -53,7 +54,9 @@ class Ranks:
         """Return the largest `value` that any rank gave."""
         return max(map(float, self._gather(repr(float(value)).encode())))
 
-    def warm_up(self, timer: Timer, watch: CompileWatch, calls: int | None) -> list[float]:
+    def warm_up(
+        self, timer: Timer, watch: CompileWatch, calls: int | None, thresholds: Thresholds
+    ) -> list[float]:
         """Make equally many calls on every rank, until no rank compiles or gets faster."""
         curve: list[float] = []
         length = 1 if calls is None else calls
@@ -63,7 +66,8 @@ class Ranks:
             if calls is not None:
                 break
             call_ms = self.most(statistics.median(times))
-            if not self.most(bool(watch.poll()) or not (settled(times) or call_ms > SLOW_CALL_MS)):
+            is_steady = settled(times, thresholds) or call_ms > SLOW_CALL_MS
+            if not self.most(bool(watch.poll()) or not is_steady):
                 break
             length = max(3, min(300, int(150 / max(call_ms, 1e-3))))
         return curve

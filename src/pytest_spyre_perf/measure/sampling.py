@@ -82,7 +82,7 @@ class Sampler:
         while len(self.recompiles) < _MOST_RECOMPILES:
             count += self._take(math.inf)
             spent_s, calls = CLOCK.seconds() - start, count * self._timer.batch
-            self._progress(f"sampling: {count} so far")
+            self._progress(self._status(count, look_s - spent_s))
             capped = cap_s is not None and spent_s >= cap_s and bool(self.windows)
             few = count < self._thresholds.least_samples or any(
                 calls < wanted and spent_s < worth_s
@@ -90,7 +90,7 @@ class Sampler:
             )
             if capped or (spent_s >= look_s and not few and self.windows):
                 look_s = spent_s + seconds / 2
-                self.drift = drift(self._usual())
+                self.drift = self._drift()
                 # A few slow calls can line up by chance, so a drift gets twice as many to end.
                 patient = (
                     spent_s < self._thresholds.patience_s
@@ -121,7 +121,7 @@ class Sampler:
         """Make this many calls, whatever happens: other ranks are making as many."""
         for _ in range(calls):
             self._take(1)
-        self.drift = drift(self._usual())
+        self.drift = self._drift()
 
     def in_turns(self, turns: TurnTaking) -> None:
         """Sample in short turns, for as many as are granted."""
@@ -134,7 +134,7 @@ class Sampler:
                 self._scheduler.spread(cpu)
             self.turn()
             granted, cpu = turns.wait(self._scheduler.cpu())
-        self.drift = drift(self._usual()) if self.turns else 0.0
+        self.drift = self._drift() if self.turns else 0.0
 
     def turn(self) -> None:
         """Sample for one turn, which lasts longer if the process has to wait for a CPU."""
@@ -168,6 +168,12 @@ class Sampler:
         probing_ns = max(self._timer.probing_ns, 1e6)
         return self._timer.own_load_ns > self._thresholds.own_load * probing_ns
 
+    def _status(self, count: int, left_s: float) -> str:
+        least = self._thresholds.least_samples
+        if count < least:
+            return f"sampling: {count} of at least {least} samples"
+        return f"sampling: {count} samples, and about {max(1, left_s):.0f} s more"
+
     def _take(self, most_samples: float, turn: int | None = None) -> int:
         """Take one window, and return how many of its samples count."""
         self._load = self._load or Load()
@@ -178,15 +184,15 @@ class Sampler:
         self._since_move += 1
         return len(window.samples_ms[WALL]) if self.recompiles_recur or not compiled else 0
 
-    def _usual(self) -> list[float]:
+    def _drift(self) -> float:
         if not self.windows:
-            return []
-        samples, windows = self.samples(), self.windows
+            return 0.0
+        samples, windows, thresholds = self.samples(), self.windows, self._thresholds
         # A machine that is slowing down must not be taken for a workload that is.
         probes = np.array([np.mean(np.log([*w.probes_ms.values()] or [1])) for w in windows])
-        drifting = drift(np.exp(probes[samples.window]).tolist(), least=0.03)
-        usual: list[float] = samples.usual.tolist()
-        return [] if drifting * drift(usual) > 0 else usual
+        of_machine = drift(np.exp(probes[samples.window]).tolist(), thresholds.machine_drift)
+        of_calls = drift(samples.usual.tolist(), thresholds.drift)
+        return 0.0 if of_machine * of_calls > 0 else of_calls
 
     def _waits(self, spent_s: float, long_call_ms: float) -> bool:
         """Say whether a long call or a recompile could still turn out to recur and to matter."""

@@ -77,10 +77,14 @@ class Subject:
             if not bench.timed:
                 self.warmup_ms = until_compiled(self.timer, bench.watch, calls)
             elif bench.ranks:
-                self.warmup_ms = bench.ranks.warm_up(self.timer, bench.watch, calls)
+                self.warmup_ms = bench.ranks.warm_up(
+                    self.timer, bench.watch, calls, bench.thresholds
+                )
             else:
                 cap_s = self.request.max_time_s or bench.max_time_s
-                self.warmup_ms = warm_up(self.timer, bench.watch, calls, cap_s, bench.progress)
+                self.warmup_ms = warm_up(
+                    self.timer, bench.watch, calls, cap_s, bench.progress, bench.thresholds
+                )
         self.scheduler.refresh()
         self.workload.tokens.gaps_ms.clear()
         self.op_compile_s = bench.watch.take_op_seconds()

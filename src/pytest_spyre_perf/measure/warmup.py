@@ -1,18 +1,18 @@
 """This module calls a workload until nothing compiles and its timings have settled."""
 
+import math
 import statistics
 from collections.abc import Callable
 from itertools import pairwise
 
 from ..rules.metrics import WALL
+from ..rules.thresholds import Thresholds
 from ..stats.steady import settled
 from ..system.clock import CLOCK
 from ..text.quantities import format_ms
 from .collectors.compile import CompileWatch
 from .timer import Timer
 
-_LEAST_S = 0.08
-_CAP_S = 2.0
 _MOST_COMPILING_CALLS = 64
 SLOW_CALL_MS = 1000.0
 """Caches and clocks settle well within a call this long, so one clean call is enough."""
@@ -24,6 +24,7 @@ def warm_up(
     calls: int | None,
     max_time_s: float | None,
     progress: Callable[[str], None],
+    thresholds: Thresholds,
 ) -> list[float]:
     """Warm up, and return the time of each call or batch. `calls` fixes how many are made.
 
@@ -32,7 +33,7 @@ def warm_up(
     curve: list[float] = []
     clean: list[float] = []
     threaded: list[bool] = []
-    compiling = 0
+    compiling, cap_s = 0, min(thresholds.longest_warm_up_s, max_time_s or math.inf)
     watch.poll()
     since = CLOCK.seconds()
     while calls is None or len(curve) < calls:
@@ -55,9 +56,9 @@ def warm_up(
             continue
         timer.calibrate(min(clean[-8:]))
         spent_s = CLOCK.seconds() - since
-        if min(clean) > SLOW_CALL_MS or spent_s > min(_CAP_S, max_time_s or _CAP_S):
+        if min(clean) > SLOW_CALL_MS or spent_s > cap_s:
             break
-        if spent_s > _LEAST_S and settled(clean):
+        if spent_s > thresholds.least_warm_up_s and settled(clean, thresholds):
             break
     if clean:
         timer.calibrate(statistics.median(clean[-8:]))

@@ -18,7 +18,7 @@ from ..system.files import write_atomically
 from ..text.errors import InputError
 from ..text.privacy import without_credentials, without_folders
 from ..traces.read.repair import repaired
-from .tables import op_table, plan_diff, plan_table, stage_table, work_table
+from .tables import leak_table, op_table, plan_diff, plan_table, stage_table, work_table
 from .text import GENERATED_CODE
 
 if TYPE_CHECKING:
@@ -95,6 +95,8 @@ def _contents(
         yield "plan.txt", plan_table(evidence.work).encode()
     elif evidence.work and evidence.work.ops:
         yield "work.txt", work_table(evidence.work).encode()
+    if evidence.leaking_lines:
+        yield "leak.txt", leak_table(evidence.leaking_lines).encode()
     compiled, metric = [run.compilation for run in evidence.runs], result.metrics.get("compile")
     if metric and (metric.verdict in SLOW or any(each and each.passes_s for each in compiled)):
         before = evidence.baseline.compilation if evidence.baseline else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model import Result
 from ..rules.metrics import COMPILE_CALLS, DEVICE, WORK
+from ..text.labels import labelled
 from ..text.quantities import format_change, format_value
 from . import notes
 
@@ -66,5 +67,4 @@ def _totals(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _name(result: Result) -> str:
-    test = result.test.partition("::")[2] or result.test
-    return test if result.name is None else f"{test} ({result.name})"
+    return labelled(result.test.partition("::")[2] or result.test, result.name)

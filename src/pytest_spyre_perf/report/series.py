@@ -10,6 +10,7 @@ from tabulate import tabulate
 from ..history.ancestry import short
 from ..history.changes import Analysis, Change
 from ..history.series import RECENT, History, sparkline
+from ..text.labels import labelled
 from ..text.quantities import format_change, format_value, printable
 
 
@@ -105,7 +106,7 @@ def _group(changes: Sequence[Change], subject: str, store: str) -> Iterator[str]
     yield printable(f"{short(first.commit)} {subject}".strip()) + moved
     rows = [
         (
-            change.test + (f" ({change.name})" if change.name else ""),
+            labelled(change.test, change.name),
             change.metric,
             " -> ".join(format_value(v, change.unit) for v in (change.before, change.after)),
             describe(change) + (f" until {short(change.until)}" if change.kind == "drift" else ""),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..model import Result
 from ..rules.metrics import WALL
+from ..text.labels import labelled
 from ..text.quantities import format_change
 
 _LEAST_CASES = 2
@@ -82,7 +83,7 @@ def remarks(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _function(result: Result) -> str:
-    return result.test.partition("[")[0] + (f" ({result.name})" if result.name else "")
+    return labelled(result.test.partition("[")[0], result.name)
 
 
 def _shown(value: float | str) -> str:

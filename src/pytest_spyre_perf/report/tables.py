@@ -1,5 +1,8 @@
 """The text files that are attached to a result: its ops, its work, its plan and its compile."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from tabulate import tabulate
 
 from ..gate.explain.steps import describe
@@ -31,6 +34,13 @@ def work_table(work: Work) -> str:
         rows.append((source, op.name, op.calls, op.flops, op.traffic, op.inputs, code))
     headers = ("line", "op", "calls", "FLOPs", "bytes", "inputs", "code")
     return f"The work of one call.\n\n{tabulate(rows, headers, floatfmt='.0f')}\n"
+
+
+def leak_table(lines: Sequence[Op]) -> str:
+    """List each line whose memory is never freed, largest first."""
+    rows = [(format_value(op.allocated / MIB, "MB"), *_where(op)) for op in lines]
+    table = tabulate(rows, ("kept", "line", "code"), disable_numparse=True)
+    return f"The memory that each call keeps, by the line that allocated it.\n\n{table}\n"
 
 
 def stage_table(now: Compilation, before: Compilation | None) -> str:
@@ -66,11 +76,15 @@ def plan_diff(compared: WorkComparison) -> str:
         side.plan.digest if side.plan else "no plan" for side in (compared.before, compared.after)
     )
     lines = [f"--- baseline, {old}", f"+++ now, {new}"]
-    changes = compared.step_changes
+    changes, by_place = compared.step_changes, defaultdict(list)
     for change in sorted(changes, key=lambda each: (-each.growth("ms"), -each.growth("traffic"))):
-        place = "   ".join(_where(change.line))
-        lines.append(f"@@ {place} @@ {change.name}   {describe(change)}")
-        lines += [f"- {_step(op)}" for op in change.went] + [f"+ {_step(op)}" for op in change.came]
+        by_place["   ".join(_where(change.line))].append(change)
+    for place, own in by_place.items():
+        for change in own:
+            heading = place if change is own[0] else "the same line"
+            lines.append(f"@@ {heading} @@ {change.name}   {describe(change)}")
+            lines += [f"- {_step(op)}" for op in change.went]
+            lines += [f"+ {_step(op)}" for op in change.came]
     if compared.after.plan and compared.after.plan.spyre:
         lines.insert(2, PREDICTION)
     if not changes:

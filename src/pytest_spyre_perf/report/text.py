@@ -7,7 +7,18 @@ from collections.abc import Collection, Iterator, Sequence
 from tabulate import tabulate
 
 from ..model import SLOW, VERDICTS, Metric, Result, Results
-from ..rules.metrics import COMPILE_CALLS, CPU, DEVICE, METRICS, TIMES, TOKEN_TIMES, WALL, WORK
+from ..rules.metrics import (
+    COMPILE_CALLS,
+    CPU,
+    DEVICE,
+    LEAK,
+    METRICS,
+    TIMES,
+    TOKEN_TIMES,
+    WALL,
+    WORK,
+)
+from ..text.labels import labelled
 from ..text.quantities import format_change, format_count, format_ms, plural, printable
 from . import causes, metrics, notes, sweeps
 from .plan_overview import plan_overview
@@ -23,12 +34,13 @@ _MOST_REMARKS = 5
 _MOST_BASELINES = 20
 _NOTICEABLE = 0.01
 """A size or an amount of FLOPs that moved by less than this is left out of a failure."""
+_FILE_TO_OPEN = {"compile": "compile.txt", LEAK: "leak.txt"}
 _RESTATED_BY = {"allocated": "traffic", "traffic": "plan_bytes"}
 
 
 def label(result: Result) -> str:
     """Return the test's id, and the measurement's name where it has one."""
-    return result.test if result.name is None else f"{result.test} ({result.name})"
+    return labelled(result.test, result.name)
 
 
 def worst_first(results: Sequence[Result]) -> list[Result]:
@@ -165,7 +177,7 @@ def files(result: Result) -> list[tuple[str, str]]:
         else:
             found.append(("plan" if name.startswith("plan.") else "file", path))
     lead = metrics.leading(result)
-    best = "compile.txt" if lead and lead[0] == "compile" else "plan.diff"
+    best = _FILE_TO_OPEN.get(lead[0] if lead else "", "plan.diff")
     return sorted(dict.fromkeys(found), key=lambda f: (not f[1].endswith(best), f[0] == "code"))
 
 

@@ -33,6 +33,18 @@ class Thresholds:
     pair_floor: float = 0.015
     """Processes that took turns still differ by this much, because their memory layouts do."""
 
+    # Warm-up and drift.
+    least_warm_up_s: float = 0.08
+    """A warm-up lasts at least this long, so that a few lucky calls cannot end it."""
+    longest_warm_up_s: float = 2.0
+    """A trend that outlasts this is left to sampling, which has more evidence of it."""
+    settled: float = 0.05
+    """A warm-up ends once its last third is less than this much faster than the one before."""
+    drift: float = 0.10
+    """Samples drift if they move one way by this log ratio, which is the default tolerance."""
+    machine_drift: float = 0.03
+    """Where the probes move the same way by this log ratio, it is the machine that drifts."""
+
     # How long to sample.
     first_sampling_s: float = 0.55
     """A first look samples for this long. With warm-up and the trace, a test then takes a
@@ -54,6 +66,21 @@ class Thresholds:
     """A turn is this short so that the two sides meet the machine in the same state."""
     crowded: float = 0.3
     """A process that queues for a CPU for this share of its time counts as crowded out."""
+
+    # Two workloads in one process, for `compare`.
+    compare_s: float = 5.0
+    """The two take turns for at most this long."""
+    compare_blocks: int = 6
+    """The turns are split into this many blocks, which stand in for separate processes."""
+    compare_floor: float = 0.005
+    """This is the least spread assumed between blocks, and the precision at which timing ends."""
+    compare_margin: float = 0.05
+    """Timing ends early where the speed-up is this log ratio clear of what was asked for."""
+
+    # Leaks. Growth is a leak once it has reached any one of these, where a cache would be full.
+    leak_lasts_s: float = 2.0
+    leak_lasts_calls: int = 20_000
+    leak_lasts_mb: float = 512.0
 
     # Long calls.
     long_call: float = 1.3
@@ -86,6 +113,8 @@ class Thresholds:
     """Chance never misses a limit by this ratio, and this much queueing spoils a baseline."""
     noticeable_queueing: float = 0.1
     """Queueing that could have cost less than this log ratio is not worth a word."""
+    busy_machine: float = 0.4
+    """The machine is busy while other programs take this share of the CPU time that is free."""
     other_work: float = 4.0
     """Processes this far apart did different work. No disturbance seen came near it."""
 
@@ -100,6 +129,8 @@ class Thresholds:
     """The time between ops can be wrong by this share of itself."""
     kernel_price_error: float = 0.02
     """The price of traced kernels can err by this share, which is three times their spread."""
+    mostly_varies: float = 0.5
+    """A call has no price where more than this share of its ops differs from call to call."""
     explains: float = 0.4
     """Changed work is the cause of a slowdown if it accounts for this much of it."""
 

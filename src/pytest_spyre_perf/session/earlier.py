@@ -17,8 +17,6 @@ from ..workers.worker import Invocation
 from .progress import Progress
 from .settings import Settings
 
-_BUSY_SHARE = 0.4
-"""The machine is busy while other programs take this share of the CPU time that is free."""
 _SECOND_LOOK_S = 2.0
 
 
@@ -53,10 +51,13 @@ def measure_beforehand(
             if EVERY_TEST in outcomes or (number > 1 and len(finished) == len(outcomes)):
                 break
             assignment = Assignment(str(settings.root), skip=finished)
+            left = len(outcomes) - len(finished)  # The first process has yet to find the tests.
             with closing(run_all(invocation, assignment)) as messages:
                 for message in messages:
-                    progress.update(f"process {number} of {count + 1}: {message.test}")
-                    if load and load.shares()[0] > _BUSY_SHARE:
+                    left -= isinstance(message, TestOutcome)
+                    more = f", and {left - 1} more" if left > 1 else ""
+                    progress.update(f"process {number} of {count + 1}: {message.test}{more}")
+                    if load and load.shares()[0] > settings.thresholds.busy_machine:
                         progress.say(
                             "other programs keep the machine busy, which may spoil this recording"
                         )
@@ -84,7 +85,7 @@ def _too_busy(outcome: TestOutcome, settings: Settings) -> str | None:
         return None
     load = Load()
     time.sleep(_SECOND_LOOK_S)
-    if load.shares()[0] <= _BUSY_SHARE:
+    if load.shares()[0] <= settings.thresholds.busy_machine:
         return None
     return (
         f"not recorded: the machine is too busy, and {outcome.test} may have spent "

@@ -102,9 +102,9 @@ class Measurements:
         machine, first = self.session.settings.machine, len(self.measured)
         with self._claimed(name) as budget:
             if not (peers := as_peers(read_content(path), path)):
-                reading = loaded.from_recording(
-                    load_profile(path, between), path, budget.parts, machine
-                )
+                thresholds = self._settings.thresholds
+                recording = load_profile(path, between, thresholds)
+                reading = loaded.from_recording(recording, path, thresholds, budget.parts, machine)
                 self.measured.append(Measured(name, budget, reading))
                 return reading
             if between:

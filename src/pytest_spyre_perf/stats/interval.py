@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from ..rules.thresholds import DEFAULTS, Thresholds
+from ..rules.thresholds import Thresholds
 
 _TINY = 1e-9
 
@@ -63,7 +63,7 @@ def between(
     before: Sequence[Observation],
     after: Sequence[Observation],
     floor: float,
-    thresholds: Thresholds = DEFAULTS,
+    thresholds: Thresholds,
 ) -> Estimate:
     """Compare independent processes. `floor` is the least spread assumed between them."""
     # Two values show no spread. This shortcut serves files with thousands of results.

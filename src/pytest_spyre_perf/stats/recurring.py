@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median, pstdev
 
-from ..rules.thresholds import DEFAULTS, Thresholds
+from ..rules.thresholds import Thresholds
 
 _ALIKE = 3
 """Long calls within this ratio of each other are taken to have one cause."""
@@ -56,9 +56,7 @@ def _spread_over(alike: Sequence[tuple[int, float]], calls: int) -> tuple[float,
     return cost, cost * irregular / math.sqrt(len(gaps))
 
 
-def split(
-    values: Sequence[float], thresholds: Thresholds = DEFAULTS
-) -> tuple[list[float], Recurring]:
+def split(values: Sequence[float], thresholds: Thresholds) -> tuple[list[float], Recurring]:
     """Split the few calls of a trace into the usual values and what the long ones add."""
     ordered = sorted(values)
     low, middle = ordered[(len(values) - 1) // 4], ordered[(len(values) - 1) // 2]
@@ -72,7 +70,7 @@ def split(
     return usual, recurring(excess, len(values), thresholds)
 
 
-def per_call(values: Sequence[float]) -> float:
+def per_call(values: Sequence[float], thresholds: Thresholds) -> float:
     """Return the cost of a usual call plus its share of the costs that recur."""
-    usual, added = split(values)
+    usual, added = split(values, thresholds)
     return float(median(usual)) + added.per_call

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model import Series
+from ..rules.thresholds import Thresholds
 from .recurring import split
 
 
-def summarise(samples: Sequence[float]) -> Series:
+def summarise(samples: Sequence[float], thresholds: Thresholds) -> Series:
     """Summarise traced calls, which must be in the order in which they were made."""
-    usual, added = split(samples)
+    usual, added = split(samples, thresholds)
     value = float(np.median(usual)) + added.per_call
     error = math.hypot(error_of_median(usual), added.error)
     return described(samples, value, error / value if value else 0.0)

@@ -5,24 +5,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_SETTLED = 0.05
-_DRIFT = 0.10
+from ..rules.thresholds import Thresholds
+
 _BLOCKS = 7
 
 
-def settled(times: Sequence[float]) -> bool:
+def settled(times: Sequence[float], thresholds: Thresholds) -> bool:
     """Say whether the last third of a warm-up is no longer faster than the third before it."""
     third = len(times) // 3
     if third == 0:
         return False
     earlier, later = np.median(times[-2 * third : -third]), np.median(times[-third:])
-    return bool(later > earlier * (1 - _SETTLED))
+    return bool(later > earlier * (1 - thresholds.settled))
 
 
-def drift(times: Sequence[float], least: float = _DRIFT) -> float:
+def drift(times: Sequence[float], least: float) -> float:
     """Return the relative change from first to last if it goes one way throughout, or else 0.
 
     Noise wanders and a disturbance is one step, so neither puts seven blocks of samples in order.
+    A change of less than the log ratio `least` is no drift.
     """
     if len(times) < 5:
         return 0.0

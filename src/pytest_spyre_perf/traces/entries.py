@@ -4,9 +4,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate
 
 from ..model import Entry, Kind
+from ..rules.thresholds import Thresholds
 from ..stats.recurring import per_call
 from .events import NS_PER_MS, OPS, Call, Capture, Event, enclosing, outermost, starting_in
 from .names import GRAPH, REGION
@@ -74,7 +76,9 @@ def host_events(capture: Capture, call: Call, events: Sequence[Event]) -> Sequen
     ]
 
 
-def tabulate_entries(capture: Capture, calls: Sequence[Call]) -> tuple[Entry, ...]:
+def tabulate_entries(
+    capture: Capture, calls: Sequence[Call], thresholds: Thresholds
+) -> tuple[Entry, ...]:
     """Return every entry of the calls, the costliest first."""
     rows: _Rows = defaultdict(_EntryTallies)
     stacks = Stacks(capture.frames) if capture.frames else None
@@ -85,7 +89,9 @@ def tabulate_entries(capture: Capture, calls: Sequence[Call]) -> tuple[Entry, ..
         _move_bytecode_to_python(rows, call)
         _add_device(rows, "kernel", call, call.kernels, stacks, capture.device == "tenstorrent")
         _add_device(rows, "transfer", call, call.transfers, stacks, shaped=False)
-    entries = [_entry(kind, name, row, len(calls)) for (kind, name), row in rows.items()]
+    entries = [
+        _entry(kind, name, row, len(calls), thresholds) for (kind, name), row in rows.items()
+    ]
     return tuple(sorted(entries, key=lambda entry: (-entry.self_ms, entry.kind, entry.name)))
 
 
@@ -185,7 +191,7 @@ def _add_device(
             row.ns_by_source[source] += event.duration_ns
 
 
-def typical(values: Sequence[float], calls: int) -> float:
+def typical(values: Sequence[float], calls: int, thresholds: Thresholds) -> float:
     """Return what one call costs, given the values of the calls that have any.
 
     What happens in no more than half of the calls gets its mean, since its median would be zero.
@@ -194,20 +200,21 @@ def typical(values: Sequence[float], calls: int) -> float:
     if 2 * len(present) <= calls:
         return sum(present) / calls
     if len(present) < calls - 1:
-        return per_call(present) * len(present) / calls
-    return per_call(present)
+        return per_call(present, thresholds) * len(present) / calls
+    return per_call(present, thresholds)
 
 
-def _entry(kind: Kind, name: str, row: _EntryTallies, calls: int) -> Entry:
-    total_ns = typical([tally.total_ns for tally in row.tallies], calls)
-    self_ns = typical([t.self_ns for t in row.tallies], calls) if kind == "op" else total_ns
-    device_ns = typical([tally.device_ns for tally in row.tallies], calls)
+def _entry(kind: Kind, name: str, row: _EntryTallies, calls: int, thresholds: Thresholds) -> Entry:
+    of_one_call = partial(typical, calls=calls, thresholds=thresholds)
+    total_ns = of_one_call([tally.total_ns for tally in row.tallies])
+    self_ns = of_one_call([t.self_ns for t in row.tallies]) if kind == "op" else total_ns
+    device_ns = of_one_call([tally.device_ns for tally in row.tallies])
     row.ns_by_source.pop("", None)
     variants = sorted(row.ns_by_inputs, key=row.ns_by_inputs.__getitem__, reverse=True)
     return Entry(
         name,
         kind,
-        calls=typical([tally.calls for tally in row.tallies], calls),
+        calls=of_one_call([tally.calls for tally in row.tallies]),
         self_ms=max(0, self_ns) / NS_PER_MS,
         total_ms=total_ns / NS_PER_MS,
         device_ms=device_ns / NS_PER_MS or None,

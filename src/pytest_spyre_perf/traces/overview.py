@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from ..model import Entry, Record
+from ..rules.metrics import MIB
+from ..rules.thresholds import DEFAULTS
 from .calls.division import divide
 from .calls.loss import find_loss
 from .device_time import busy_ns, gaps, idle_ns
@@ -62,7 +64,7 @@ def read_overview(path: Path) -> Overview:
     """Read a recorded file and add it up, or raise InputError."""
     capture = read_capture(path, shapes=False)
     everything = Call(-inf, inf, capture.kernels, capture.transfers)
-    entries = tabulate_entries(capture, [everything])
+    entries = tabulate_entries(capture, [everything], DEFAULTS)
     work = [*capture.kernels, *capture.transfers, *capture.fills]
     idle = idle_ns(work)
     largest = heapq.nlargest(_GAPS, gaps(work), key=lambda gap: gap[0]) if idle else []
@@ -129,4 +131,4 @@ def _peak_mb(capture: Capture) -> float | None:
         return None
     totals = [change.total_bytes for change in capture.memory if change.total_bytes is not None]
     levels = totals or accumulate(change.size_bytes for change in capture.memory)
-    return max(0, max(levels)) / (1 << 20)
+    return max(0, max(levels)) / MIB

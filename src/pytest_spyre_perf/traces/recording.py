@@ -5,12 +5,14 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
 from statistics import median
 
 from ..model import Bar, Profile, Record
+from ..rules.metrics import MIB
+from ..rules.thresholds import DEFAULTS, Thresholds
 from ..stats.recurring import per_call
 from ..text.errors import InputError
 from .calls.division import divide
@@ -37,7 +39,6 @@ from .read.formats import read_capture
 
 MAX_BARS = 300
 
-_MIB = 1 << 20
 _WAIT = re.compile(
     r"\w*(?:Device|Stream|Event|Ctx|EventHost|CommandQueue|CommandListHost)Synchronize\w*"
     r"|(?:cuda|hip)Memcpy(?:WithStream|DtoH)?|(?:ur|pi)(?:Events?Wait|QueueFinish)"
@@ -69,13 +70,15 @@ class Recording(Record, frozen=True):
     launched: tuple[Launched, ...] = ()
 
 
-def load_profile(path: Path, between: Between = None) -> Recording:
+def load_profile(
+    path: Path, between: Between = None, thresholds: Thresholds = DEFAULTS
+) -> Recording:
     """Read a Kineto trace, a Tracy ops report or a Tracy device log, or raise InputError.
 
     `between` is a pair of signpost names, or the name of one span or zone.
     """
     capture, divisions = read_calls(path, between)
-    return record(capture, divisions[0])
+    return record(capture, divisions[0], thresholds)
 
 
 def read_calls(path: Path, between: Between) -> tuple[Capture, list[Division]]:
@@ -88,13 +91,14 @@ def read_calls(path: Path, between: Between) -> tuple[Capture, list[Division]]:
     return capture, divide(capture, between)
 
 
-def record(capture: Capture, division: Division) -> Recording:
+def record(capture: Capture, division: Division, thresholds: Thresholds) -> Recording:
     """Reduce the calls of a capture to a typical one."""
     calls, count = division.calls, len(division.calls)
     host_ms = tuple((c.end_ns - c.start_ns) / NS_PER_MS for c in calls if c.lane is not None)
     traced = any(call.kernels for call in calls)
     device_ms = tuple(busy_ns(c.kernels, capture.device) / NS_PER_MS for c in calls if traced)
-    entries = tabulate_entries(capture, calls)
+    entries = tabulate_entries(capture, calls, thresholds)
+    of_one_call = partial(typical, calls=count, thresholds=thresholds)
     op_ms = [entry.self_ms for entry in entries if entry.kind == "op"]
     counted = traced or (capture.device != "cpu" and division.loss is None)
     copies = (traced or bool(capture.transfers)) and capture.device != "tenstorrent"
@@ -108,21 +112,21 @@ def record(capture: Capture, division: Division) -> Recording:
     profile = Profile(
         calls=count,
         entries=entries,
-        host_ms=per_call(host_ms) if host_ms else None,
+        host_ms=per_call(host_ms, thresholds) if host_ms else None,
         self_cpu_ms=sum(op_ms) if op_ms or host_ms else None,
         device_samples_ms=device_ms,
-        kernels=typical([len(call.kernels) for call in calls], count) if counted else None,
-        transfers=typical([len(call.transfers) for call in calls], count) if copies else None,
-        transfer_ms=typical(copy_ms, count) if copies else None,
+        kernels=of_one_call([len(call.kernels) for call in calls]) if counted else None,
+        transfers=of_one_call([len(call.transfers) for call in calls]) if copies else None,
+        transfer_ms=of_one_call(copy_ms) if copies else None,
         idle_ms=median(idle) if idle else None,
-        waits=_waits(capture, calls),
+        waits=_waits(capture, calls, thresholds),
         memory_mb=peak_mb,
         memory_growth_mb=growth_mb,
         sequence_varies=division.loss is None and _sequence_varies(calls),
         loss=division.loss,
         warnings=(*capture.warnings, *division.warnings, *late_compiles(capture, calls)),
         estimated_timestamps=division.loss == ESTIMATED,
-        memset_ms=typical([sum(map(DURATION, own)) / NS_PER_MS for own in memsets], count) or None,
+        memset_ms=of_one_call([sum(map(DURATION, own)) / NS_PER_MS for own in memsets]) or None,
         plan=keys and f"{zlib.crc32(keys.encode(errors='replace')):08x}",
     )
     lengths = host_ms or device_ms or (0.0,)
@@ -164,13 +168,15 @@ def _sequence_varies(calls: Sequence[Call]) -> bool:
     return len(sequences) > 1
 
 
-def _waits(capture: Capture, calls: Sequence[Call]) -> float | None:
+def _waits(capture: Capture, calls: Sequence[Call], thresholds: Thresholds) -> float | None:
     is_wait = cache(_WAIT.fullmatch)
     waits = [event for event in (*capture.host, *capture.runtime) if is_wait(event.name)]
     if capture.device == "cpu" or not (waits or capture.runtime):
         return None
     waits = outermost(in_order(waits))
-    return typical([len(host_events(capture, call, waits)) for call in calls], len(calls))
+    return typical(
+        [len(host_events(capture, call, waits)) for call in calls], len(calls), thresholds
+    )
 
 
 def _memory_mb(capture: Capture, calls: Sequence[Call]) -> tuple[float | None, float | None]:
@@ -181,8 +187,8 @@ def _memory_mb(capture: Capture, calls: Sequence[Call]) -> tuple[float | None, f
     for call in calls:
         changes = starting_in(capture.memory, call.start_ns, call.end_ns)
         levels = [0, *accumulate(change.size_bytes for change in changes)]
-        peaks.append(max(levels) / _MIB)
-        growths.append(levels[-1] / _MIB)
+        peaks.append(max(levels) / MIB)
+        growths.append(levels[-1] / MIB)
     # A peak that recurs is the workload's peak, however few calls reach it.
     return sorted(peaks)[-2:][0], median(growths)
 

@@ -1,5 +1,8 @@
 """Which line a failure blames, and what is no failure of the code at all."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 MODEL = """
@@ -74,11 +77,13 @@ def test_a_keyword_in_place_of_a_position_is_the_same_workload(project):
 @pytest.mark.parametrize("call", ["lambda: step(x)", "lambda: step(torch.ones({0}, {0}))"])
 def test_a_shape_that_a_lambda_brings_along_is_part_of_the_workload(project, call):
     write(project, call=call.format(64))
-    project.record("--spyre-work-only")
+    Path("old.json").write_text(json.dumps(project.record("--spyre-work-only").report))
     write(project, size=512, call=call.format(512))
     result = gate(project)
     assert (result["failed"], result["verdict"]) == (True, "not-compared")
     assert result["reason"].startswith("workload changed") and "512" in result["reason"]
+    diff = project.command("diff", "old.json", project.outside / "results.json")
+    assert diff.code == 2 and result["reason"] in diff.text
 
 
 def test_a_graph_break_inside_torch_is_shown_at_the_user_s_line(project):

@@ -18,10 +18,8 @@ def memory_causes(evidence: Evidence, metrics: Mapping[str, Metric]) -> list[Cau
     failing = {name for name, m in metrics.items() if m.verdict in ("regressed", "over-budget")}
     causes = []
     if LEAK in failing:
-        lines = max((run.leaking_lines for run in evidence.runs), key=len)
-        causes += _largest(
-            "leak", "what this line makes is never freed; look for where it is stored", lines, ()
-        )
+        said = "what this line makes is never freed; look for where it is stored"
+        causes += _largest("leak", said, evidence.leaking_lines, ())
     if MEMORY in failing and (work := evidence.work):
         compared = evidence.compared_work
         before = compared.before.at_peak if compared else ()

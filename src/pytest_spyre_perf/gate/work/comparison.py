@@ -13,8 +13,6 @@ from .difference import Difference, alike, difference
 from .plan_difference import StepChange, step_changes
 from .pricing import Price
 
-_MOSTLY = 0.5
-
 
 class WorkComparison:
     """Both sides have counts. Unless `priceable`, their times may not be held together."""
@@ -83,7 +81,8 @@ class WorkComparison:
     def price(self) -> Price | None:
         """Return what the change costs, where that can be told."""
         before, after, old, new = self.before, self.after, self._baseline.profile, self._now.profile
-        if self.changes.varying_share > _MOSTLY or self._now.environment.device == "meta":
+        mostly_varies = self.changes.varying_share > self._thresholds.mostly_varies
+        if mostly_varies or self._now.environment.device == "meta":
             return None
         if not self.changes:
             return pricing.identical(self.call_ms)

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...model import Reading, Run, Work
+from ...rules.metrics import MODES
 from ...stats.work import merged
 from ...text.errors import InputError
 from ...text.privacy import first_line
@@ -58,6 +59,8 @@ class Counts(Instrument):
                     self._work = counter.priced(
                         self._work, bench.agreed(call_ms), wait_for_each=not traced
                     )
+                    if "trace" in MODES[bench.mode]:  # Only the trace measures the peak.
+                        self._work = replace(self._work, at_peak=counter.lines_at_peak())
                 else:
                     self._work = merged([self._work, counter.count()])
         self._counter = counter

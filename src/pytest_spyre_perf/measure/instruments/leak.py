@@ -27,8 +27,6 @@ _SLOW_CALL_MS = 1000
 """More calls of this length would cost too much, so what the stopwatch saw has to do."""
 _ONE_OFF_BYTES, _OBJECTS_OF_A_SAMPLE = 16 << 10, 200
 """The stopwatch itself keeps less than this many bytes in all, and small objects for each call."""
-_LASTS_NS, _LASTS_CALLS, _LASTS_BYTES = 2e9, 20_000, 512 * MIB
-"""Growth is a leak once it has gone on for this long, this many calls or this much memory."""
 _LEAST_ROUND = 8
 _LONGEST_SEARCH_NS = 30e9
 """What a C++ library keeps belongs to no line, so the search for one has to end some time."""
@@ -91,15 +89,15 @@ class Leak(Instrument):
 
     def _lasting_growth(self, calls: int, threshold: float) -> Level | None:
         """Double the calls until the growth stops, as a cache's does, or has clearly lasted."""
-        start, rounds = REAL_NS(), 0
+        start, rounds, thresholds = REAL_NS(), 0, self.bench.thresholds
         while True:
             growth, rounds = self._growth(calls, generation=2), rounds + 1
             if not self.bench.agreed(growth.rough_bytes > threshold):
                 return None
             lasted = (
-                REAL_NS() - start > _LASTS_NS
-                or calls > _LASTS_CALLS
-                or calls * growth.bytes > _LASTS_BYTES
+                (REAL_NS() - start) / 1e9 > thresholds.leak_lasts_s
+                or calls > thresholds.leak_lasts_calls
+                or calls * growth.bytes > thresholds.leak_lasts_mb * MIB
             )
             if self.bench.agreed(lasted and rounds > 1):
                 return growth

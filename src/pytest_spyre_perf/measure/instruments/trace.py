@@ -62,7 +62,7 @@ class Trace(Instrument):
             figures["memory"] = exactly(profile.memory_mb)
         if run.device_source == "traced" and not profile.loss:
             if profile.device_samples_ms:
-                figures[DEVICE] = summarise(profile.device_samples_ms)
+                figures[DEVICE] = summarise(profile.device_samples_ms, self.bench.thresholds)
             if not (profile.kernels or profile.transfers):
                 error = error or launched_nothing(self.bench.device)
         return replace(
@@ -147,7 +147,7 @@ class Trace(Instrument):
         if compiled := bench.watch.poll():
             self._notes.append(f"recompiled in the traced pass: {compiled[0]}")
         try:
-            recording = load_profile(path)
+            recording = load_profile(path, thresholds=bench.thresholds)
         except InputError as error:
             said = str(error).replace(str(path), "the profiler's export")
             cause = lack_of_space(folder) or said

@@ -113,10 +113,13 @@ class WorkCounter:
             rows = zip(work.ops, op_ms, gaps_ms, strict=True)
             ops = tuple(replace(op, ms=ms, gap_ms=gap_ms) for op, ms, gap_ms in rows)
             work = replace(work, ops=ops, total_ms=total_ms)
-        return replace(merged([work, first]), at_peak=self._lines_at_peak())
+        return merged([work, first])
 
-    def _lines_at_peak(self) -> tuple[Op, ...]:
-        """This takes a call of its own, since following storages changes what autograd reuses."""
+    def lines_at_peak(self) -> tuple[Op, ...]:
+        """Return the lines whose tensors are alive at the peak of memory.
+
+        This takes a call of its own, since following storages changes what autograd reuses.
+        """
         holdings, (args, kwargs) = TensorHoldings(self._files), self._workload.prepare()
         with holdings.watching():
             self._workload.fn(*args, **kwargs)
