@@ -1,7 +1,7 @@
 """This module notes which code a baseline was recorded from, and finds that code again."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,15 +12,21 @@ from ..system import git
 from ..text.errors import InputError
 
 
-def sources_digest(baseline: Baseline, root: Path) -> str:
-    """Return a digest of the test's file and the files that its call ran, as under `root`."""
+def sources_digest(baseline: Baseline, content: Callable[[str], bytes | None]) -> str:
+    """Return a digest of the `content` of the test's file and of the files that its call ran."""
     rows = (*baseline.work.ops, *baseline.work.lines) if baseline.work else ()
     files = {baseline.test.partition("::")[0], *(row.source.rpartition(":")[0] for row in rows)}
     digest = 0
     for file in sorted(files):
-        with suppress(OSError):
-            digest = zlib.crc32((root / file).read_bytes().replace(b"\r\n", b"\n"), digest)
+        digest = zlib.crc32((content(file) or b"").replace(b"\r\n", b"\n"), digest)
     return f"{digest:08x}"
+
+
+def content_in(root: Path, file: str) -> bytes | None:
+    """Return what a file under `root` holds, or None for one that is not there, as a library's."""
+    with suppress(OSError):
+        return (root / file).read_bytes()
+    return None
 
 
 def candidate_commits(

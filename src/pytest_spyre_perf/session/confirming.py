@@ -15,7 +15,7 @@ from ..workers.on_demand import OnDemand
 from ..workers.pairs import Pairs
 from ..workers.protocol import Assignment, Measured, Pairing
 from ..workers.worker import Invocation, OutOfTimeError
-from .baseline_code import candidate_commits, sources_digest
+from .baseline_code import candidate_commits, content_in, sources_digest
 from .loop import settle
 from .revisions import pairs_with
 from .session import Session
@@ -92,7 +92,8 @@ class Confirmation:
                     self._why_no_checkout[commit] = str(error)
             why = self._why_no_checkout.get(commit, why)
             base, code = self._checkouts.get(commit), baseline.code
-            if base and code and code.sources == sources_digest(baseline, base.twin(root)):
+            found = base and sources_digest(baseline, partial(content_in, base.twin(root)))
+            if code and code.sources == found:
                 return commit
         raise InputError(why)
 

@@ -256,7 +256,7 @@ class Measurements:
             thresholds = self._settings.thresholds
             case = revision_case(self.test, one, attempts, self._earlier.touched, thresholds)
         else:
-            case = dossier.case(one)
+            case = dossier.with_edits(dossier.case(one))
             session.folders_used.add(keys.folder(environment))
         judgement = judge(replace(case, notes=(*case.notes, *self.notes)))
         result, given = judgement.result, self._settings.peaks

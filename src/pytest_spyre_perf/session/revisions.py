@@ -1,6 +1,7 @@
 """This module measures two revisions in pairs of processes, until every verdict is settled."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,7 +9,6 @@ from msgspec.structs import replace
 from ..baselines.orphans import is_orphan
 from ..gate.budget import Budget
 from ..gate.judge import Case, is_open
-from ..system.git import may_be_published
 from ..text.errors import InputError
 from ..workers import checkout, lending
 from ..workers.on_demand import OnDemand
@@ -16,7 +16,9 @@ from ..workers.pairs import Pairs
 from ..workers.protocol import EVERY_TEST, Assignment, Collected, Pairing, TestOutcome
 from ..workers.renames import Renames, function_of
 from ..workers.worker import Invocation, WorkerLostError
+from .baseline_code import content_in
 from .earlier import Earlier
+from .edits import touched_lines
 from .loop import settle
 from .paired import is_compared, revision_case
 from .progress import Progress
@@ -44,7 +46,8 @@ def measure_against(
             pairings = _with_what_the_base_needs(pairs, base, collected.tests, settings)
             notes = list(_gone(pairs, renames, collected, settings.root))
     heads = {test: attempts[0].heads for test, attempts in pairings.items()}
-    touched = touched_lines(heads.values(), settings.root, base.twin(settings.root))
+    runs = (one.reading.run for each in heads.values() for one in each[0].measured)
+    touched = touched_lines(runs, settings.root, partial(content_in, base.twin(settings.root)))
     return Earlier(heads, pairings, notes, touched)
 
 
@@ -101,20 +104,6 @@ def compare_revisions(
         tests = [test for test in tests if pairings[test].can_go_on and not runs]
         settle(tests, lambda test: any(map(is_open, cases(test))), another_pair, later)
     return pairings
-
-
-def touched_lines(
-    outcomes: Iterable[Sequence[TestOutcome]], head: Path, base: Path
-) -> dict[str, str]:
-    """Return the text of each line that is new in `head`, in the files that workloads ran."""
-    runs = [one.reading.run for each in outcomes for one in each[0].measured]
-    ops = [op for run in runs if run.work for op in run.work.ops]
-    files = {source.rpartition(":")[0] for op in ops for source in (op.source, *op.callers)}
-    return {
-        f"{file}:{number}": text if may_be_published(head / file, head) else ""
-        for file in files
-        for number, text in checkout.new_lines(base / file, head / file)
-    }
 
 
 def _with_what_the_base_needs(

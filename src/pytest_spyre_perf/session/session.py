@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ from ..model import Baseline, BaselineCode
 from ..system import git, packages
 from ..system.clock import REAL_NS
 from ..workers.parent import Parent
-from .baseline_code import sources_digest
+from .baseline_code import content_in, sources_digest
 from .earlier import Earlier
 from .progress import Progress
 from .settings import Settings
@@ -99,7 +99,8 @@ class Session:
     def with_its_code(self, baseline: Baseline) -> Baseline:
         """Add to a new baseline what it takes to find its code again."""
         commit, dirty = self.checked_out
-        code = BaselineCode(dirty, sources_digest(baseline, self.settings.root), self.packages())
+        sources = sources_digest(baseline, partial(content_in, self.settings.root))
+        code = BaselineCode(dirty, sources, self.packages())
         return replace(baseline, commit=commit, code=code)
 
     @cached_property

@@ -1,7 +1,7 @@
 """This module turns what is known of a test and its stored baselines into cases to judge."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..baselines import keys
 from ..baselines.store import Store
@@ -14,6 +14,7 @@ from ..system.files import NewerFormatError
 from ..text.errors import InputError
 from ..workers.protocol import Measured, Pairing, TestOutcome, runs_named
 from .baseline_code import does_the_same_work
+from .edits import touched_since
 from .paired import paired_evidence
 from .settings import Settings
 
@@ -66,6 +67,15 @@ class Dossier:
             else:
                 notes.append(trouble.reason)
         return Case(self.test, budget, evidence, one.reading, records, findings, notes)
+
+    def with_edits(self, case: Case) -> Case:
+        """Add the lines that were edited since the baseline, if its work has changed."""
+        baseline, compared = case.evidence.baseline, case.evidence.compared_work
+        if not (baseline and compared and compared.changes):
+            return case
+        file = self.store.path(self.test, case.budget.name, baseline.environment)
+        touched = touched_since(baseline, file, case.evidence.runs[0], self.settings.root)
+        return replace(case, touched=touched)
 
     def confirmed_against(self, one: Measured) -> str | None:
         """Return the commit that this took turns with, if that proved to be the baseline's code."""

@@ -1,12 +1,10 @@
 """This module checks out another revision of the project and makes it ready to run."""
 
-import difflib
 import os
 import re
 import site
 import subprocess
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -113,19 +111,6 @@ def prepare(root: Path, revision: str, target: Path) -> Checkout:
     folder = target.resolve() / top.name
     git.check_out(top, commit, folder)
     return Checkout(top, folder, commit)
-
-
-def new_lines(old: Path, new: Path) -> Iterator[tuple[int, str]]:
-    """Yield the number and text of each line that `new` adds to `old`, ignoring indentation."""
-    before, after = (
-        [line.strip() for line in file.read_text(errors="replace").splitlines()]
-        if file.is_file()
-        else []
-        for file in (old, new)
-    )
-    for change, _, _, start, end in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        if change != "equal":
-            yield from enumerate(after[start:end], start + 1)
 
 
 def _torch_pins(top: Path) -> list[str]:

@@ -15,6 +15,9 @@ MODEL = """
     def scale(x):
         return x.lgamma()
 
+    def spare(x):
+        return [x.erfinv() for _ in range(100)]
+
     def check(keys):
         for key in keys:
             is_name(key)
@@ -49,6 +52,18 @@ def test_the_line_that_calls_a_shared_helper_more_is_blamed(project, line):
     write(project, line, call="lambda: step(x)")
     cause = gate(project)["causes"][0]
     assert (cause["code"], cause["callers"]) == (line, ["test_it.py:9"])
+
+
+@pytest.mark.parametrize("committed_first", [True, False])
+def test_the_new_caller_of_a_helper_that_never_ran_is_blamed(project, committed_first):
+    write(project)
+    project.commit()
+    if not committed_first:
+        write(project, "x = x")
+    project.record("--spyre-work-only")
+    project.commit()
+    write(project, line := "spare(x)")
+    assert gate(project)["causes"][0]["code"] == line
 
 
 def test_a_line_that_takes_longer_in_fewer_steps_is_blamed(project):
@@ -92,7 +107,7 @@ def test_a_graph_break_inside_torch_is_shown_at_the_user_s_line(project):
     project.record("--spyre-work-only")
     write(project, "x = torch.nn.Sequential(torch.nn.LSTM(64, 64))(x)[0]", call=call)
     breaks = [note for note in gate(project)["notes"] if "graph break" in note]
-    assert breaks and all("model.py:17" in note for note in breaks)
+    assert breaks and all("model.py:20" in note for note in breaks)
 
 
 def test_a_change_in_an_op_that_cannot_be_counted_does_not_pass_untimed(project):

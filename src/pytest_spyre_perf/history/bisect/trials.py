@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,9 +14,11 @@ from ...gate.judge import judge
 from ...model import Result, Run
 from ...rules.metrics import COMPILE_CALLS, TIMES, TOKEN_TIMES, WORK
 from ...rules.thresholds import DEFAULTS
+from ...session.baseline_code import content_in
+from ...session.edits import touched_lines
 from ...session.paired import revision_case
 from ...session.progress import Progress
-from ...session.revisions import compare_revisions, touched_lines
+from ...session.revisions import compare_revisions
 from ...system.files import write_atomically
 from ...system.paths import lack_of_space
 from ...text.errors import InputError
@@ -103,7 +106,8 @@ class Trials:
             said = str(error).replace("--spyre-base-setup", "--setup")
             self._give_up(new if old in ran else old, tests, said)
             return {}
-        touched = touched_lines((p.heads for p in found.values()), head[1], base[1])
+        runs = (one.reading.run for each in found.values() for one in each.heads[0].measured)
+        touched = touched_lines(runs, head[1], partial(content_in, base[1]))
         results: dict[str, list[Result]] = {}
         for test in tests:
             heads, bases = found[test].heads, found[test].bases
