@@ -54,9 +54,9 @@ def test_python_time_is_told_from_a_wait_and_from_a_busy_machine(cpu_ms, queued,
 
 def test_a_slower_stopwatch_with_the_same_work_still_names_the_line(project):
     project.real_time().write("""
-        def step(x):
+        def step(x, seconds=float(os.environ.get("MS", 2)) / 1e3):
             y = x + 1
-            time.sleep(float(os.environ.get("MS", 2)) / 1e3)
+            time.sleep(seconds)
             return y * 2
 
         def test_it(spyre_profile): spyre_profile(step, torch.ones(6))
@@ -76,3 +76,25 @@ def test_stalls_in_the_whole_model_do_not_hide_the_module_that_changed():
 
     causes = rank(profile(mm=1, head=1, Model=2), profile(mm=9, head=9, Model=19))
     assert [cause.name for cause in causes] == ["mm", "head"]
+
+
+def test_priced_causes_hold_no_more_than_the_change_that_the_stopwatch_saw(project):
+    source = """
+        def step():
+            work(2)
+            {}
+        def test_it(spyre_profile): spyre_profile(step)
+    """
+    project.write(source.format("pass"))
+    project.record()
+    # The call's ops are timed on a clock that runs twice as fast as it did for the baseline.
+    project.write(
+        "from pytest_spyre_perf.system.clock import CLOCK\n"
+        "CLOCK.op_ns = lambda read=CLOCK.op_ns: 2 * read()",
+        "conftest.py",
+    )
+    project.write(source.format("work(6)"))
+    result = project.gate().only
+    assert result["metrics"]["work"]["change"] == pytest.approx(7, rel=0.01)
+    (cause,) = result["causes"]
+    assert cause["change_ms"] == pytest.approx(6, rel=0.01)

@@ -58,13 +58,13 @@ def _of_the_call(
         places = [cause for cause in traced if cause.kind in ("module", "span")]
         places = [cause for cause in places if (cause.share or 1) >= evidence.thresholds.explains]
         if changed := from_work(compared, touched):
-            return changed + _within(places, priced_ms)
+            return _within(changed, slower_ms) + _within(places, priced_ms)
     whole = max((m.value - m.baseline for m in (wall, device) if m and m.baseline), default=0.0)
     return [located(c, evidence.work, compared, profile) for c in _within(traced, max(whole, 0.0))]
 
 
 def _within(causes: list[Cause], change_ms: float) -> list[Cause]:
-    """The profiler and the machine stretch a trace, so its causes are cut to the change itself."""
+    """Causes are timed in other calls than the verdict is, so they are cut to its change."""
     own = sum(c.change_ms for c in causes if c.share and c.kind not in ("module", "span"))
     traced_ms = own or max((cause.change_ms for cause in causes), default=0.0)
     if not 0 < change_ms < traced_ms:
