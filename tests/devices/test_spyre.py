@@ -56,7 +56,7 @@ def test_a_small_kernel_slowdown_fails_a_tight_gate_although_a_conftest_holds_th
         assert json.loads((card.path / analysed[0]).read_text())["traceEvents"]
 
 
-def test_cases_22_and_24_queued_work_annotations_transfers_and_allocations(card):
+def test_device_time_leaves_out_setup_annotations_transfers_and_allocations(card):
     card.write("""
         def test_queued(spyre_profile):
             spyre_profile.measure(card.launch, ("mm", 5), setup=lambda: card.launch("other", 100))

@@ -25,7 +25,7 @@ def write(project, source):
     path.write_text(path.read_text() + BACKEND)
 
 
-def test_cases_17_and_18_each_test_compiles_afresh_and_a_fall_back_is_an_error(project):
+def test_each_test_compiles_afresh_and_a_fall_back_is_an_error(project):
     write(
         project,
         """

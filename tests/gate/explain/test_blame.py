@@ -69,7 +69,7 @@ def test_the_new_caller_of_a_helper_that_never_ran_is_blamed(project, committed_
 def test_a_line_that_takes_longer_in_fewer_steps_is_blamed(project):
     write(project, "check(range(20))")
     project.record("--spyre-work-only")
-    write(project, line := "sum(range(500_000))")
+    write(project, line := "sum(range(5_000_000))")
     assert [cause["code"] for cause in gate(project)["causes"]] == [line]
 
 
