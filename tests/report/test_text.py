@@ -71,6 +71,14 @@ def test_a_note_waits_for_verbose_only_if_it_does_not_bear_on_the_verdict():
     assert aside in text.failure(failed, verbose=True)
 
 
+def test_a_note_that_the_reason_or_another_note_quotes_is_said_once():
+    seen = "part of the call runs on another thread"
+    with_remedy = f"{seen}; gate this test with a timed run"
+    for failed in (full(notes=(with_remedy, seen)), full(reason=with_remedy, notes=(seen,))):
+        assert text.failure(failed).count(seen) == 1
+        assert with_remedy in text.failure(failed)
+
+
 def test_every_aside_is_still_worded_so_in_the_package():
     files = Path(pytest_spyre_perf.__file__).parent.rglob("*.py")
     source = "".join(file.read_text() for file in files if file.name != "notes.py")

@@ -29,8 +29,7 @@ def account_for_uncounted(evidence: Evidence, budget: Budget, found: Assessment)
         return
     remedy = "gate this test with a timed run"
     if run.elsewhere:
-        why = f"part of the call runs {run.elsewhere}, where its work cannot be counted"
-        found.add("not-compared", f"{why}; {remedy}")
+        found.add("not-compared", f"{run.uncounted_note}; {remedy}")
     uncounted = set(compared.after.unknown)
     changed = [op for op in compared.changes.added if uncounted & {op.name, *op.inner}]
     if changed:

@@ -62,7 +62,7 @@ class Benchmark:
 
     def _remarks(self, run: Run) -> Iterator[str]:
         if run.elsewhere:
-            yield f"part of the call runs {run.elsewhere}, whose ops and memory are not counted"
+            yield run.uncounted_note
         if self._inputs_matter(run):
             yield (
                 "the call mutates or grows its inputs, and later calls differ; restore them with "

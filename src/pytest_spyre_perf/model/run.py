@@ -118,6 +118,11 @@ class Run(Record, frozen=True):
         return self.first_call_ms is not None
 
     @property
+    def uncounted_note(self) -> str:
+        """Say what the counts leave out, for a run that has an `elsewhere`."""
+        return f"part of the call runs {self.elsewhere}, whose ops and memory are not counted"
+
+    @property
     def repeatable(self) -> bool:
         """Say whether another process could add to it. A file says the same every time."""
         return self.live and self.environment.timed and not (self.error or self.unfit)

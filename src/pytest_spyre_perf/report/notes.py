@@ -21,14 +21,16 @@ ASIDES = (
 def split(result: Result) -> tuple[list[str], list[str]]:
     """Return the notes that bear on the verdict, and the others.
 
-    A note counts unless it is a known aside, so that a new kind of note is never lost.
+    A note counts unless it is a known aside, so that a new kind of note is never lost. One that
+    the reason or a longer note already quotes is not said again.
     """
     bearing: list[str] = []
     others: list[str] = []
     for note in result.notes:
         # The table of metrics already shows a second metric that is also too large.
         restates = note.partition(": ")[0] in ("regressed", "over-budget")
-        aside = restates or any(phrase in note for phrase in ASIDES)
+        quoted = any(note in said for said in (result.reason, *result.notes) if said != note)
+        aside = restates or quoted or any(phrase in note for phrase in ASIDES)
         (others if aside else bearing).append(note)
     return bearing, others
 
