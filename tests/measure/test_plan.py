@@ -50,6 +50,12 @@ def artifact(project, result, name):
     return (project.path / path).read_text()
 
 
+def built_kernels(cache):
+    """On a CPU with AVX-512, Inductor also builds tiny programs that try its instructions."""
+    sources = (binary.with_suffix(".cpp") for binary in cache.rglob("*.so"))
+    return [source for source in sources if "_chk_kernel" not in source.read_text()]
+
+
 def test_a_plan_is_equal_after_a_harmless_edit_and_names_the_line_or_pass_that_is_not(compiled):
     cache = compiled.outside / "cache"
     compiled.set(TORCHINDUCTOR_CACHE_DIR=cache)
@@ -58,7 +64,7 @@ def test_a_plan_is_equal_after_a_harmless_edit_and_names_the_line_or_pass_that_i
     assert (metrics["kernels"], metrics["flops"]) == (3, approx(4 * 128 * 64 * 64, rel=0.03))
     assert metrics["plan_bytes"] == approx(4 * (6 * 128 * 64 + 2 * 64 * 64) / 2**20)
     assert "ended at an assertion" in recorded["notes"][0]
-    assert not list(cache.rglob("*.so"))
+    assert not built_kernels(cache)
 
     edited = MODEL.replace("(hidden)", "(hidden.clone())\n    dead = hidden.exp()")
     compiled.write(f"\n\n{edited}", "model.py")

@@ -98,7 +98,7 @@ class CompilerHooks:
         from torch._inductor import config, output_code  # noqa: F401
         from torch._inductor.async_compile import AsyncCompile
 
-        # Inductor would otherwise build a program to try each set of vector instructions.
+        # Inductor would otherwise spend seconds on building a trial of its vector library.
         settings = {"cpp.vec_isa_ok": True, "cpp.threads": _THREADS_WITHOUT_BUILDING}
         if config.cpp.threads > 0:
             del settings["cpp.threads"]
