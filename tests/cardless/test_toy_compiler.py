@@ -66,6 +66,7 @@ def test_a_worse_plan_is_red_in_spyre_s_words_and_a_new_price_alone_is_not(repos
     assert "cost model changed" in green.notes("test_it")
 
 
+@pytest.mark.slow
 def test_fewer_cores_fail_although_no_prediction_shows_them(repository):
     red = gate_an_edit_with_no_cost_model(repository, '"TOY_CORES", 32', '"TOY_CORES", 16')
     assert (red.code, red.only["verdict"]) == (1, "suspect")

@@ -132,6 +132,7 @@ def test_it_builds_steps_over_a_broken_commit_resumes_and_leaves_nothing(project
     assert not [*project.path.glob(".git/spyre*"), *project.outside.glob("tmp/spyre*")]
 
 
+@pytest.mark.slow
 def test_it_finds_nothing_where_nothing_changed_and_refuses_a_range_in_reverse(project):
     good, bad = history(project, FAST, FAST)
     done = project.command("bisect", good, bad, "--", "--spyre-runs=1")

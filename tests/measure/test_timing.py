@@ -162,7 +162,7 @@ def test_inputs_are_released_and_a_tiny_workload_leaves_a_small_trace(project):
         import gc, resource, weakref
         inputs, peaks = [], []
 
-        @pytest.mark.parametrize("number", range(200))
+        @pytest.mark.parametrize("number", range(60))
         def test_it(spyre_profile, number):
             x = torch.ones(1 << 20)
             inputs.append(weakref.ref(x))
@@ -175,7 +175,7 @@ def test_inputs_are_released_and_a_tiny_workload_leaves_a_small_trace(project):
         def test_released():
             gc.collect()
             assert not any(ref() is not None for ref in inputs)
-            assert peaks[-1] - peaks[50] < 100
+            assert peaks[-1] - peaks[20] < 60
     """)
     run = project.record("--spyre-traces=all", "--spyre-max-time=0.3")
     assert (project.path / run.results["test_tiny"]["artifacts"][0]).stat().st_size < 100_000

@@ -68,6 +68,7 @@ def test_an_unedited_suite_gains_baselines_and_verdicts(project, installed):
     assert "--spyre-benchmark" in slower.results["test_pedantic"]["command"]
 
 
+@pytest.mark.slow
 def test_other_processes_and_workers_serve_it_too(project):
     project.with_plugins("pytest_benchmark.plugin", "xdist.plugin")
     project.write("def test_it(benchmark): benchmark(work)")

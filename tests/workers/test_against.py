@@ -91,7 +91,9 @@ def test_a_new_test_runs_on_the_base_s_code_and_a_reshaped_or_broken_one_fails(r
     assert "2 failed, 2 passed" in run.text
 
 
-@pytest.mark.parametrize("install", ["path", "finder", "copy"])
+@pytest.mark.parametrize(
+    "install", ["finder", *(pytest.param(way, marks=pytest.mark.slow) for way in ("path", "copy"))]
+)
 def test_an_installed_project_is_led_to_the_base(repo, install):
     python, site = environment(repo)
     repo.set(PYTHONPATH=os.environ["PYTHONPATH"].partition(":")[0])

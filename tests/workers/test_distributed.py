@@ -50,6 +50,7 @@ def test_workers_do_not_run_anything_during_a_timed_window(project):
             assert float(one[2]) < float(other[1]) or float(other[2]) < float(one[1])
 
 
+@pytest.mark.slow
 def test_a_gateway_that_shares_no_folder_with_the_controller(project):
     project.with_plugins("xdist.plugin").write(SUITE.replace("(work)", "(work, MS)") + "    MS = 2")
     remote = project.outside / "remote"

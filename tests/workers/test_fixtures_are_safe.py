@@ -58,6 +58,7 @@ def test_an_extra_process_closes_its_fixtures_when_pytest_is_stopped(project, ho
     project.eventually((project.path / "settings.yaml").exists)
 
 
+@pytest.mark.slow
 def test_every_x_option_reaches_the_extra_processes(project):
     project.write("""
         def test_it(spyre_profile):
