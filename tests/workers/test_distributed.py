@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import execnet
+import pytest
 from pytest import approx
 
 SUITE = """
