@@ -176,6 +176,8 @@ def test_the_self_test_holds_and_names_nobody(card):
     outcomes = {check["name"]: check["outcome"] for check in json.loads(text)["checks"]}
     assert done.code == 0, done.text
     unchecked = {name for name, outcome in outcomes.items() if outcome != "held"}
-    assert (unchecked, len(outcomes)) == ({"telemetry", "kernels have provenance"}, 14)
+    # The stand-in has no compiler, so it makes no plan that could be compared.
+    assert unchecked == {"telemetry", "kernels have provenance", "plans are the same with no card"}
+    assert len(outcomes) == 15
     for name in (socket.gethostname(), f"/{getpass.getuser()}", str(card.outside)):
         assert name not in text
