@@ -61,9 +61,15 @@ def test_a_plain_slowdown_and_a_plain_pass_need_no_other_process(repo):
         assert (result["verdict"], result["processes"]) == (verdict, 1)
 
 
-def test_a_slowdown_that_no_ageing_explains_stands_although_both_sides_share_it(repo):
+def test_a_machine_that_has_become_twice_as_slow_fails_no_test(repo):
     recorded_and_committed(repo)
     run = repo.run("-k", "a]", MACHINE=2)
+    assert (run.code, run.only["verdict"], "confirmed_against" in run.only) == (0, "ok", True)
+
+
+def test_a_slowdown_that_no_ageing_explains_stands_although_both_sides_share_it(repo):
+    recorded_and_committed(repo)
+    run = repo.run("-k", "a]", MACHINE=3)
     assert run.only["verdict"] == "regressed"
     assert "the cause lies outside the repository" in run.text
 

@@ -23,8 +23,9 @@ class Thresholds:
     first_look: float = 0.5
     """One process passes a host time by itself only if that stays within this share of the
     tolerance."""
-    ageing: float = 0.3
-    """The host's speed can move by this log ratio since a recording, unseen by any probe."""
+    ageing: float = 0.7
+    """The host's speed can move by this log ratio since a recording, unseen by any probe. On a
+    shared machine, unchanged code was seen to take twice as long after an hour."""
     confidence: float = 0.995
     """Each look has this two-sided confidence. `benchmarks/gate/simulate.py` has the overall
     rates."""
