@@ -15,29 +15,34 @@ from pathlib import Path
 
 from ..harness import Project, command, neighbour
 
+GATE = Path(__file__).parent.parent / "gate"
 COMMITS, KINDS = 32, ("attention", "pointwise", "training", "residual", "embedding")
 TEST = """
 import pytest, workloads
-from change import SLOWDOWN
+from slowdown import slowed
 
 @pytest.mark.perf_budget(tolerance={{"work": None}})
 def test_it(spyre_profile):
-    spyre_profile(workloads.slowed(workloads.{}(), SLOWDOWN))
+    spyre_profile(slowed(workloads.{}()))
 """
+
+
+def write_history(folder: Path, kind: str, culprit: int) -> list[str]:
+    """Make a repository that is slower from commit number `culprit`, and return its commits."""
+    project, source = Project(folder), (GATE / "slowdown.py").read_text()
+    shutil.copy(GATE / "workloads.py", folder)
+    (folder / "test_it.py").write_text(TEST.format(kind))
+    for number in range(COMMITS + 1):
+        share = 0.15 if number >= culprit else 0.0
+        (folder / "slowdown.py").write_text(source.replace("= 0.0\n", f"= {share}  # {number}\n"))
+        project.commit()
+    listing = ["git", "rev-list", "--reverse", "HEAD"]
+    return subprocess.check_output(listing, cwd=folder, text=True).split()
 
 
 def trial(folder: Path, kind: str, culprit: int) -> tuple[str, float]:
     """`right`, `range`, `missed` or `wrong`, and the seconds."""
-    project = Project(folder)
-    shutil.copy(Path(__file__).parent.parent / "gate/workloads.py", folder)
-    (folder / "test_it.py").write_text(TEST.format(kind))
-    for number in range(COMMITS + 1):
-        (folder / "change.py").write_text(f"SLOWDOWN = {0.15 * (number >= culprit)}  # {number}")
-        project.commit()
-    listed = subprocess.check_output(
-        ["git", "rev-list", "--reverse", "HEAD"], cwd=folder, text=True
-    )
-    commits = listed.split()
+    commits = write_history(folder, kind, culprit)
     with neighbour(busy=True):
         seconds, _ = command(folder, "bisect", commits[0], "HEAD", "--json=found.json")
     named = [
