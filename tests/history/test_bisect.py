@@ -84,6 +84,26 @@ def test_the_search_says_how_many_commits_are_left():
     assert bench.left == [32, 16, 8, 4, 2]
 
 
+@pytest.mark.parametrize(
+    ("verdict", "change", "said"),
+    [
+        ("regressed", 0.15, "slower (wall time +15.0%)"),
+        ("ok", 0.01, "not slower (wall time +1.0%)"),
+        ("suspect", 0.07, "cannot tell (wall time +7.0%)"),
+    ],
+)
+def test_progress_gives_the_figure_behind_the_answer_and_not_the_largest(verdict, change, said):
+    metrics = {
+        "wall": Metric(1 + change, "ms", verdict, 1, change, tolerance=0.05),
+        "first_call": Metric(32, "ms", "ok", 10, 2.2, tolerance=1.0),
+    }
+    result, progress = Result("t", None, verdict, "", metrics, (), (), (), False), Mock()
+    culprits._TestComparer(Mock(compare=lambda *_: [result]), result, progress, "").compare(
+        "a", "b"
+    )
+    progress.say.assert_called_once_with(f"t, a to b: {said}")
+
+
 def test_noise_seldom_costs_the_answer():
     found = [Bench({n % 32 + 1: 0.15}, noise=0.012, seed=n).culprits() for n in range(100)]
     assert found == [[[n % 32 + 1]] for n in range(100)]

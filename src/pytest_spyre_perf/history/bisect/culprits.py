@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...model import Result
+from ...rules.metrics import definition
 from ...session.progress import Progress
 from ...system import git
 from ...system.processes import scratch_folder
@@ -13,7 +14,7 @@ from ...text.errors import InputError
 from ...text.quantities import format_change
 from ..ancestry import short
 from .checkouts import Checkouts
-from .search import Found, Search, answer
+from .search import Found, Search, answer, deciding
 from .trials import Counts, Trials
 
 
@@ -90,9 +91,7 @@ class _TestComparer:
         result = next((each for each in results if each.name == self._name), None)
         if result and (old, new) not in self._told:
             self._told.add((old, new))
-            changes = [m.change or 0 for m in result.metrics.values() if m.tolerance is not None]
-            said = f"{answer(result)} ({format_change(max(changes, default=0))})"
-            self._progress.say(f"{self._test}, {short(old)} to {short(new)}: {said}")
+            self._progress.say(f"{self._test}, {short(old)} to {short(new)}: {_in_words(result)}")
         return result
 
     def counts(self, commit: str) -> Counts | None:
@@ -102,6 +101,17 @@ class _TestComparer:
         steps = math.ceil(math.log2(commits))
         left = f"about {steps} steps" if steps > 1 else "about 1 step"
         self._progress.say(f"{self._place}: {commits} commits left, {left} to go")
+
+
+def _in_words(result: Result) -> str:
+    """Give the answer with the figure behind it, since a first call can move far and not matter."""
+    behind = [(name, m) for name, m in result.metrics.items() if m.verdict == result.verdict]
+    if answer(result) == "slower":
+        behind = [deciding(result)]
+    for name, metric in behind:
+        if metric.change is not None and metric.tolerance is not None:
+            return f"{answer(result)} ({definition(name).word} {format_change(metric.change)})"
+    return answer(result)
 
 
 def _followed(top: Path, comparer: _TestComparer, line: Sequence[str]) -> Iterator[Found]:
