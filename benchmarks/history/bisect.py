@@ -61,4 +61,6 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             kind = KINDS[number % len(KINDS)]
             outcome, seconds = trial(Path(scratch), kind, draw.randint(1, COMMITS))
-        print(f"{kind}: {outcome} in {seconds:.0f} s", flush=True)
+            print(f"{kind}: {outcome} in {seconds:.0f} s", flush=True)
+            if outcome != "right":
+                print((Path(scratch) / "log.txt").read_text(), flush=True)

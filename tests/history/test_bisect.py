@@ -18,11 +18,15 @@ from pytest_spyre_perf.workers.worker import Invocation
 
 
 class Bench:
-    """`steps` are the slowdowns by commit, and `work` the commits at which the ops double."""
+    """`steps` are the slowdowns by commit, and `work` the commits at which the ops double.
 
-    def __init__(self, steps, broken=(), work=(), noise=0.0, seed=0):
+    `flukes` are the changes that the first comparison of two commits finds by chance.
+    """
+
+    def __init__(self, steps, broken=(), work=(), noise=0.0, seed=0, flukes=None):
         self.steps, self.broken, self.work, self.noise = steps, broken, work, noise
         self.draw, self.seen, self.left = random.Random(seed), {}, []
+        self.seen |= {(*pair, False): change for pair, change in (flukes or {}).items()}
 
     def counts(self, commit):
         return (
@@ -32,11 +36,11 @@ class Bench:
     def narrowed(self, commits):
         self.left.append(commits)
 
-    def compare(self, old, new):
+    def compare(self, old, new, again=False):
         if old in self.broken or new in self.broken:
             return None
         change = sum(size for commit, size in self.steps.items() if old < commit <= new)
-        change = self.seen.setdefault((old, new), change + self.draw.gauss(0, self.noise))
+        change = self.seen.setdefault((old, new, again), change + self.draw.gauss(0, self.noise))
         verdict = (
             "regressed" if change > 0.05 + self.noise else "ok" if change < 0.05 else "inconclusive"
         )
@@ -61,6 +65,9 @@ class Bench:
         (Bench({20: 0.2}, broken=(19, 20)), [[19, 20, 21]]),
         (Bench({9: 0.2, 25: 0.2}, work=(25,)), [[9], [25]]),
         (Bench({9: 0.2}, work=(25,)), [[9]]),
+        (Bench({25: 0.2}, flukes={(0, 16): 0.2}), [[25]]),
+        (Bench({2: 0.2}, flukes={(0, 1): 0.2}), [[2]]),
+        (Bench({9: 0.2}, flukes={(0, 32): 0.3, (16, 32): 0.1}), [[9]]),
     ],
 )
 def test_each_slowdown_is_led_to_its_commit(bench, expected):
@@ -98,9 +105,9 @@ def test_progress_gives_the_figure_behind_the_answer_and_not_the_largest(verdict
         "first_call": Metric(32, "ms", "ok", 10, 2.2, tolerance=1.0),
     }
     result, progress = Result("t", None, verdict, "", metrics, (), (), (), False), Mock()
-    culprits._TestComparer(Mock(compare=lambda *_: [result]), result, progress, "").compare(
-        "a", "b"
-    )
+    culprits._TestComparer(
+        Mock(**{"compare.return_value": [result]}), result, progress, ""
+    ).compare("a", "b")
     progress.say.assert_called_once_with(f"t, a to b: {said}")
 
 
@@ -172,7 +179,7 @@ def scripted(project, monkeypatch, capsys):
             def __init__(self, *_):
                 pass
 
-            def compare(self, old, _, test):
+            def compare(self, old, _, test, again=False):
                 if verdicts[test] is None:
                     self.broken[old] = {test: "the test failed"}
                     return []

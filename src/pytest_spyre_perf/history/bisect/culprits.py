@@ -83,14 +83,14 @@ class _TestComparer:
 
     def __init__(self, trials: Trials, of: Result, progress: Progress, place: str) -> None:
         self._trials, self._test, self._name, self._progress = trials, of.test, of.name, progress
-        self._told: set[tuple[str, str]] = set()
+        self._told: set[tuple[str, str, bool]] = set()
         self._place = place
 
-    def compare(self, old: str, new: str) -> Result | None:
-        results = self._trials.compare(old, new, self._test)
+    def compare(self, old: str, new: str, *, again: bool = False) -> Result | None:
+        results = self._trials.compare(old, new, self._test, again=again)
         result = next((each for each in results if each.name == self._name), None)
-        if result and (old, new) not in self._told:
-            self._told.add((old, new))
+        if result and (old, new, again) not in self._told:
+            self._told.add((old, new, again))
             self._progress.say(f"{self._test}, {short(old)} to {short(new)}: {_in_words(result)}")
         return result
 

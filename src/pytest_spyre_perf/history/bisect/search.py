@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from ...model import Metric, Result
-from ...rules.metrics import COMPILE_CALLS
+from ...rules.metrics import COMPILE_CALLS, definition
 
 Answer = Literal["slower", "not slower", "cannot tell"]
 
@@ -18,8 +18,11 @@ _TELLING = 0.01
 class Comparer(Protocol):
     """Takes one measurement of one test at any commit, or gives None where it cannot run."""
 
-    def compare(self, old: str, new: str) -> Result | None:
-        """Time both commits in pairs of processes, with more pairs while the answer is open."""
+    def compare(self, old: str, new: str, *, again: bool = False) -> Result | None:
+        """Time both commits in pairs of processes, with more pairs while the answer is open.
+
+        The answer is remembered, so `again` asks for a second one from new processes.
+        """
 
     def counts(self, commit: str) -> dict[str, float] | None:
         """Count a commit's work, which is exact and much cheaper than a comparison."""
@@ -76,7 +79,18 @@ class Search:
             return []
         size = self._size(result)
         inside = self._by_counts(low, high, result) or self._halved(low, high, size)
-        return inside or [Found(self._line[low + 1 : high + 1], result)]
+        if inside or self._was_chance(low, high, result):
+            return inside
+        return [Found(self._line[low + 1 : high + 1], result)]
+
+    def _was_chance(self, low: int, high: int, result: Result) -> bool:
+        """Time a range once more, because a search is drawn to any comparison that erred."""
+        name, metric = deciding(result)
+        timed = definition(name).rule in ("sampled", "once") and metric.source != "predicted"
+        if not timed or high - low == len(self._line) - 1:
+            return False
+        second = self._comparer.compare(self._line[low], self._line[high], again=True)
+        return second is not None and second.verdict not in ("regressed", "suspect")
 
     def _halved(self, low: int, high: int, size: float) -> list[Found]:
         """Search each half. It finds nothing where each part is within the tolerance."""
@@ -87,7 +101,8 @@ class Search:
             rest = size - self._size(left)
             if answer(left) == "slower":
                 found = self._measured(low, middle)
-                return found + (self._measured(middle, high) if rest > self._least else [])
+                unexplained = rest > self._least or not found
+                return found + (self._measured(middle, high) if unexplained else [])
             found = self._inferred(middle, high, rest)
             if not found and answer(left) == "cannot tell":
                 return self._inferred(low, middle, self._size(left))

@@ -58,11 +58,13 @@ class Trials:
                 self._notes.compared, self._notes.counted = saved.compared, saved.counted
                 self._say(f"resuming: {len(saved.compared)} comparisons were already made")
 
-    def compare(self, old: str, new: str, test: str) -> list[Result]:
+    def compare(self, old: str, new: str, test: str, *, again: bool = False) -> list[Result]:
         """Compare each measurement of a test. There are none where a commit cannot run it."""
-        known = self._notes.compared.setdefault(f"{old} {new}", {})
+        known = self._notes.compared.setdefault(
+            f"{old} {new} again" if again else f"{old} {new}", {}
+        )
         if test not in known and not any(self.broken.get(c, {}).get(test) for c in (old, new)):
-            self._say(f"comparing {short(old)} with {short(new)}")
+            self._say(f"comparing {short(old)} with {short(new)}{' again' if again else ''}")
             if self._ready(old) and self._ready(new):
                 with self._progress.during(f"{short(old)} to {short(new)}", mid_line=False):
                     known |= self._in_pairs(old, new, [t for t in self.tests if t not in known])
